@@ -1,0 +1,165 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// Creating a container can mean copying a whole image, with some storage drivers.
+	createTimeout = 10 * time.Minute
+	engineTimeout = 30 * time.Second
+	enginePoll    = 50 * time.Millisecond
+	envFile       = "env"
+)
+
+// Output runs a container engine's client with env added to the environment, and
+// returns the last 2 KiB of its output. The error is in the engine's words.
+func Output(ctx context.Context, env []string, engine string, args ...string) (string, error) {
+	var stdout, stderr tail
+	command := exec.CommandContext(ctx, engine, args...)
+	command.Env = append(os.Environ(), env...)
+	command.Stdout, command.Stderr = &stdout, &stderr
+	command.WaitDelay = time.Second
+	err := command.Run()
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		return stdout.String(), nil
+	case ctx.Err() != nil:
+		return "", errors.New("it did not finish in time")
+	case stderr.String() != "":
+		return "", errors.New(stderr.String())
+	}
+	return "", errors.New(strings.TrimSpace(err.Error() + " " + stdout.String()))
+}
+
+func (c *Container) ask(args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
+	defer cancel()
+	return Output(ctx, nil, c.Engine, append(args, c.Name)...)
+}
+
+type containerState struct {
+	Status    string
+	Running   bool
+	OOMKilled bool
+	ExitCode  int32
+}
+
+func (s containerState) began() bool {
+	return !slices.Contains([]string{"created", "configured", "initialized"}, s.Status)
+}
+
+func (c *Container) inspect() (containerState, error) {
+	var state containerState
+	text, err := c.ask("container", "inspect", "--format", "{{.State.Status}} {{.State.Running}} {{.State.OOMKilled}} {{.State.ExitCode}}")
+	if err == nil {
+		_, err = fmt.Sscan(text, &state.Status, &state.Running, &state.OOMKilled, &state.ExitCode)
+	}
+	return state, err
+}
+
+func (c *Container) remove() {
+	// Podman's forced removal would first wait ten seconds for SIGTERM to work.
+	_, _ = c.ask("kill")
+	_, _ = c.ask("rm", "--force", "--volumes")
+}
+
+// attachedContainer is a container whose output an engine client is relaying.
+// Unlike for a process, descendants are left alone: they are the engine's.
+type attachedContainer struct {
+	*Container
+	detached chan struct{}
+}
+
+func startContainer(run Run, container *Container, output *os.File) (workload, error) {
+	if err := container.create(run); err != nil {
+		container.remove()
+		return nil, fmt.Errorf("cannot create the container: %w", err)
+	}
+	client := exec.Command(container.Engine, "start", "--attach", container.Name)
+	client.Stdout, client.Stderr = output, output
+	if err := client.Start(); err != nil {
+		container.remove()
+		return nil, err
+	}
+	attached := &attachedContainer{container, make(chan struct{})}
+	go func() {
+		defer close(attached.detached)
+		_ = client.Wait()
+	}()
+	// Hooks, probes and signals need a container that really runs.
+	for deadline := time.Now().Add(createTimeout); time.Now().Before(deadline); {
+		detached := attached.pause()
+		if state, err := container.inspect(); err == nil && state.began() {
+			return attached, nil
+		} else if detached {
+			break
+		}
+	}
+	cause, _ := container.ask("container", "inspect", "--format", "{{.State.Error}}")
+	container.remove()
+	if cause == "" {
+		cause = "the engine's message is in the container's log"
+	}
+	return nil, fmt.Errorf("cannot start the container: %s", cause)
+}
+
+func (c *Container) create(run Run) error {
+	if err := os.WriteFile(run.path(envFile), c.EnvFile, 0o600); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), createTimeout)
+	defer cancel()
+	args := append([]string{"create", "--name", c.Name, "--env-file", run.path(envFile)}, c.CreateArgs...)
+	_, err := Output(ctx, c.CreateEnv, c.Engine, args...)
+	return err
+}
+
+// pause waits a moment and reports whether the client has ended.
+func (c *attachedContainer) pause() bool {
+	select {
+	case <-c.detached:
+		return true
+	case <-time.After(enginePoll):
+		return false
+	}
+}
+
+func (c *attachedContainer) signal(signal syscall.Signal) {
+	go func() {
+		for {
+			if _, err := c.ask("kill", "--signal", strconv.Itoa(int(signal))); err == nil {
+				return
+			}
+			select {
+			case <-c.detached:
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	}()
+}
+
+func (c *attachedContainer) wait() Exit {
+	<-c.detached
+	state, err := c.inspect()
+	if err != nil || state.Running {
+		c.remove()
+		return Exit{Code: codeKilled, Reason: ReasonLost,
+			Message: "The container was removed, or the connection to its engine broke, so the exit code is unknown."}
+	}
+	_, _ = c.ask("rm", "--force", "--volumes")
+	if state.OOMKilled && state.ExitCode != 0 {
+		return Exit{Code: state.ExitCode, Reason: ReasonOOMKilled}
+	}
+	return Exit{Code: state.ExitCode}
+}
