@@ -1,0 +1,145 @@
+# What "trainyard install" applies besides the CRDs. It fills in the image.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: trainyard-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trainyard-operator
+  namespace: trainyard-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trainyard-operator
+rules:
+  # Patch stores the retry ledger; delete carries out ttlSecondsAfterFinished.
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs]
+    verbs: [get, list, watch, patch, delete]
+  # Finalizers are what blockOwnerDeletion is checked against.
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs/status, tfjobs/status, pytorchjobs/finalizers, tfjobs/finalizers]
+    verbs: [update]
+  # Patch lifts a scheduling gate, and stops a pod that outlives its job.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trainyard-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trainyard-operator}
+subjects:
+  - {kind: ServiceAccount, name: trainyard-operator, namespace: trainyard-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trainyard-operator
+  namespace: trainyard-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [trainyard-operator]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: trainyard-operator
+  namespace: trainyard-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: trainyard-operator}
+subjects:
+  - {kind: ServiceAccount, name: trainyard-operator, namespace: trainyard-system}
+---
+# Whoever may edit or view a namespace may do the same to its jobs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trainyard-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, pytorchjobs/scale]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trainyard-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, pytorchjobs/scale, pytorchjobs/status, tfjobs/status]
+    verbs: [get, list, watch]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trainyard-operator
+  namespace: trainyard-system
+spec:
+  selector:
+    app.kubernetes.io/name: trainyard-operator
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trainyard-operator
+  namespace: trainyard-system
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trainyard-operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: trainyard-operator
+    spec:
+      serviceAccountName: trainyard-operator
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: IMAGE
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # No memory limit: use follows the number of pods in jobs, and a
+          # restart would only list them all again.
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

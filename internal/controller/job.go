@@ -1,0 +1,200 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+const (
+	concurrentJobs = 8
+	// longestRetry is how late a job notices that, say, its quota was raised.
+	longestRetry = 15 * time.Second
+)
+
+// errStale ends a pass that worked from an outdated job. The newer one starts another.
+var errStale = errors.New("the job has changed")
+
+// jobReconciler runs the jobs of one kind.
+type jobReconciler struct {
+	kind    *framework.Kind
+	network job.Network
+	client  client.Client
+	live    client.Reader
+	events  record.EventRecorder
+	// obstacles paces the retries of creations that the API server refused.
+	obstacles workqueue.TypedRateLimiter[reconcile.Request]
+}
+
+func addJobReconciler(ctx context.Context, mgr manager.Manager, kind *framework.Kind, network job.Network, events record.EventRecorder) error {
+	r := &jobReconciler{kind: kind, network: network, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events, obstacles: backoff()}
+	// Asked for now, the informer runs in a standby too, and counts towards readiness.
+	if _, err := mgr.GetCache().GetInformer(ctx, r.newObject()); err != nil {
+		return err
+	}
+	countDeletions := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
+		jobsDeleted.WithLabelValues(e.Object.GetNamespace(), kind.Framework).Inc()
+		return true
+	}}
+	return builder.ControllerManagedBy(mgr).
+		For(r.newObject(), builder.WithPredicates(countDeletions)).
+		Owns(&corev1.Pod{}).
+		Owns(&corev1.Service{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
+		Complete(r)
+}
+
+func backoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, longestRetry)
+}
+
+func (r *jobReconciler) newObject() *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(r.kind.GroupVersionKind)
+	return object
+}
+
+// Reconcile makes one pass over a job.
+func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	object := r.newObject()
+	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
+		r.obstacles.Forget(request)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	j := r.kind.Convert(object)
+	facts, err := r.gather(ctx, j)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	plan := job.Decide(j, facts)
+	if plan.Idle {
+		return reconcile.Result{}, nil
+	}
+
+	met, err := r.carryOut(ctx, object, j, &plan)
+	if errors.Is(err, errStale) {
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	if met == nil {
+		r.obstacles.Forget(request)
+	} else {
+		plan.WakeBy(time.Now().Add(r.obstacles.When(request)))
+	}
+	if plan.WakeAt.IsZero() {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(plan.WakeAt), time.Millisecond)}, nil
+}
+
+// gather reads the cache. What it returns is shared, and must not be changed.
+func (r *jobReconciler) gather(ctx context.Context, j *job.Job) (job.Facts, error) {
+	owned := []client.ListOption{client.InNamespace(j.Namespace), client.MatchingFields{ownerIndex: string(j.UID)}, client.UnsafeDisableDeepCopy}
+	var pods corev1.PodList
+	var services corev1.ServiceList
+	err := errors.Join(r.client.List(ctx, &pods, owned...), r.client.List(ctx, &services, owned...))
+	// Nothing is held: every job is admitted as it comes.
+	return job.Facts{Now: time.Now(), Pods: pointers(pods.Items), Services: pointers(services.Items), Network: r.network}, err
+}
+
+func pointers[T any](items []T) []*T {
+	result := make([]*T, len(items))
+	for i := range items {
+		result[i] = &items[i]
+	}
+	return result
+}
+
+// carryOut applies a plan in its order, and returns the obstacle it met, if any.
+func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, plan *job.Plan) (*job.Obstacle, error) {
+	if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
+		return nil, err
+	}
+	if len(plan.CreatePods)+len(plan.CreateServices) > 0 {
+		// An outdated job may be one that has ended and been cleaned up.
+		if err := r.checkCurrent(ctx, object); err != nil {
+			return nil, err
+		}
+	}
+	met := r.create(ctx, object, j, plan)
+	plan.Conclude(met, time.Now())
+	if err := r.storeStatus(ctx, object, j, plan); err != nil {
+		return nil, err
+	}
+	return met, r.remove(ctx, object, plan)
+}
+
+func (r *jobReconciler) storeLedger(ctx context.Context, object *unstructured.Unstructured, ledger job.Ledger) error {
+	if ledger.String() == job.ReadLedger(object).String() {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(object.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), map[string]string{trainyard.Ledger: ledger.String()}))
+	return staleIfChanged(r.client.Patch(ctx, object, patch))
+}
+
+func (r *jobReconciler) checkCurrent(ctx context.Context, object *unstructured.Unstructured) error {
+	current := &metav1.PartialObjectMetadata{}
+	current.SetGroupVersionKind(r.kind.GroupVersionKind)
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(object), current); err != nil {
+		return staleIfChanged(err)
+	}
+	if current.ResourceVersion != object.GetResourceVersion() {
+		return errStale
+	}
+	return nil
+}
+
+func (r *jobReconciler) storeStatus(ctx context.Context, object *unstructured.Unstructured, j *job.Job, plan *job.Plan) error {
+	if !equality.Semantic.DeepEqual(j.Status, plan.Status) {
+		plan.Status.LastReconcileTime = new(metav1.Now())
+		status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&plan.Status)
+		if err != nil {
+			return err
+		}
+		object.Object["status"] = status
+		if err := r.client.Status().Update(ctx, object); err != nil {
+			return staleIfChanged(err)
+		}
+	}
+	for _, e := range plan.Events {
+		eventType := corev1.EventTypeNormal
+		if e.Warning {
+			eventType = corev1.EventTypeWarning
+		}
+		r.events.Event(object, eventType, e.Reason, e.Message)
+		if counter := jobsEntered[e.Entered]; counter != nil {
+			counter.WithLabelValues(j.Namespace, r.kind.Framework).Inc()
+		}
+	}
+	return nil
+}
+
+func staleIfChanged(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return errStale
+	}
+	return err
+}

@@ -1,0 +1,90 @@
+// Package controller holds the reconcilers. They gather facts, ask the logic
+// packages what to do, and do it.
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+// ownerIndex finds cached pods and Services by the UID of their job.
+const ownerIndex = "controllerUID"
+
+// NewManager returns a manager with a job reconciler for every served kind.
+// It caches no pod or Service but those of jobs.
+func NewManager(ctx context.Context, config *rest.Config, options manager.Options, network job.Network) (manager.Manager, error) {
+	var operators []string
+	for _, kind := range framework.Kinds {
+		operators = append(operators, job.OperatorName(kind.Kind))
+	}
+	own, err := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, operators)
+	if err != nil {
+		return nil, err
+	}
+	ownOnly := cache.ByObject{Label: labels.NewSelector().Add(*own)}
+	options.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Pod{}: ownOnly, &corev1.Service{}: ownOnly}
+	options.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	// Jobs are cached unstructured: in a typed list, one unreadable job would hide all.
+	options.Client.Cache = &client.CacheOptions{Unstructured: true}
+	options.Client.FieldOwner = "trainyard-controller"
+
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // parallelWrites bounds the load, and the API server shares out the rest
+	config.WarningHandler = rest.NoWarnings{}
+	mgr, err := manager.New(config, options)
+	if err != nil {
+		return nil, err
+	}
+	for object := range options.Cache.ByObject {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, object, ownerIndex, controllerUID); err != nil {
+			return nil, err
+		}
+	}
+	events, err := newRecorder(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range framework.Kinds {
+		if err := addJobReconciler(ctx, mgr, kind, network, events); err != nil {
+			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
+		}
+	}
+	return mgr, nil
+}
+
+func controllerUID(object client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
+// newRecorder writes core events, as Kubeflow's SDKs drop those without a firstTimestamp.
+func newRecorder(ctx context.Context, config *rest.Config) (record.EventRecorder, error) {
+	core, err := typedcorev1.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// With one allowance for all reasons, a large job's pods would use up that of its ending.
+		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
+	}))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
+	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "trainyard"}), nil
+}

@@ -1,0 +1,121 @@
+// Package framework converts each training kind to the neutral job. A framework's
+// file says how its replicas find each other and when the job is done.
+package framework
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+// Kind is a kind of training job that Trainyard serves.
+type Kind struct {
+	schema.GroupVersionKind
+	// Plural is the name of its API resource, and Framework its name in metrics.
+	Plural, Framework string
+	// ReplicaField is the field of the spec that maps replica types to their specs.
+	ReplicaField string
+	// ReplicaTypes are in the order in which their pods are made.
+	ReplicaTypes []kubeflowv1.ReplicaType
+
+	container, portName string
+	port                int32
+	restart             kubeflowv1.RestartPolicy
+	convert             func(kind *Kind, j *job.Job, spec any)
+}
+
+// Kinds lists the kinds that Trainyard serves.
+var Kinds = []*Kind{&pytorch, &tensorflow}
+
+// KindOf returns the served kind with the given name and version, or nil.
+func KindOf(gvk schema.GroupVersionKind) *Kind {
+	if i := slices.IndexFunc(Kinds, func(kind *Kind) bool { return kind.GroupVersionKind == gvk }); i >= 0 {
+		return Kinds[i]
+	}
+	return nil
+}
+
+// Resource is the kind's API resource.
+func (k *Kind) Resource() schema.GroupVersionResource { return k.GroupVersion().WithResource(k.Plural) }
+
+// Convert reads any object of this kind, however malformed: what is wrong with
+// it is in the job's Errors.
+func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
+	j := &job.Job{Container: k.container, PortName: k.portName}
+	j.SetGroupVersionKind(k.GroupVersionKind)
+	j.ObjectMeta = metav1.ObjectMeta{
+		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), Labels: object.GetLabels(),
+		Annotations: object.GetAnnotations(), DeletionTimestamp: object.GetDeletionTimestamp(),
+	}
+	if status, ok := object.Object["status"].(map[string]any); ok {
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &j.Status) != nil {
+			j.Status = kubeflowv1.JobStatus{} // the pods will tell it again
+		}
+	}
+	// The policy is read apart, so that a job with a broken template still expires.
+	var run kubeflowv1.RunPolicy
+	policy, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "runPolicy")
+	readable := decode(j, field.NewPath("spec", "runPolicy"), policy, &run)
+	j.ReadPolicy(run)
+	if readable {
+		k.convert(k, j, object.Object["spec"])
+	}
+	return j
+}
+
+// decode fills target from value, or refuses the job and returns false.
+func decode(j *job.Job, path *field.Path, value, target any) bool {
+	if err := findHugeQuantity(path, value, false); err != nil {
+		j.Refuse(err)
+		return false
+	}
+	// JSON, unlike the unstructured converter, notices numbers that overflow.
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(data, target)
+	}
+	if err != nil {
+		j.Refuse(field.Invalid(path, field.OmitValueType{}, fmt.Sprintf("cannot be read: %v", err)))
+	}
+	return err == nil
+}
+
+var (
+	hugeNumber     = regexp.MustCompile(`^\s*[-+]?([0-9.]*[eE][-+]?0*[1-9][0-9]{2}|[0-9.]{100})`)
+	quantityFields = []string{"limits", "requests", "overhead", "sizeLimit", "divisor", "minResources", "metrics"}
+)
+
+// HugeQuantity reports whether parsing text as a quantity could take for ever.
+func HugeQuantity(text string) bool { return hugeNumber.MatchString(text) }
+
+func findHugeQuantity(path *field.Path, value any, isQuantity bool) *field.Error {
+	switch value := value.(type) {
+	case string:
+		if isQuantity && HugeQuantity(value) {
+			return field.Invalid(path, field.OmitValueType{}, "is out of range for a quantity")
+		}
+	case []any:
+		for i, item := range value {
+			if err := findHugeQuantity(path.Index(i), item, isQuantity); err != nil {
+				return err
+			}
+		}
+	case map[string]any:
+		for key, item := range value {
+			if err := findHugeQuantity(path.Child(key), item, isQuantity || slices.Contains(quantityFields, key)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

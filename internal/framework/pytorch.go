@@ -1,0 +1,159 @@
+package framework
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+var pytorch = Kind{
+	GroupVersionKind: kubeflowv1.GroupVersion.WithKind("PyTorchJob"),
+	Plural:           "pytorchjobs",
+	Framework:        "pytorch",
+	ReplicaField:     "pytorchReplicaSpecs",
+	ReplicaTypes:     []kubeflowv1.ReplicaType{kubeflowv1.ReplicaMaster, kubeflowv1.ReplicaWorker},
+	container:        "pytorch",
+	portName:         "pytorchjob-port",
+	port:             23456,
+	restart:          kubeflowv1.RestartOnFailure,
+	convert:          convertPyTorch,
+}
+
+func convertPyTorch(k *Kind, j *job.Job, raw any) {
+	var spec kubeflowv1.PyTorchJobSpec
+	if !decode(j, field.NewPath("spec"), raw, &spec) {
+		return
+	}
+	k.readRoles(j, spec.PyTorchReplicaSpecs)
+	checkPyTorch(k, j, &spec)
+
+	j.Elastic = spec.ElasticPolicy != nil
+	j.Lead = job.Replica{Type: kubeflowv1.ReplicaWorker}
+	quorum := job.All
+	if j.Role(kubeflowv1.ReplicaMaster) != nil {
+		j.Lead.Type = kubeflowv1.ReplicaMaster
+		if workers := j.Role(kubeflowv1.ReplicaWorker); workers != nil {
+			workers.NeedsLead = true
+		}
+	} else if j.Elastic {
+		// The group finishes together, and a late worker would wait for it for ever.
+		quorum = job.Any
+	}
+	j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: quorum}}
+	k.checkGoals(j)
+	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return pytorchEnv(j, &spec, self, locate) }
+}
+
+func checkPyTorch(k *Kind, j *job.Job, spec *kubeflowv1.PyTorchJobSpec) {
+	for _, role := range j.Roles {
+		path := k.RolePath(role.Type).Child("replicas")
+		if role.Type == kubeflowv1.ReplicaMaster && role.Replicas != 1 {
+			j.Refuse(field.Invalid(path, role.Replicas, "must be 1; put further replicas under Worker"))
+		} else if role.Replicas == 0 {
+			j.Refuse(field.Invalid(path, role.Replicas, "must be at least 1; for no workers, remove Worker"))
+		}
+	}
+	processes := ptr.Deref(spec.NprocPerNode, "auto")
+	if count, err := strconv.ParseInt(processes, 10, 16); (err != nil || count < 1) && !slices.Contains([]string{"auto", "cpu", "gpu", "xpu"}, processes) {
+		j.Refuse(field.Invalid(field.NewPath("spec", "nprocPerNode"), processes, "must be a number of processes, auto, cpu or gpu"))
+	}
+	elastic, path := spec.ElasticPolicy, field.NewPath("spec", "elasticPolicy")
+	if elastic == nil {
+		return
+	}
+	if j.Role(kubeflowv1.ReplicaWorker) == nil {
+		j.Refuse(field.Forbidden(path, "needs a Worker; add one or remove elasticPolicy"))
+	} else if least, most := elasticBounds(j, elastic); least < 1 || least > most {
+		j.Refuse(field.Invalid(path.Child("minReplicas"), least, "must be from 1 to maxReplicas"))
+	}
+	if elastic.NProcPerNode != nil && spec.NprocPerNode != nil {
+		j.Refuse(field.Forbidden(path.Child("nProcPerNode"), "repeats spec.nprocPerNode; remove it"))
+	}
+	if len(elastic.Metrics) > 0 {
+		j.Warn(path.Child("metrics"), "has no effect: no autoscaler is made for the job; scale it with kubectl scale")
+	}
+}
+
+func pytorchEnv(j *job.Job, spec *kubeflowv1.PyTorchJobSpec, self job.Replica, locate job.Locator) (job.Env, error) {
+	var env job.Env
+	processes := ptr.Deref(spec.NprocPerNode, "auto")
+	if elastic := spec.ElasticPolicy; elastic != nil && elastic.NProcPerNode != nil {
+		processes = fmt.Sprint(*elastic.NProcPerNode)
+	}
+	env.Share("PYTHONUNBUFFERED", 1)
+	if master := j.Role(kubeflowv1.ReplicaMaster); master != nil {
+		address, err := locate(j.Lead, master.Port)
+		if err != nil {
+			return env, err
+		}
+		rank := 0
+		if self != j.Lead {
+			rank = self.Index + 1
+		}
+		perPod, _ := strconv.Atoi(processes)
+		ShareRendezvous(&env, address.Host, fmt.Sprint(address.Port), fmt.Sprint(rank), j.Size()*max(perPod, 1))
+	}
+	env.Share("PET_NPROC_PER_NODE", processes)
+	if spec.ElasticPolicy == nil {
+		env.Share("PET_NNODES", j.Size())
+		return env, nil
+	}
+	err := shareElastic(&env, j, spec.ElasticPolicy, locate)
+	return env, err
+}
+
+// ShareRendezvous adds the variables with which torch.distributed and torchrun
+// find the other ranks.
+func ShareRendezvous(env *job.Env, host, port, rank string, worldSize int) {
+	env.Share("MASTER_ADDR", host)
+	env.Share("PET_MASTER_ADDR", host)
+	env.Share("MASTER_PORT", port)
+	env.Share("PET_MASTER_PORT", port)
+	env.Share("WORLD_SIZE", worldSize)
+	env.Share("RANK", rank)
+	env.Share("PET_NODE_RANK", rank)
+}
+
+func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) error {
+	address := job.Address{Host: ptr.Deref(elastic.RDZVHost, ""), Port: ptr.Deref(elastic.RDZVPort, j.Role(kubeflowv1.ReplicaWorker).Port)}
+	if address.Host == "" {
+		var err error
+		if address, err = locate(job.Replica{Type: kubeflowv1.ReplicaWorker}, address.Port); err != nil {
+			return err
+		}
+	}
+	least, most := elasticBounds(j, elastic)
+	env.Share("PET_RDZV_ENDPOINT", job.HostPort(address.Host, address.Port))
+	env.Share("PET_RDZV_BACKEND", ptr.Deref(elastic.RDZVBackend, "c10d"))
+	env.Share("PET_NNODES", fmt.Sprintf("%d:%d", least, most))
+	if elastic.RDZVID != nil {
+		env.Share("PET_RDZV_ID", *elastic.RDZVID)
+	}
+	if elastic.MaxRestarts != nil {
+		env.Share("PET_MAX_RESTARTS", *elastic.MaxRestarts)
+	}
+	var settings []string
+	for _, setting := range elastic.RDZVConf {
+		settings = append(settings, setting.Key+"="+setting.Value)
+	}
+	if len(settings) > 0 {
+		env.Share("PET_RDZV_CONF", strings.Join(settings, ","))
+	}
+	if ptr.Deref(elastic.Standalone, false) {
+		env.Share("PET_STANDALONE", "")
+	}
+	return nil
+}
+
+func elasticBounds(j *job.Job, elastic *kubeflowv1.ElasticPolicy) (least, most int32) {
+	workers := int32(j.Role(kubeflowv1.ReplicaWorker).Replicas)
+	return *cmp.Or(elastic.MinReplicas, elastic.MaxReplicas, &workers), *cmp.Or(elastic.MaxReplicas, elastic.MinReplicas, &workers)
+}

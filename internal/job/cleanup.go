@@ -1,0 +1,78 @@
+package job
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+)
+
+// StopDeadline is the activeDeadlineSeconds that stops a pod. It is the only
+// way that Kubernetes offers to end a pod and keep its logs.
+const StopDeadline int64 = 1
+
+// cleanUp applies the policies of a job that has ended.
+func (p *planner) cleanUp() {
+	if p.Status.CompletionTime == nil { // another controller ended it
+		p.Status.CompletionTime = new(stamp(p.facts.Now))
+	}
+	p.settleCounts()
+	if ttl := p.job.Policy.TTL; ttl != nil && p.due(p.Status.CompletionTime.Add(*ttl)) {
+		p.DeleteJob = true
+		return
+	}
+	kept := map[string]bool{}
+	for _, pod := range p.facts.Pods {
+		switch clean := p.job.Policy.Clean; {
+		case pod.DeletionTimestamp != nil:
+		case clean == kubeflowv1.CleanAll, clean == kubeflowv1.CleanRunning && !Ended(pod):
+			p.deletePods(pod)
+		default:
+			kept[pod.Name], kept[p.job.Name] = true, true
+			if clean == "" && !Ended(pod) {
+				p.stopSurvivor(pod)
+			}
+		}
+	}
+	for _, service := range p.facts.Services {
+		if !kept[service.Name] {
+			p.DeleteServices = append(p.DeleteServices, service)
+		}
+	}
+}
+
+func (p *planner) stopSurvivor(pod *corev1.Pod) {
+	grace := defaultGraceAfterSuccess
+	if is(&p.Status, kubeflowv1.JobFailed) {
+		grace = defaultGraceAfterFailure
+	}
+	switch {
+	case !p.due(p.Status.CompletionTime.Add(ptr.Deref(p.job.Policy.SurvivorGrace, grace))):
+	case pod.Spec.NodeName == "":
+		p.deletePods(pod) // it has no logs, and no node to stop it
+	case ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) != StopDeadline:
+		p.Stop = append(p.Stop, pod)
+	}
+}
+
+// settleCounts keeps the final counts, which outlive the pods, except that
+// nothing stays active once it has stopped.
+func (p *planner) settleCounts() {
+	live := map[string]int32{}
+	for _, pod := range p.facts.Pods {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			live[pod.Labels[kubeflowv1.ReplicaTypeLabel]]++
+		}
+	}
+	for replicaType, counts := range p.Status.ReplicaStatuses {
+		switch {
+		case counts == nil:
+		case is(&p.Status, kubeflowv1.JobSucceeded):
+			counts.Succeeded, counts.Active = counts.Succeeded+counts.Active, 0
+		default:
+			counts.Active = min(counts.Active, live[strings.ToLower(string(replicaType))])
+		}
+	}
+}

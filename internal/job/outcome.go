@@ -1,0 +1,157 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+)
+
+// judge ends the job if its pods or its limits say so, and otherwise replaces
+// what has failed. Every ending and every retry is decided here.
+func (p *planner) judge() {
+	doneAt, done := p.goalsMet()
+	if culprit := p.culprit(); culprit != nil && (!done || !culprit.endedAt().After(doneAt)) {
+		p.fail(Failure(culprit.pod))
+		return
+	}
+	if done {
+		p.end(kubeflowv1.JobSucceeded, "Succeeded", p.job.title()+" succeeded.")
+		return
+	}
+	if deadline := p.job.Policy.Deadline; deadline != nil && p.Status.StartTime != nil && p.due(p.Status.StartTime.Add(*deadline)) {
+		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *deadline))
+		return
+	}
+	if len(p.job.Errors) == 0 {
+		p.retry()
+	}
+}
+
+// goalsMet reports whether the job has succeeded, and when its work was done.
+func (p *planner) goalsMet() (doneAt time.Time, done bool) {
+	for _, goal := range p.job.Goals {
+		wanted, met := 0, 0
+		for _, m := range p.members {
+			if m.Type != goal.Type || goal.Quorum == First && m.Index > 0 {
+				continue
+			}
+			wanted++
+			if m.phase == succeeded {
+				met++
+				if m.endedAt().After(doneAt) {
+					doneAt = m.endedAt()
+				}
+			}
+		}
+		if met == 0 || goal.Quorum != Any && met < wanted {
+			return time.Time{}, false
+		}
+	}
+	return doneAt, len(p.job.Goals) > 0
+}
+
+// culprit returns the replica whose failure is the job's: of several, the first
+// to fail, as the others usually only lost their peer.
+func (p *planner) culprit() *member {
+	var first *member
+	for i, m := range p.members {
+		if m.phase != failed || p.retriable(m) || m.role.Expendable && !p.needed(m) {
+			continue
+		}
+		if first == nil || m.endedAt().Before(first.endedAt()) {
+			first = &p.members[i]
+		}
+	}
+	return first
+}
+
+// needed reports whether the job can never succeed without this replica.
+func (p *planner) needed(m member) bool {
+	return slices.ContainsFunc(p.job.Goals, func(goal Goal) bool {
+		return goal.Type == m.Type && (goal.Quorum == All || goal.Quorum == First && m.Index == 0)
+	})
+}
+
+// retriable reports whether a failed replica's restart policy wants a new pod.
+func (p *planner) retriable(m member) bool {
+	switch m.role.Restart {
+	case kubeflowv1.RestartNever:
+		return false
+	case kubeflowv1.RestartExitCode:
+		// A reason on the pod, such as Evicted, means that the node ended it.
+		return m.exit == nil || m.pod.Status.Reason != "" || p.job.Policy.RetryCodes.contains(m.exit.ExitCode)
+	default:
+		return true
+	}
+}
+
+// retry counts each failed pod once, keeps it for its logs during the delay,
+// and then deletes it so that it is made anew.
+func (p *planner) retry() {
+	ledger := &p.Ledger
+	ledger.Counted = slices.DeleteFunc(ledger.Counted, func(uid types.UID) bool {
+		return !slices.ContainsFunc(p.facts.Pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+	})
+	restarts := 0
+	var restarted *corev1.Pod
+	var broken []*corev1.Pod
+	for _, m := range p.members {
+		if m.phase == failed && p.retriable(m) {
+			broken = append(broken, m.pod)
+		} else if (m.phase == running || m.phase == pending) && m.pod.Spec.RestartPolicy != corev1.RestartPolicyNever && Restarts(m.pod) > 0 {
+			restarts, restarted = restarts+Restarts(m.pod), m.pod
+		}
+	}
+	exhausted := func(pod *corev1.Pod) bool {
+		limit := p.job.Policy.BackoffLimit
+		if limit == nil || ledger.Retries+restarts < int(*limit) {
+			return false
+		}
+		p.fail(fmt.Sprintf("it reached its backoffLimit of %d; %s", *limit, Failure(pod)))
+		return true
+	}
+	if restarted != nil && exhausted(restarted) {
+		return
+	}
+	newRound := len(ledger.Counted) == 0
+	var counted []*corev1.Pod
+	for _, pod := range broken {
+		if !slices.Contains(ledger.Counted, pod.UID) {
+			if len(ledger.Counted) >= maxCounted {
+				continue
+			}
+			if exhausted(pod) {
+				return
+			}
+			ledger.count(pod)
+		}
+		counted = append(counted, pod)
+	}
+	if len(counted) == 0 {
+		return
+	}
+	if newRound {
+		ledger.Attempt++
+		ledger.RetryAt = p.facts.Now.Add(retryDelay(ledger.Attempt)).UTC()
+	}
+	remove(&p.Status, kubeflowv1.JobRunning)
+	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), ledger.Attempt, Failure(counted[0])))
+	if p.due(ledger.RetryAt) {
+		p.deletePods(counted...)
+	}
+}
+
+func (p *planner) fail(cause string) {
+	p.end(kubeflowv1.JobFailed, "Failed", fmt.Sprintf("%s failed: %s.", p.job.title(), cause))
+}
+
+func (p *planner) end(outcome kubeflowv1.JobConditionType, reason, message string) {
+	halt(&p.Status, p.facts.Now)
+	p.enterFor(outcome, reason, message)
+	p.Status.CompletionTime = new(stamp(p.facts.Now))
+}

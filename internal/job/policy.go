@@ -1,0 +1,159 @@
+package job
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/spelling"
+)
+
+const (
+	defaultSidecarGrace = 30 * time.Second
+	// Survivors of a success may still be saving or evaluating. Those of a
+	// failure mostly wait for a peer that is gone.
+	defaultGraceAfterSuccess = time.Minute
+	defaultGraceAfterFailure = 10 * time.Second
+	// longestWait keeps sums of times from overflowing.
+	longestWait = 100 * 365 * 24 * time.Hour
+)
+
+// Policy holds a job's limits and clean-up rules.
+type Policy struct {
+	// Foreign says that another controller manages the job.
+	Foreign   bool
+	Suspended bool
+	// Clean is empty when the author chose no policy.
+	Clean         kubeflowv1.CleanPodPolicy
+	TTL, Deadline *time.Duration
+	BackoffLimit  *int32
+
+	RetryCodes       ExitCodes
+	SidecarGrace     time.Duration
+	SurvivorGrace    *time.Duration
+	WaitForEvaluator bool
+}
+
+// ReadPolicy sets the job's policy from a runPolicy and the job's annotations.
+func (j *Job) ReadPolicy(run kubeflowv1.RunPolicy) {
+	path := field.NewPath("spec", "runPolicy")
+	j.Policy = Policy{
+		Foreign:      ptr.Deref(run.ManagedBy, "") == kubeflowv1.ManagedByMultiKueue,
+		Suspended:    ptr.Deref(run.Suspend, false),
+		Clean:        ptr.Deref(run.CleanPodPolicy, ""),
+		TTL:          seconds(j, path.Child("ttlSecondsAfterFinished"), run.TTLSecondsAfterFinished),
+		Deadline:     seconds(j, path.Child("activeDeadlineSeconds"), run.ActiveDeadlineSeconds),
+		BackoffLimit: run.BackoffLimit,
+		RetryCodes:   ExitCodes{{128, 255}},
+		SidecarGrace: defaultSidecarGrace,
+	}
+	if limit := ptr.Deref(run.BackoffLimit, 0); limit < 0 {
+		j.Refuse(field.Invalid(path.Child("backoffLimit"), limit, "must not be negative; leave it out for no limit"))
+	}
+	OneOf(j, path.Child("cleanPodPolicy"), j.Policy.Clean, kubeflowv1.CleanNone, kubeflowv1.CleanRunning, kubeflowv1.CleanAll)
+	OneOf(j, path.Child("managedBy"), ptr.Deref(run.ManagedBy, ""), kubeflowv1.ManagedByOperator, kubeflowv1.ManagedByMultiKueue)
+	if run.SchedulingPolicy != nil {
+		j.Warn(path.Child("schedulingPolicy"), "has no effect: there is no gang scheduling, so pods are scheduled one by one")
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Annotations)) {
+		if strings.HasPrefix(name, trainyard.Prefix) {
+			j.readAnnotation(name)
+		}
+	}
+}
+
+func (j *Job) readAnnotation(name string) {
+	path, value := field.NewPath("metadata", "annotations").Key(name), j.Annotations[name]
+	var err error
+	switch name {
+	case trainyard.RetryExitCodes:
+		j.Policy.RetryCodes, err = parseExitCodes(value)
+	case trainyard.SidecarGrace:
+		j.Policy.SidecarGrace, err = parseGrace(value)
+	case trainyard.SurvivorGrace:
+		var grace time.Duration
+		if grace, err = parseGrace(value); err == nil {
+			j.Policy.SurvivorGrace = &grace
+		}
+		if j.Policy.Clean != "" {
+			j.Warn(path, "has no effect while runPolicy.cleanPodPolicy is set")
+		}
+	case trainyard.WaitForEvaluator:
+		if j.Policy.WaitForEvaluator, err = strconv.ParseBool(value); err != nil {
+			err = fmt.Errorf("must be %q or %q", "true", "false")
+		}
+	case trainyard.Ledger, trainyard.Submission:
+	default:
+		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator}
+		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
+	}
+	if err != nil {
+		j.Refuse(field.Invalid(path, value, err.Error()))
+	}
+}
+
+// Refuse records reasons why the job cannot run.
+func (j *Job) Refuse(errs ...*field.Error) { j.Errors = append(j.Errors, errs...) }
+
+// Warn records that a field does not do what its author may think.
+func (j *Job) Warn(path *field.Path, detail string) {
+	j.Warnings = append(j.Warnings, field.Forbidden(path, detail))
+}
+
+// OneOf refuses a value that is neither empty nor allowed.
+func OneOf[T ~string](j *Job, path *field.Path, value T, allowed ...T) {
+	if value != "" && !slices.Contains(allowed, value) {
+		j.Refuse(field.NotSupported(path, string(value), allowed))
+	}
+}
+
+func seconds[T int32 | int64](j *Job, path *field.Path, count *T) *time.Duration {
+	if count == nil {
+		return nil
+	}
+	if *count < 0 {
+		j.Refuse(field.Invalid(path, *count, "must not be negative; leave it out for no limit"))
+		return nil
+	}
+	return new(time.Duration(min(int64(*count), int64(longestWait/time.Second))) * time.Second)
+}
+
+func parseGrace(text string) (time.Duration, error) {
+	grace, err := time.ParseDuration(text)
+	if err != nil || grace < 0 {
+		return 0, fmt.Errorf("must be a duration such as %q or %q", "30s", "10m")
+	}
+	return min(grace, longestWait), nil
+}
+
+// ExitCodes is a set of exit codes, as inclusive ranges.
+type ExitCodes [][2]int32
+
+func (codes ExitCodes) contains(code int32) bool {
+	return slices.ContainsFunc(codes, func(span [2]int32) bool { return span[0] <= code && code <= span[1] })
+}
+
+func parseExitCodes(text string) (ExitCodes, error) {
+	var codes ExitCodes
+	for item := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		low, lowErr := strconv.ParseUint(strings.TrimSpace(from), 10, 8)
+		high, highErr := strconv.ParseUint(strings.TrimSpace(to), 10, 8)
+		if lowErr != nil || highErr != nil || low < 1 || low > high {
+			return nil, fmt.Errorf("must list exit codes from 1 to 255, such as %q", "1,128-255")
+		}
+		codes = append(codes, [2]int32{int32(low), int32(high)})
+	}
+	return codes, nil
+}

@@ -1,0 +1,87 @@
+// Package operator runs the controllers as a cluster's Deployment does.
+package operator
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"net/http"
+	"os"
+	"regexp"
+	"time"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/controller"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/version"
+)
+
+// Options are the operator's flags.
+type Options struct {
+	MetricsAddress, ProbeAddress string
+	LeaderElection               bool
+	Namespace                    string
+	ClusterDomain                string
+}
+
+// AddFlags registers the options.
+func (o *Options) AddFlags(flags *flag.FlagSet) {
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
+	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
+	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the lease")
+	flags.StringVar(&o.Namespace, "leader-election-namespace", "", "where the lease is (default: the pod's namespace)")
+	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
+}
+
+// Run runs the controllers until ctx ends or the lease is lost.
+func Run(ctx context.Context, options Options) error {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return err
+	}
+	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN")}
+	if network.Domain == "" {
+		resolver, _ := os.ReadFile("/etc/resolv.conf")
+		network.Domain = clusterDomain(string(resolver))
+	}
+	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
+		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
+		HealthProbeBindAddress:        options.ProbeAddress,
+		LeaderElection:                options.LeaderElection,
+		LeaderElectionID:              deploy.Name,
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	}, network)
+	if err != nil {
+		return err
+	}
+	synced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("jobs, pods and Services have not been listed yet")
+		}
+		return nil
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced)); err != nil {
+		return err
+	}
+	klog.InfoS("Starting", "version", version.String(), "clusterDomain", network.Domain)
+	return mgr.Start(ctx)
+}
+
+var serviceSearch = regexp.MustCompile(`(?m)^search\b.*?[ \t]svc\.(\S*[^\s.])`)
+
+// clusterDomain finds the domain in the search path that the kubelet gives a pod.
+func clusterDomain(resolvConf string) string {
+	if match := serviceSearch.FindStringSubmatch(resolvConf); match != nil {
+		return match[1]
+	}
+	return "cluster.local"
+}
