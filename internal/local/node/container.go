@@ -119,11 +119,17 @@ func (w *worker) observe(ctx context.Context, c *container, pod *corev1.Pod) {
 	if c.Current == nil || c.Current.Exit != nil {
 		return
 	}
-	number := c.Current.Number
+	number, wasStarted := c.Current.Number, !c.Current.StartedAt.IsZero()
 	if c.Current = w.readRun(c, number); c.Current == nil {
 		c.Current = lostRun(number)
 	}
-	if c.Current.Exit != nil {
+	if !wasStarted && !c.Current.StartedAt.IsZero() {
+		w.event(pod, c.spec, corev1.EventTypeNormal, "Started", "Started container "+c.spec.Name)
+	}
+	if exit := c.Current.Exit; exit != nil {
+		if exit.Reason == shim.ReasonStartError || exit.Reason == shim.ReasonLost {
+			w.event(pod, c.spec, corev1.EventTypeWarning, "Failed", exit.Message)
+		}
 		if c.stopProbes != nil {
 			c.stopProbes()
 		}
@@ -185,7 +191,7 @@ func (w *worker) start(ctx context.Context, c *container, pod *corev1.Pod, start
 		w.post(ctx, func() {
 			c.Starting = false
 			if err == nil {
-				w.begin(c, pod, start.Number)
+				w.begin(c, start.Number)
 			} else if !givenUp {
 				w.block(c, pod, err)
 			}
@@ -193,18 +199,10 @@ func (w *worker) start(ctx context.Context, c *container, pod *corev1.Pod, start
 	})
 }
 
-// begin makes a run that was just launched the current one.
-func (w *worker) begin(c *container, pod *corev1.Pod, number int32) {
-	run := w.readRun(c, number)
-	if run == nil {
-		run = lostRun(number)
-	}
-	*c = container{spec: c.spec, Container: lifecycle.Container{Current: run, Previous: c.Current, Health: probe.Initial(c.spec)}}
-	if run.Exit != nil && run.Exit.Reason == shim.ReasonStartError {
-		w.event(pod, c.spec, corev1.EventTypeWarning, "Failed", run.Exit.Message)
-	} else if !run.StartedAt.IsZero() {
-		w.event(pod, c.spec, corev1.EventTypeNormal, "Started", "Started container "+c.spec.Name)
-	}
+// begin makes a run that was just launched the current one, for observe to read.
+func (w *worker) begin(c *container, number int32) {
+	facts := lifecycle.Container{Current: &lifecycle.Run{Number: number}, Previous: c.Current, Health: probe.Initial(c.spec)}
+	*c = container{spec: c.spec, Container: facts}
 	w.dir.prune(c.spec.Name, number-1)
 }
 

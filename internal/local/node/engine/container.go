@@ -40,7 +40,11 @@ type Request struct {
 
 // Describe turns a request into what a supervisor needs to run it.
 func (e Engine) Describe(request Request) (*shim.Container, error) {
-	container := &shim.Container{Engine: e.Path, Name: request.Name}
+	container := &shim.Container{Engine: e.Path, Name: request.Name, Init: e.Name == Podman}
+	if e.Name == Podman && request.WorkingDir != "" {
+		// Kubernetes and Docker create a missing working directory; Podman needs a volume there.
+		container.MakeWorkdirArgs = []string{"--volume=" + request.WorkingDir}
+	}
 	// Without label=disable, SELinux would refuse every bind mount. The supervisor
 	// keeps the log, so the engine need not.
 	args := []string{"--network=host", "--pull=never", "--security-opt=label=disable", "--log-driver=none"}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -20,6 +22,8 @@ const (
 	enginePoll    = 50 * time.Millisecond
 	envFile       = "env"
 )
+
+var missingWorkdir = regexp.MustCompile(`workdir ".*" does not exist`)
 
 // Output runs a container engine's client with env added to the environment, and
 // returns the last 2 KiB of its output. The error is in the engine's words.
@@ -77,11 +81,17 @@ func (c *Container) remove() {
 // Unlike for a process, descendants are left alone: they are the engine's.
 type attachedContainer struct {
 	*Container
-	detached chan struct{}
+	detached  chan struct{}
+	signalled atomic.Bool
 }
 
 func startContainer(run Run, container *Container, output *os.File) (workload, error) {
-	if err := container.create(run); err != nil {
+	err := container.create(run, nil)
+	if err != nil && len(container.MakeWorkdirArgs) > 0 && missingWorkdir.MatchString(err.Error()) {
+		container.remove()
+		err = container.create(run, container.MakeWorkdirArgs)
+	}
+	if err != nil {
 		container.remove()
 		return nil, fmt.Errorf("cannot create the container: %w", err)
 	}
@@ -91,7 +101,7 @@ func startContainer(run Run, container *Container, output *os.File) (workload, e
 		container.remove()
 		return nil, err
 	}
-	attached := &attachedContainer{container, make(chan struct{})}
+	attached := &attachedContainer{Container: container, detached: make(chan struct{})}
 	go func() {
 		defer close(attached.detached)
 		_ = client.Wait()
@@ -113,14 +123,17 @@ func startContainer(run Run, container *Container, output *os.File) (workload, e
 	return nil, fmt.Errorf("cannot start the container: %s", cause)
 }
 
-func (c *Container) create(run Run) error {
+func (c *Container) create(run Run, extraArgs []string) error {
 	if err := os.WriteFile(run.path(envFile), c.EnvFile, 0o600); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), createTimeout)
 	defer cancel()
-	args := append([]string{"create", "--name", c.Name, "--env-file", run.path(envFile)}, c.CreateArgs...)
+	args := slices.Concat([]string{"create", "--name", c.Name, "--env-file", run.path(envFile)}, extraArgs, c.CreateArgs)
 	_, err := Output(ctx, c.CreateEnv, c.Engine, args...)
+	if err == nil && c.Init {
+		_, err = Output(ctx, nil, c.Engine, "init", c.Name)
+	}
 	return err
 }
 
@@ -135,6 +148,7 @@ func (c *attachedContainer) pause() bool {
 }
 
 func (c *attachedContainer) signal(signal syscall.Signal) {
+	c.signalled.Store(true)
 	go func() {
 		for {
 			if _, err := c.ask("kill", "--signal", strconv.Itoa(int(signal))); err == nil {
@@ -160,6 +174,10 @@ func (c *attachedContainer) wait() Exit {
 	_, _ = c.ask("rm", "--force", "--volumes")
 	if state.OOMKilled && state.ExitCode != 0 {
 		return Exit{Code: state.ExitCode, Reason: ReasonOOMKilled}
+	}
+	if state.ExitCode == codeKilled && !c.signalled.Load() {
+		// Podman does not always notice an out-of-memory kill.
+		return Exit{Code: codeKilled, Message: "The container was killed, which most often means that it ran out of memory: check resources.limits.memory."}
 	}
 	return Exit{Code: state.ExitCode}
 }

@@ -85,6 +85,11 @@ type Container struct {
 	EnvFile []byte `json:"envFile,omitempty"`
 	// CreateEnv is added to the environment of `create`.
 	CreateEnv []string `json:"createEnv,omitempty"`
+	// Init runs Podman's `init` before `start`, which tells why a container cannot
+	// start where `start` would mix that into its output.
+	Init bool `json:"init,omitempty"`
+	// MakeWorkdirArgs go before CreateArgs if `init` finds no working directory.
+	MakeWorkdirArgs []string `json:"makeWorkdirArgs,omitempty"`
 }
 
 // Reasons for an exit other than the command's own choice.
