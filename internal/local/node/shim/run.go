@@ -72,6 +72,11 @@ func (r Run) Start(ctx context.Context, executable string, spec Spec) error {
 
 	defer context.AfterFunc(ctx, func() { _ = settled.Close() })()
 	if _, err := io.Copy(io.Discard, settled); err == nil && !r.Began() {
+		// The pipe can close a moment before the lock, which the next attempt needs.
+		select {
+		case <-r.Ended():
+		case <-ctx.Done():
+		}
 		return fmt.Errorf("the supervisor %s ended before it started anything: %s", executable, r.complaints())
 	}
 	return nil
