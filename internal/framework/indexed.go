@@ -20,8 +20,8 @@ func IsIndexed(plain *batchv1.Job) bool {
 
 // RankIndexedJob tells the containers of an Indexed Job their rank, the world
 // size and the address of rank 0. A variable that a container sets itself is
-// kept, and the others follow it.
-func RankIndexedJob(plain *batchv1.Job, host, port string) {
+// kept, and the others follow it. It returns what it added, as CONTAINER/VARIABLE.
+func RankIndexedJob(plain *batchv1.Job, host, port string) (added []string) {
 	const rank = "JOB_COMPLETION_INDEX"
 	size := int(ptr.Deref(plain.Spec.Completions, 1))
 	for i := range plain.Spec.Template.Spec.Containers {
@@ -40,7 +40,11 @@ func RankIndexedJob(plain *batchv1.Job, host, port string) {
 		var before, after []corev1.EnvVar
 		for _, variable := range env.Shared {
 			followed, isTorchrun := torchrunTwins[variable.Name]
-			switch own := find(variable.Name); {
+			own := find(variable.Name)
+			if own < 0 {
+				added = append(added, container.Name+"/"+variable.Name)
+			}
+			switch {
 			case own >= 0 && variable.Name == rank:
 				before = append(before, container.Env[own])
 				container.Env = slices.Delete(container.Env, own, own+1)
@@ -53,6 +57,7 @@ func RankIndexedJob(plain *batchv1.Job, host, port string) {
 		}
 		container.Env = slices.Concat(before, container.Env, after)
 	}
+	return added
 }
 
 var torchrunTwins = map[string]string{"PET_MASTER_ADDR": "MASTER_ADDR", "PET_MASTER_PORT": "MASTER_PORT", "PET_NODE_RANK": "NODE_RANK"}

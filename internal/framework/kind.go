@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,21 +22,36 @@ import (
 // Kind is a kind of training job that Trainyard serves.
 type Kind struct {
 	schema.GroupVersionKind
-	// Plural is the name of its API resource, and Framework its name in metrics.
-	Plural, Framework string
+	// Framework is its name in metrics.
+	Framework string
 	// ReplicaField is the field of the spec that maps replica types to their specs.
 	ReplicaField string
 	// ReplicaTypes are in the order in which their pods are made.
 	ReplicaTypes []kubeflowv1.ReplicaType
 
-	container, portName string
-	port                int32
-	restart             kubeflowv1.RestartPolicy
-	convert             func(kind *Kind, j *job.Job, spec any)
+	// Container is the name of the container that trains.
+	Container string
+
+	portName string
+	port     int32
+	restart  kubeflowv1.RestartPolicy
+	convert  func(kind *Kind, j *job.Job, spec any)
 }
 
 // Kinds lists the kinds that Trainyard serves.
 var Kinds = []*Kind{&pytorch, &tensorflow}
+
+// PlainJob is Kubernetes' own Job, which the commands handle beside the served kinds.
+var PlainJob = batchv1.SchemeGroupVersion.WithKind("Job")
+
+// JobKinds lists everything that counts as a job: the served kinds, and PlainJob.
+func JobKinds() []schema.GroupVersionKind {
+	var all []schema.GroupVersionKind
+	for _, kind := range Kinds {
+		all = append(all, kind.GroupVersionKind)
+	}
+	return append(all, PlainJob)
+}
 
 // KindOf returns the served kind with the given name and version, or nil.
 func KindOf(gvk schema.GroupVersionKind) *Kind {
@@ -45,13 +61,10 @@ func KindOf(gvk schema.GroupVersionKind) *Kind {
 	return nil
 }
 
-// Resource is the kind's API resource.
-func (k *Kind) Resource() schema.GroupVersionResource { return k.GroupVersion().WithResource(k.Plural) }
-
 // Convert reads any object of this kind, however malformed: what is wrong with
 // it is in the job's Errors.
 func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
-	j := &job.Job{Container: k.container, PortName: k.portName}
+	j := &job.Job{Container: k.Container, PortName: k.portName}
 	j.SetGroupVersionKind(k.GroupVersionKind)
 	j.ObjectMeta = metav1.ObjectMeta{
 		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), Labels: object.GetLabels(),

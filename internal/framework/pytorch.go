@@ -16,11 +16,10 @@ import (
 
 var pytorch = Kind{
 	GroupVersionKind: kubeflowv1.GroupVersion.WithKind("PyTorchJob"),
-	Plural:           "pytorchjobs",
 	Framework:        "pytorch",
 	ReplicaField:     "pytorchReplicaSpecs",
 	ReplicaTypes:     []kubeflowv1.ReplicaType{kubeflowv1.ReplicaMaster, kubeflowv1.ReplicaWorker},
-	container:        "pytorch",
+	Container:        "pytorch",
 	portName:         "pytorchjob-port",
 	port:             23456,
 	restart:          kubeflowv1.RestartOnFailure,

@@ -86,13 +86,13 @@ func (k *Kind) readRole(j *job.Job, replicaType kubeflowv1.ReplicaType, spec *ku
 			j.Refuse(field.Required(podPath.Child("containers").Index(i).Child("image"), "name the image to run"))
 		}
 	}
-	main := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool { return container.Name == k.container })
+	main := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool { return container.Name == k.Container })
 	switch {
 	case len(pod.Containers) == 0:
-		j.Refuse(field.Required(podPath.Child("containers"), fmt.Sprintf("add a container named %q", k.container)))
+		j.Refuse(field.Required(podPath.Child("containers"), fmt.Sprintf("add a container named %q", k.Container)))
 	case main < 0:
 		j.Refuse(field.Invalid(podPath.Child("containers").Index(0).Child("name"), pod.Containers[0].Name,
-			fmt.Sprintf("the container that trains in a %s must be named %q", k.Kind, k.container)))
+			fmt.Sprintf("the container that trains in a %s must be named %q", k.Kind, k.Container)))
 	default:
 		for _, port := range pod.Containers[main].Ports {
 			if port.Name == k.portName {

@@ -15,13 +15,12 @@ import (
 
 var tensorflow = Kind{
 	GroupVersionKind: kubeflowv1.GroupVersion.WithKind("TFJob"),
-	Plural:           "tfjobs",
 	Framework:        "tensorflow",
 	ReplicaField:     "tfReplicaSpecs",
 	ReplicaTypes: []kubeflowv1.ReplicaType{
 		kubeflowv1.ReplicaChief, kubeflowv1.ReplicaMaster, kubeflowv1.ReplicaPS, kubeflowv1.ReplicaWorker, kubeflowv1.ReplicaEvaluator,
 	},
-	container: "tensorflow",
+	Container: "tensorflow",
 	portName:  "tfjob-port",
 	port:      2222,
 	restart:   kubeflowv1.RestartNever,

@@ -1,0 +1,147 @@
+// Package cli is the trainyard command line, with one file to a command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/target"
+	"github.com/trainyard-ml/trainyard/internal/version"
+)
+
+// The exit statuses.
+const (
+	exitOK      = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Daemon runs local mode's background process. It is handed in so that this
+// package links none of Kubernetes' servers.
+type Daemon func(context.Context, home.Home) error
+
+// app is what the commands share.
+type app struct {
+	*console
+	daemon Daemon
+
+	kubeconfig, context, namespace string
+	// target is set once a command has connected.
+	target *target.Target
+}
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errReported fails a command that has said why itself.
+var errReported = errors.New("reported")
+
+// Main runs a command line and returns its exit status.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemon) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+
+	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon}
+	root, started := a.root(), false
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if command.Name() != home.DaemonCommand {
+			// The libraries' logs would only repeat our own messages.
+			klog.SetLogger(logr.Discard())
+			log.SetLogger(logr.Discard())
+		}
+		err := errors.Join(command.ValidateRequiredFlags(), a.checkNamespace())
+		started = err == nil
+		return err
+	}
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		err = a.writeError()
+	}
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errReported):
+	case !started || errors.As(err, &usageError{}):
+		a.sayf("trainyard: %v\nSee: %s --help", err, command.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		a.say("trainyard: interrupted")
+	case a.target != nil:
+		a.sayf("trainyard: %v", a.target.Explain(err))
+	default:
+		a.sayf("trainyard: %v", err)
+	}
+	return exitFailure
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "trainyard",
+		Short: "Run distributed training on this machine or on Kubernetes",
+		Long: "Trainyard runs Kubeflow's training jobs and plain Kubernetes Jobs.\n\n" +
+			"Commands act on this machine unless --context, --kubeconfig or TRAINYARD_CONTEXT names a cluster.",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.context, "context", "", "act on this context's cluster (or set TRAINYARD_CONTEXT)")
+	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "act on this kubeconfig's cluster")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", "the namespace to act in")
+	completeFlag(root, "context", a.completeContexts)
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Jobs:", []*cobra.Command{a.runCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand()}},
+		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
+		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.versionCommand(), a.daemonCommand())
+	return root
+}
+
+// arguments accepts from least to most arguments (-1 for no limit), and says what they are.
+func arguments(least, most int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("%s needs %s", command.Name(), what)
+		}
+		if most >= 0 && len(args) > most {
+			return fmt.Errorf("%s takes %s, but also got %q", command.Name(), what, args[most])
+		}
+		return nil
+	}
+}
+
+var (
+	noArguments = arguments(0, 0, "no arguments")
+	oneJob      = arguments(1, 1, "the name of one job")
+	someJobs    = arguments(1, -1, "the name of a job")
+)

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/target"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+func (a *app) contextName() string { return cmp.Or(a.context, os.Getenv("TRAINYARD_CONTEXT")) }
+
+// isLocal reports whether the command acts on this machine. KUBECONFIG and the
+// current context do not count: nobody should reach a cluster by accident.
+func (a *app) isLocal() bool { return a.kubeconfig == "" && a.contextName() == "" }
+
+func (a *app) checkNamespace() error {
+	if a.namespace != "" && len(validation.IsDNS1123Label(a.namespace)) > 0 {
+		return fmt.Errorf("%q cannot be a namespace: use lower-case letters, digits and hyphens", a.namespace)
+	}
+	return nil
+}
+
+// connect connects to the target, and starts local mode if that is the one.
+func (a *app) connect(ctx context.Context) (err error) {
+	if a.target != nil {
+		return nil
+	}
+	if !a.isLocal() {
+		a.target, err = target.Cluster(a.kubeconfig, a.contextName(), a.console)
+		return err
+	}
+	h, err := a.startLocal(ctx)
+	if err == nil {
+		a.target, err = target.Local(h, a.console)
+	}
+	return err
+}
+
+// startLocal starts local mode on demand. Unless "up" has said otherwise, pods
+// from kubectl then start as if it had been run here.
+func (a *app) startLocal(ctx context.Context) (home.Home, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return "", err
+	}
+	runtime, err := runtimeFrom("")
+	if err != nil {
+		return "", err
+	}
+	if err := h.Up(ctx, a.say); err != nil {
+		return "", err
+	}
+	if _, err = h.Launches().Settings(""); errors.Is(err, fs.ErrNotExist) {
+		err = setDefaults(h, runtime)
+	}
+	return h, err
+}
+
+func setDefaults(h home.Home, runtime launch.Runtime) error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	return h.Launches().SetDefaults(launch.Settings{Runtime: runtime, Dir: dir, Env: launch.Allowlisted(os.Environ())})
+}
+
+// runtimeFrom reads --runtime, or else TRAINYARD_RUNTIME.
+func runtimeFrom(flag string) (launch.Runtime, error) {
+	runtime, err := launch.ParseRuntime(cmp.Or(flag, os.Getenv("TRAINYARD_RUNTIME")))
+	if err != nil {
+		return runtime, usageError{err}
+	}
+	return runtime, nil
+}
+
+// requireLocal refuses a cluster's flags. TRAINYARD_CONTEXT is no mistake, as it may always be set.
+func (a *app) requireLocal(command string) error {
+	if a.context != "" || a.kubeconfig != "" {
+		return usagef("%s is about this machine; leave out --context and --kubeconfig", command)
+	}
+	return nil
+}
+
+func (a *app) connectCluster(ctx context.Context, command string) error {
+	if a.isLocal() {
+		return usagef("%s is for clusters; name one with --context or --kubeconfig. This machine needs no installation", command)
+	}
+	return a.connect(ctx)
+}
+
+// scope is the namespace to look for jobs in. On one person's machine that is all of them.
+func (a *app) scope() string {
+	if a.namespace != "" || a.target.IsLocal() {
+		return a.namespace
+	}
+	return a.target.Namespace
+}
+
+func (a *app) find(ctx context.Context, name string) (workload.Workload, error) {
+	if err := a.connect(ctx); err != nil {
+		return workload.Workload{}, err
+	}
+	return workload.Find(ctx, a.target.Client, a.scope(), name)
+}
+
+// findAll finds every job before anything is done to one.
+func (a *app) findAll(ctx context.Context, names []string) ([]workload.Workload, error) {
+	var jobs []workload.Workload
+	for _, name := range names {
+		w, err := a.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, w)
+	}
+	return jobs, nil
+}
+
+// suggest returns a command line that acts on a job, ready to paste.
+func (a *app) suggest(command string, w workload.Workload) string {
+	words := []string{"trainyard", command, w.GetName()}
+	if w.GetNamespace() != a.target.Namespace {
+		words = append(words, "-n", w.GetNamespace())
+	}
+	if a.kubeconfig != "" {
+		words = append(words, "--kubeconfig", shellQuote(a.kubeconfig))
+	}
+	if a.context != "" {
+		words = append(words, "--context", shellQuote(a.context))
+	}
+	return strings.Join(words, " ")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

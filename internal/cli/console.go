@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/trainyard-ml/trainyard/internal/follow"
+)
+
+// console writes data to standard output and everything else to standard error.
+type console struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	colour         bool
+
+	mu     sync.Mutex
+	failed error
+	said   map[string]bool
+}
+
+func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
+	colour := isTerminal(stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return &console{stdin: stdin, stdout: stdout, stderr: stderr, colour: colour, said: map[string]bool{}}
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Write writes data, and remembers a failure such as a full disk for the exit status.
+func (c *console) Write(data []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n, err := c.stdout.Write(data)
+	c.failed = cmp.Or(c.failed, err)
+	return n, err
+}
+
+func (c *console) writeError() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failed
+}
+
+func (c *console) printf(format string, args ...any) {
+	_, _ = io.WriteString(c, printable(fmt.Sprintf(format, args...)))
+}
+
+// say reports progress.
+func (c *console) say(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, _ = fmt.Fprintln(c.stderr, printable(text))
+}
+
+func (c *console) sayf(format string, args ...any) { c.say(fmt.Sprintf(format, args...)) }
+
+// sayOnce reports something that may come up again and again.
+func (c *console) sayOnce(text string) {
+	c.mu.Lock()
+	repeated := c.said[text]
+	c.said[text] = true
+	c.mu.Unlock()
+	if !repeated {
+		c.say(text)
+	}
+}
+
+// HandleWarningHeader shows the API server's warnings.
+func (c *console) HandleWarningHeader(_ int, _, text string) { c.sayOnce("warning: " + text) }
+
+// printable keeps text from files and objects from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// interactive reports whether there is a person to ask.
+func (c *console) interactive() bool { return isTerminal(c.stdin) && isTerminal(c.stderr) }
+
+// confirm asks a question whose answer is no by default.
+func (c *console) confirm(ctx context.Context, question string) bool {
+	_, _ = fmt.Fprint(c.stderr, printable(question)+" [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(c.stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		c.say("")
+		return false
+	}
+}
+
+func (c *console) printJSON(value any) error {
+	encoder := json.NewEncoder(c)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func (c *console) printTable(rows [][]string) error {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.Join(strings.Fields(cell), " ")
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	err := table.Flush()
+	for line := range strings.Lines(text.String()) {
+		c.printf("%s\n", strings.TrimRight(line, " \n"))
+	}
+	return err
+}
+
+// printLine shows a line of a log behind its replica's name.
+func (c *console) printLine(scope string, line follow.Line) {
+	prefix := "[" + scope + strings.TrimSuffix(line.Replica+"/"+line.Container, "/") + "]"
+	if prefix = printable(prefix); c.colour {
+		hash := fnv.New32a()
+		_, _ = hash.Write([]byte(prefix))
+		prefix = fmt.Sprintf("\x1b[%dm%s\x1b[0m", 32+hash.Sum32()%5, prefix)
+	}
+	_, _ = c.Write(fmt.Appendf(nil, "%s %s\n", prefix, line.Text))
+}
+
+// format is the value of --output.
+type format struct{ json bool }
+
+func (f *format) addFlag(command *cobra.Command) {
+	command.Flags().VarP(f, "output", "o", "text or json")
+	completeFlag(command, "output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *format) String() string { return "" }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "json" && value != "text" {
+		return errors.New("use text or json")
+	}
+	f.json = value == "json"
+	return nil
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+func (a *app) getCommand() *cobra.Command {
+	var output format
+	command := &cobra.Command{
+		Use:               "get NAME",
+		Short:             "Show a job, its replicas and what it is waiting for",
+		Args:              oneJob,
+		ValidArgsFunction: a.completeJobs,
+		RunE:              func(command *cobra.Command, args []string) error { return a.get(command.Context(), args[0], output) },
+	}
+	output.addFlag(command)
+	return command
+}
+
+func (a *app) get(ctx context.Context, name string, output format) error {
+	w, err := a.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	pods, err := w.Pods(ctx, a.target.Client)
+	if err != nil {
+		return err
+	}
+	s := w.Summarize(pods, time.Now())
+	if output.json {
+		return a.printJSON(s)
+	}
+	rows := [][]string{
+		{"Name:", s.Name}, {"Namespace:", s.Namespace}, {"Kind:", s.Kind}, {"State:", string(s.State)},
+		{"Created:", s.CreatedAt.Local().Format(time.DateTime)}, {"Duration:", elapsed(s, time.Now())}, {"Attempt:", strconv.Itoa(s.Attempt)},
+	}
+	if s.Message != "" {
+		rows = append(rows, []string{"Why:", s.Message})
+	}
+	if !s.State.Final() {
+		for _, event := range w.Events(ctx, a.target.Client, pods) {
+			rows = append(rows, []string{"Event:", event.InvolvedObject.Name + ": " + event.Message})
+		}
+	}
+	return errors.Join(a.printTable(rows), a.printReplicas(s.Replicas))
+}
+
+func (a *app) printReplicas(replicas []workload.Replica) error {
+	if len(replicas) == 0 {
+		return nil
+	}
+	a.printf("\n")
+	rows := [][]string{{"REPLICA", "STATE", "RESTARTS", "NODE", "POD", "MESSAGE"}}
+	for _, replica := range replicas {
+		rows = append(rows, []string{replica.Name, replica.State, strconv.Itoa(replica.Restarts), replica.Node, replica.Pod, replica.Message})
+	}
+	return a.printTable(rows)
+}

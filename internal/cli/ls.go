@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	var output format
+	var everywhere bool
+	command := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List jobs of every kind",
+		Args:    noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			summaries, err := a.list(command.Context(), everywhere)
+			if err != nil {
+				return err
+			}
+			if output.json {
+				return a.printJSON(summaries)
+			}
+			return a.printList(summaries)
+		},
+	}
+	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list all namespaces (on this machine, the default)")
+	output.addFlag(command)
+	return command
+}
+
+func (a *app) list(ctx context.Context, everywhere bool) ([]workload.Summary, error) {
+	if err := a.connect(ctx); err != nil {
+		return nil, err
+	}
+	namespace := a.scope()
+	if everywhere {
+		namespace = ""
+	}
+	jobs, err := workload.List(ctx, a.target.Client, namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	pods, err := workload.PodsByJob(ctx, a.target.Client, namespace)
+	summaries := []workload.Summary{}
+	for _, w := range jobs {
+		summaries = append(summaries, w.Summarize(pods[w.GetUID()], time.Now()))
+	}
+	return summaries, err
+}
+
+func (a *app) printList(summaries []workload.Summary) error {
+	if len(summaries) == 0 {
+		a.say("No jobs. Start one with: trainyard run FILE")
+		return nil
+	}
+	now := time.Now()
+	rows := [][]string{{"NAMESPACE", "NAME", "KIND", "STATE", "RUNNING", "DURATION", "AGE", "REASON"}}
+	for _, s := range summaries {
+		running := len(slices.DeleteFunc(slices.Clone(s.Replicas), func(r workload.Replica) bool { return r.State != string(corev1.PodRunning) }))
+		rows = append(rows, []string{
+			s.Namespace, s.Name, s.Kind, string(s.State), fmt.Sprintf("%d/%d", running, len(s.Replicas)),
+			elapsed(s, now), duration.HumanDuration(now.Sub(s.CreatedAt.Time)), s.Reason,
+		})
+	}
+	if !slices.ContainsFunc(summaries, func(s workload.Summary) bool { return s.Namespace != a.target.Namespace }) {
+		for i := range rows {
+			rows[i] = rows[i][1:]
+		}
+	}
+	return a.printTable(rows)
+}
+
+// elapsed is how long a job has run since it was last started.
+func elapsed(s workload.Summary, now time.Time) string {
+	switch {
+	case s.StartedAt == nil && s.FinishedAt != nil:
+		return "0s"
+	case s.StartedAt == nil || s.State == workload.Suspended:
+		return "-"
+	case s.FinishedAt != nil:
+		now = s.FinishedAt.Time
+	}
+	return duration.HumanDuration(max(now.Sub(s.StartedAt.Time), 0))
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// teardownTimeout is how long a command waits for pods to go. They go on going after it.
+const teardownTimeout = 5 * time.Minute
+
+func (a *app) stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "stop NAME...",
+		Short:             "Suspend jobs, which ends their pods",
+		Long:              "Suspend jobs. Their pods get SIGTERM and their grace period, and are then deleted with their logs.",
+		Args:              someJobs,
+		ValidArgsFunction: a.completeJobs,
+		RunE: func(command *cobra.Command, names []string) error {
+			jobs, err := a.findAll(command.Context(), names)
+			if err != nil {
+				return err
+			}
+			return a.stop(command.Context(), jobs)
+		},
+	}
+}
+
+func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
+	var stopping []workload.Workload
+	for _, w := range jobs {
+		if state := w.Summarize(nil, time.Now()).State; state.Final() {
+			a.sayf("%s has already ended (%s). Remove it, with any pods that are left, with: %s", w, state, a.suggest("rm", w))
+			continue
+		}
+		if err := w.SetSuspended(ctx, a.target.Client, true); err != nil {
+			return err
+		}
+		a.sayf("Stopping %s.", w)
+		stopping = append(stopping, w)
+	}
+	return a.awaitEach(ctx, stopping, workload.Workload.AwaitQuiet, func(w workload.Workload) {
+		if state := w.Summarize(nil, time.Now()).State; state != workload.Suspended {
+			a.sayf("%s is %s.", w, state)
+			return
+		}
+		a.sayf("Stopped %s. Start it again with: %s", w, a.suggest("resume", w))
+	})
+}
+
+// awaitEach waits for the pods of each job to go.
+func (a *app) awaitEach(ctx context.Context, jobs []workload.Workload, await func(workload.Workload, context.Context, client.Client) error, done func(workload.Workload)) error {
+	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
+	defer cancel()
+	for _, w := range jobs {
+		if err := await(w, ctx, a.target.Client); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return fmt.Errorf("the pods of %s have not gone after %s; see: %s", w, teardownTimeout, a.suggest("get", w))
+		} else if err != nil {
+			return err
+		}
+		done(w)
+	}
+	return nil
+}

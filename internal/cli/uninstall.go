@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ml/trainyard/internal/install"
+)
+
+func (a *app) uninstallCommand() *cobra.Command {
+	var purge, yes bool
+	command := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove the operator from a cluster",
+		Long:  "Remove the operator from a cluster. The CRDs, the jobs and their pods stay, and a later install takes them up again.",
+		Args:  noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			if err := a.connectCluster(ctx, "uninstall"); err != nil {
+				return err
+			}
+			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every PyTorchJob and TFJob on "+a.target.Name+"?")) {
+				return errors.New("--purge deletes everybody's PyTorchJobs and TFJobs; nothing was changed. Add --yes to go ahead")
+			}
+			ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
+			defer cancel()
+			switch removed, err := install.Uninstall(ctx, a.target.Client, purge); {
+			case err != nil:
+				return err
+			case !removed:
+				a.sayf("Trainyard is not installed on %s.", a.target.Name)
+			case purge:
+				a.sayf("Removed the operator, its namespace, the CRDs and their jobs from %s.", a.target.Name)
+			default:
+				a.sayf("Removed the operator from %s. Its namespace, the CRDs and the jobs are kept; --purge deletes them.", a.target.Name)
+			}
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&purge, "purge", false, "also delete the operator's namespace and the CRDs, and so all their jobs")
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before --purge")
+	return command
+}

@@ -1,0 +1,128 @@
+// Package daemon is local mode's background process: the control plane, the job
+// controllers and the node, wired together.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/controller"
+	"github.com/trainyard-ml/trainyard/internal/install"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/local/claims"
+	"github.com/trainyard-ml/trainyard/internal/local/controlplane"
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/local/node"
+	"github.com/trainyard-ml/trainyard/internal/local/ports"
+)
+
+// Run serves a home, which is the working directory, until ctx ends or a part
+// fails. The process must then exit: stopping is no different from a crash, so
+// there is only one way to recover.
+func Run(ctx context.Context, h home.Home) error {
+	if err := h.Announce(false); err != nil {
+		return err
+	}
+	log.SetLogger(klog.Background())
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+	failed := make(chan error, 8)
+	go func() {
+		if err := start(context.WithoutCancel(ctx), h, failed); err != nil {
+			failed <- err
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+func start(ctx context.Context, h home.Home, failed chan<- error) error {
+	background := func(name string, run func() error) {
+		go func() { failed <- fmt.Errorf("%s ended: %w", name, run()) }()
+	}
+	book, err := ports.Open(h.Path("ports.json"))
+	if err != nil {
+		return err
+	}
+	// The socket's path is relative, as the home's may be longer than a socket's can.
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: string(h), Kubeconfig: h.Kubeconfig(), Socket: "etcd.sock"})
+	if err != nil {
+		return err
+	}
+	background("the control plane", func() error { return <-plane.Failed })
+	clientset, err := kubernetes.NewForConfig(plane.Config)
+	if err != nil {
+		return err
+	}
+	previous, err := nodeVersion(ctx, clientset)
+	if err != nil {
+		return err
+	}
+	background("the node", func() error {
+		return node.Run(ctx, node.Config{
+			Name: home.NodeName, Dir: h.Pods(), Client: clientset, Executable: h.Executable(), TLS: plane.NodeTLS,
+			Launch: func(pod *corev1.Pod) (launch.Settings, error) {
+				return h.Launches().Settings(pod.Annotations[trainyard.Submission])
+			},
+			JobPort: func(owner types.UID) (int32, error) { return book.Port(owner, launch.JobPortVariable) },
+		})
+	})
+	if err := plane.StartScheduler(ctx); err != nil {
+		return err
+	}
+	api, err := client.New(plane.Config, client.Options{})
+	if err != nil {
+		return err
+	}
+	if err := install.Definitions(ctx, api); err != nil {
+		return err
+	}
+	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, job.Loopback{Port: book.Port})
+	if err != nil {
+		return err
+	}
+	if err := claims.Add(mgr, h.Path("volumes")); err != nil {
+		return err
+	}
+	background("the job controller", func() error { return mgr.Start(ctx) })
+	if err := plane.StartControllers(ctx); err != nil {
+		return err
+	}
+	background("housekeeping", func() error { return keepHouse(ctx, h, api, book) })
+
+	// The node's first write publishes the port that logs are read from.
+	err = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		current, err := nodeVersion(ctx, clientset)
+		return current != "" && current != previous, err
+	})
+	if err != nil {
+		return err
+	}
+	return h.Announce(true)
+}
+
+func nodeVersion(ctx context.Context, clientset kubernetes.Interface) (string, error) {
+	machine, err := clientset.CoreV1().Nodes().Get(ctx, home.NodeName, metav1.GetOptions{})
+	if err != nil || machine.Status.DaemonEndpoints.KubeletEndpoint.Port == 0 {
+		return "", client.IgnoreNotFound(err)
+	}
+	return machine.ResourceVersion, nil
+}

@@ -1,0 +1,108 @@
+// Package home is the folder that holds local mode's state, and the background
+// process that serves it. It links none of Kubernetes' servers.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+)
+
+const (
+	// NodeName is the name of this machine's Node.
+	NodeName = "local"
+
+	formatFile = "format"
+	// format numbers the layout of the folder.
+	format = "1"
+)
+
+// Home is the absolute path of a state folder.
+type Home string
+
+// Locate returns TRAINYARD_HOME, or its default under the XDG state folder.
+func Locate() (Home, error) {
+	dir := os.Getenv("TRAINYARD_HOME")
+	if dir == "" {
+		state := os.Getenv("XDG_STATE_HOME")
+		if !filepath.IsAbs(state) {
+			user, err := os.UserHomeDir()
+			if err != nil {
+				return "", fmt.Errorf("%w; set TRAINYARD_HOME to a folder for local state", err)
+			}
+			state = filepath.Join(user, ".local", "state")
+		}
+		dir = filepath.Join(state, "trainyard")
+	}
+	dir, err := filepath.Abs(dir)
+	return Home(dir), err
+}
+
+// Path joins names to the folder.
+func (h Home) Path(names ...string) string {
+	return filepath.Join(append([]string{string(h)}, names...)...)
+}
+
+// Kubeconfig is the path of the owner's credentials.
+func (h Home) Kubeconfig() string { return h.Path("kubeconfig") }
+
+// Log is the path of the background process's log.
+func (h Home) Log() string { return h.Path("daemon.log") }
+
+// Pods is the node's folder.
+func (h Home) Pods() string { return h.Path("pods") }
+
+// Launches holds the folders and environments that pods start with.
+func (h Home) Launches() launch.Store { return launch.Store(h.Path("launch")) }
+
+// exists reports whether local mode has ever been started here.
+func (h Home) exists() bool {
+	_, err := os.Stat(h.Path(formatFile))
+	return err == nil
+}
+
+// prepare makes the folder, private to its owner.
+func (h Home) prepare() error {
+	if err := h.makePrivate(); err != nil {
+		return fmt.Errorf("cannot keep local state in %s: %w; set TRAINYARD_HOME to an empty folder of your own", h, err)
+	}
+	found, err := os.ReadFile(h.Path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(found) == 0 {
+		return os.WriteFile(h.Path(formatFile), []byte(format+"\n"), 0o600)
+	}
+	if err == nil && strings.TrimSpace(string(found)) != format {
+		return fmt.Errorf("%s was written by a newer Trainyard; upgrade this one, or set TRAINYARD_HOME to another folder", h)
+	}
+	return err
+}
+
+func (h Home) makePrivate() error {
+	if err := os.MkdirAll(string(h), 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(string(h))
+	if err != nil {
+		return err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return errors.New("it belongs to another user")
+	}
+	if info.Mode().Perm() == 0o700 {
+		return nil
+	}
+	entries, err := os.ReadDir(string(h))
+	if err != nil {
+		return err
+	}
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == formatFile }) {
+		return errors.New("it holds other files, and would have to be closed to all other users")
+	}
+	return os.Chmod(string(h), 0o700)
+}

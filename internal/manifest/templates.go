@@ -1,0 +1,51 @@
+package manifest
+
+import (
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/trainyard-ml/trainyard/internal/fit"
+	"github.com/trainyard-ml/trainyard/internal/framework"
+)
+
+// Templates returns copies of a valid job's pod templates.
+func (o *Object) Templates() ([]fit.Group, error) {
+	if o.Framework != nil {
+		var templates []fit.Group
+		for _, role := range o.Framework.Convert(o.Unstructured).Roles {
+			if role.Replicas > 0 {
+				templates = append(templates, fit.Group{Path: o.Framework.RolePath(role.Type).Child("template", "spec"), Replicas: role.Replicas, Spec: &role.Template.Spec})
+			}
+		}
+		return templates, nil
+	}
+	plain, err := o.PlainJob()
+	if err != nil {
+		return nil, err
+	}
+	template := fit.Group{Path: field.NewPath("spec", "template", "spec"), Replicas: 1, Spec: &plain.Spec.Template.Spec}
+	if framework.IsIndexed(plain) { // others can take turns
+		template.Replicas = int(min(ptr.Deref(plain.Spec.Parallelism, 1), ptr.Deref(plain.Spec.Completions, 1)))
+	}
+	return []fit.Group{template}, nil
+}
+
+// Store writes a changed template back.
+func (o *Object) Store(template fit.Group) error {
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(template.Spec)
+	if err != nil {
+		return err
+	}
+	return unstructured.SetNestedField(o.Object, spec, strings.Split(template.Path.String(), ".")...)
+}
+
+// PlainJob returns a copy of a batch/v1 Job.
+func (o *Object) PlainJob() (*batchv1.Job, error) {
+	plain := &batchv1.Job{}
+	return plain, runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, plain)
+}

@@ -1,0 +1,87 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+const pollInterval = 100 * time.Millisecond
+
+// SetSuspended suspends or resumes the job.
+func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend bool) error {
+	spec := `{"runPolicy":{"suspend":%t}}`
+	if w.isPlain() {
+		spec = `{"suspend":%t}`
+	}
+	// The UID cannot change, so a namesake refuses this patch.
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":`+spec+`}`, w.GetUID(), suspend)
+	return api.Patch(ctx, w.Unstructured, client.RawPatch(types.MergePatchType, patch))
+}
+
+// AwaitQuiet waits until nothing of a suspended job runs any more, or the job
+// has ended or been resumed after all.
+func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		if err := api.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured); err != nil {
+			return true, client.IgnoreNotFound(err)
+		}
+		pods, err := w.Pods(ctx, api)
+		// A plain Job keeps the pods that have ended.
+		busy := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !w.isPlain() || !job.Ended(pod) })
+		return !busy || w.Summarize(pods, time.Now()).State != Suspended, err
+	})
+}
+
+// Delete deletes the job, which stays until its pods are gone.
+func (w Workload) Delete(ctx context.Context, api client.Client) error {
+	return client.IgnoreNotFound(api.Delete(ctx, w.DeepCopy(), client.Preconditions{UID: new(w.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+}
+
+// AwaitGone waits until a deleted job is gone.
+func (w Workload) AwaitGone(ctx context.Context, api client.Client) error {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		current := w.DeepCopy()
+		err := api.Get(ctx, client.ObjectKeyFromObject(w), current)
+		return apierrors.IsNotFound(err) || current.GetUID() != w.GetUID(), client.IgnoreNotFound(err)
+	})
+}
+
+// maxEventSources bounds the requests that Events makes.
+const maxEventSources = 4
+
+// Events returns, oldest first, the warnings about the job and about its pods
+// that have not started, with news of image pulls. They are only hints, so an
+// error yields none.
+func (w Workload) Events(ctx context.Context, api client.Client, pods []*corev1.Pod) []corev1.Event {
+	sources := []types.UID{w.GetUID()}
+	for _, pod := range pods {
+		if pod.Status.Phase == corev1.PodPending && job.ObstacleOf(pod) == nil && len(sources) < maxEventSources {
+			sources = append(sources, pod.UID)
+		}
+	}
+	var events []corev1.Event
+	for _, uid := range sources {
+		var list corev1.EventList
+		if api.List(ctx, &list, client.InNamespace(w.GetNamespace()), client.MatchingFields{"involvedObject.uid": string(uid)}) != nil {
+			return nil
+		}
+		events = append(events, slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
+			// Our own kinds say in their status whatever is still in their way.
+			inStatus := uid == w.GetUID() && (!w.isPlain() && event.Reason != "MixedWorldSize" || w.isPlain() && event.Reason != "FailedCreate")
+			return inStatus || event.Reason == "FailedScheduling" || event.Type != corev1.EventTypeWarning && event.Reason != "Pulling"
+		})...)
+	}
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return events
+}

@@ -1,0 +1,187 @@
+// Package workload finds, describes and controls jobs of every kind alike.
+package workload
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/spelling"
+)
+
+// Workload is a job of any kind.
+type Workload struct{ *unstructured.Unstructured }
+
+func (w Workload) isPlain() bool { return w.GroupVersionKind() == framework.PlainJob }
+
+func (w Workload) plain() *batchv1.Job {
+	plain := &batchv1.Job{}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(w.Object, plain) // the server wrote it from this type
+	return plain
+}
+
+func (w Workload) neutral() *job.Job {
+	return framework.KindOf(w.GroupVersionKind()).Convert(w.Unstructured)
+}
+
+// String names the job in messages.
+func (w Workload) String() string { return w.GetKind() + " " + w.GetName() }
+
+// List returns the jobs of a namespace, or of all if it is empty, oldest first.
+// A name, if not empty, selects only the jobs that have it.
+func List(ctx context.Context, api client.Client, namespace, name string) ([]Workload, error) {
+	options := []client.ListOption{client.InNamespace(namespace)}
+	if name != "" {
+		options = append(options, client.MatchingFields{"metadata.name": name})
+	}
+	var all []Workload
+	var denied error
+	allowed := false
+	for _, kind := range framework.JobKinds() {
+		var list unstructured.UnstructuredList
+		list.SetGroupVersionKind(kind)
+		switch err := api.List(ctx, &list, options...); {
+		case meta.IsNoMatchError(err): // plain Jobs need no installation
+		case apierrors.IsForbidden(err): // a person may have rights to some kinds only
+			denied = err
+		case err != nil:
+			return nil, err
+		default:
+			allowed = true
+		}
+		for i := range list.Items {
+			all = append(all, Workload{&list.Items[i]})
+		}
+	}
+	if !allowed {
+		return nil, denied
+	}
+	slices.SortStableFunc(all, func(a, b Workload) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return all, nil
+}
+
+// Find returns the one job that NAME or KIND/NAME refers to. With an empty
+// namespace it looks in all, and prefers the default one.
+func Find(ctx context.Context, api client.Client, namespace, reference string) (Workload, error) {
+	kind, name, hasKind := strings.Cut(reference, "/")
+	if !hasKind {
+		kind, name = "", reference
+	}
+	if name == "" {
+		return Workload{}, fmt.Errorf("%q names no job; see: trainyard ls", reference)
+	}
+	found, err := List(ctx, api, namespace, name)
+	if err != nil {
+		return Workload{}, err
+	}
+	found = slices.DeleteFunc(found, func(w Workload) bool {
+		return hasKind && !strings.EqualFold(strings.TrimSuffix(kind, "s"), w.GetKind())
+	})
+	elsewhere := func(w Workload) bool { return w.GetNamespace() != metav1.NamespaceDefault }
+	if preferred := slices.DeleteFunc(slices.Clone(found), elsewhere); len(preferred) > 0 {
+		found = preferred
+	}
+	switch len(found) {
+	case 0:
+		return Workload{}, notFound(ctx, api, namespace, reference)
+	case 1:
+		return found[0], nil
+	}
+	var choices []string
+	for _, w := range found {
+		choices = append(choices, fmt.Sprintf("%s/%s -n %s", strings.ToLower(w.GetKind()), name, w.GetNamespace()))
+	}
+	return Workload{}, fmt.Errorf("several jobs are named %s; use one of: %s", name, strings.Join(choices, ", "))
+}
+
+func notFound(ctx context.Context, api client.Client, namespace, reference string) error {
+	others, _ := List(ctx, api, namespace, "")
+	var names []string
+	for _, w := range others {
+		names = append(names, w.GetName())
+	}
+	where := ""
+	if namespace != "" {
+		where = " in namespace " + namespace
+	}
+	return fmt.Errorf("there is no job %q%s%s", reference, where, cmp.Or(spelling.Hint(reference, names), "; trainyard ls -A lists them all"))
+}
+
+// PodSelector selects the job's pods, and perhaps those of an earlier namesake.
+func (w Workload) PodSelector() labels.Selector {
+	if !w.isPlain() {
+		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName(), kubeflowv1.OperatorNameLabel: job.OperatorName(w.GetKind())})
+	}
+	selector, err := metav1.LabelSelectorAsSelector(w.plain().Spec.Selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+// Pods returns the job's pods.
+func (w Workload) Pods(ctx context.Context, api client.Client) ([]*corev1.Pod, error) {
+	byOwner := map[types.UID][]*corev1.Pod{}
+	err := collectPods(ctx, api, byOwner, client.InNamespace(w.GetNamespace()), client.MatchingLabelsSelector{Selector: w.PodSelector()})
+	return byOwner[w.GetUID()], err
+}
+
+// PodsByJob returns the pods of all jobs in a namespace, or in all if it is empty.
+func PodsByJob(ctx context.Context, api client.Client, namespace string) (map[types.UID][]*corev1.Pod, error) {
+	byOwner := map[types.UID][]*corev1.Pod{}
+	for _, label := range []string{kubeflowv1.JobNameLabel, batchv1.JobNameLabel} {
+		if err := collectPods(ctx, api, byOwner, client.InNamespace(namespace), client.HasLabels{label}); err != nil {
+			return nil, err
+		}
+	}
+	return byOwner, nil
+}
+
+func collectPods(ctx context.Context, api client.Client, byOwner map[types.UID][]*corev1.Pod, options ...client.ListOption) error {
+	var pods corev1.PodList
+	err := api.List(ctx, &pods, options...)
+	for i := range pods.Items {
+		if owner := metav1.GetControllerOfNoCopy(&pods.Items[i]); owner != nil {
+			byOwner[owner.UID] = append(byOwner[owner.UID], &pods.Items[i])
+		}
+	}
+	return err
+}
+
+// ReplicaName is a pod's name within its job: "worker-0", an index, or the
+// random end of its own name.
+func ReplicaName(pod *corev1.Pod) string {
+	if replicaType := pod.Labels[kubeflowv1.ReplicaTypeLabel]; replicaType != "" {
+		return replicaType + "-" + pod.Labels[kubeflowv1.ReplicaIndexLabel]
+	}
+	return cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, pod.GenerateName))
+}
+
+// SortPods puts pods in the order of their replicas, with worker-2 before worker-10.
+func SortPods(pods []*corev1.Pod) {
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		first, second := ReplicaName(a), ReplicaName(b)
+		return cmp.Or(
+			cmp.Compare(a.Labels[kubeflowv1.ReplicaTypeLabel], b.Labels[kubeflowv1.ReplicaTypeLabel]),
+			cmp.Compare(len(first), len(second)), cmp.Compare(first, second), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		)
+	})
+}
