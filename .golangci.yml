@@ -1,0 +1,50 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - godox
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        # Whatever links Kubernetes' servers takes minutes to build.
+        embedded-servers:
+          files: ["$all", "!**/internal/local/**"]
+          deny:
+            - pkg: k8s.io/kubernetes
+              desc: only internal/local embeds Kubernetes
+            - pkg: go.etcd.io/etcd
+              desc: only internal/local embeds etcd
+        black-box:
+          files: ["**/test/e2e/**"]
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal
+              desc: end-to-end tests see only what a user sees
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [comments, std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,37 @@
+# One setting for every target, so that they all share one build cache.
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+STAMP = -X github.com/trainyard-ml/trainyard/internal/version.stamp=$(VERSION)
+GOARCH ?= $(shell go env GOHOSTARCH)
+IMAGE ?= localhost/trainyard:dev
+
+# Go knows best what is out of date, so the programs are phony too.
+.PHONY: help demo build bin/trainyard bin/trainyard-operator test e2e lint generate image
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+demo: bin/trainyard ## Train a model with two PyTorch ranks on this machine
+	@hack/demo
+
+build: bin/trainyard bin/trainyard-operator ## Build the programs into bin/
+
+bin/trainyard bin/trainyard-operator:
+	go build -ldflags "$(STAMP)" -o $@ ./cmd/$(@F)
+
+test: ## Run the unit and integration tests, which need only Go
+	go test ./...
+
+e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
+	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)
+
+lint: ## Run the Go, Python and shell linters
+	hack/lint
+
+generate: ## Write the generated files again
+	hack/generate
+
+image: ## Pack the operator as IMAGE in dist/trainyard-image.tar; PUSH=REF publishes it; GOARCH=ARCH
+	GOOS=linux GOARCH=$(GOARCH) go build -ldflags "-s -w $(STAMP)" -o dist/trainyard-operator ./cmd/trainyard-operator
+	GOOS= GOARCH= go run ./hack/image -name $(IMAGE) -o dist/trainyard-image.tar $(if $(PUSH),-push $(PUSH)) dist/trainyard-operator

@@ -1,0 +1,138 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	commandTimeout = 5 * time.Minute
+	awaitTimeout   = 2 * time.Minute
+)
+
+// session is one user's terminal, aimed at a namespace of a target.
+type session struct {
+	*testing.T
+	*target
+	namespace string
+}
+
+// in returns the same session aimed at another namespace.
+func (s *session) in(namespace string) *session {
+	return &session{T: s.T, target: s.target, namespace: namespace}
+}
+
+func (s *session) trainyard(args ...string) result {
+	s.Helper()
+	args = append(args, "-n", s.namespace)
+	if s.isCluster {
+		args = append(args, "--kubeconfig", s.kubeconfig)
+	}
+	return s.command(s.repoPath("bin/trainyard"), args...)
+}
+
+func (s *session) kubectl(args ...string) result {
+	s.Helper()
+	return s.command("kubectl", append([]string{"--kubeconfig", s.kubeconfig, "-n", s.namespace}, args...)...)
+}
+
+// command runs a program to its end.
+func (s *session) command(program string, args ...string) result {
+	s.Helper()
+	// Not the test's context, which has ended by the time cleanups run.
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(os.Environ(), s.env...)
+	// Local pods that kubectl creates start in the folder of "trainyard up",
+	// and look for their scripts there.
+	cmd.Dir = s.repoPath("test/e2e/testdata")
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = 10 * time.Second
+	err := cmd.Run()
+
+	r := result{s.T, cmd.String(), cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	var exited *exec.ExitError
+	if ctx.Err() != nil || (err != nil && !errors.As(err, &exited)) {
+		s.Fatalf("%v\n%s", errors.Join(err, ctx.Err()), r)
+	}
+	return r
+}
+
+// await retries a condition until it returns nil, and otherwise fails with its last error.
+func (s *session) await(condition func() error) {
+	s.Helper()
+	deadline := time.Now().Add(awaitTimeout)
+	for err := condition(); err != nil; err = condition() {
+		if time.Now().After(deadline) {
+			s.Fatalf("after %s: %v", awaitTimeout, err)
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+func (s *session) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *session) wantIn(text string, parts ...string) {
+	s.Helper()
+	s.check(contains(text, parts...))
+}
+
+func contains(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+	return nil
+}
+
+// result is what a finished command left behind.
+type result struct {
+	t              *testing.T
+	command        string
+	status         int
+	stdout, stderr string
+}
+
+func (r result) String() string {
+	return fmt.Sprintf("$ %s\nexit status %d\nstdout:\n%s\nstderr:\n%s", r.command, r.status, r.stdout, r.stderr)
+}
+
+// exits fails the test unless the command ended with the given status.
+func (r result) exits(status int) result {
+	r.t.Helper()
+	if r.status != status {
+		r.t.Fatalf("want exit status %d\n%s", status, r)
+	}
+	return r
+}
+
+// ok returns the standard output of a command that must have succeeded.
+func (r result) ok() string {
+	r.t.Helper()
+	return r.exits(0).stdout
+}
+
+// decode reads the JSON output of a command that must have succeeded.
+func (r result) decode(into any) {
+	r.t.Helper()
+	if err := json.Unmarshal([]byte(r.ok()), into); err != nil {
+		r.t.Fatalf("%v\n%s", err, r)
+	}
+}
