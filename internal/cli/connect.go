@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -61,18 +59,13 @@ func (a *app) startLocal(ctx context.Context) (home.Home, error) {
 	if err := h.Up(ctx, a.say); err != nil {
 		return "", err
 	}
-	if _, err = h.Launches().Settings(""); errors.Is(err, fs.ErrNotExist) {
-		err = setDefaults(h, runtime)
-	}
-	return h, err
+	return h, h.Launches().ImplyDefaults(defaultsHere(runtime))
 }
 
-func setDefaults(h home.Home, runtime launch.Runtime) error {
-	dir, err := os.Getwd()
-	if err != nil {
-		return err
-	}
-	return h.Launches().SetDefaults(launch.Settings{Runtime: runtime, Dir: dir, Env: launch.Allowlisted(os.Environ())})
+// defaultsHere are the settings that this shell would give to pods from kubectl.
+func defaultsHere(runtime launch.Runtime) launch.Settings {
+	dir, _ := os.Getwd() // a deleted folder must not keep other commands from working
+	return launch.Settings{Runtime: runtime, Dir: cmp.Or(dir, "/"), Env: launch.Allowlisted(os.Environ())}
 }
 
 // runtimeFrom reads --runtime, or else TRAINYARD_RUNTIME.

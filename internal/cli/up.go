@@ -36,7 +36,7 @@ func (a *app) up(ctx context.Context, flag string) error {
 	if err != nil {
 		return err
 	}
-	if err := setDefaults(h, runtime); err != nil {
+	if err := h.Launches().SetDefaults(defaultsHere(runtime)); err != nil {
 		return err
 	}
 	pods := "in containers"

@@ -18,6 +18,12 @@ import (
 // the defaults for pods that came by another way.
 type Store string
 
+// The defaults are two files, so that a command racing with "up" cannot undo it.
+const (
+	chosenDefaults  = "defaults"
+	impliedDefaults = "implied"
+)
+
 var tokenPattern = regexp.MustCompile(`^[A-Z2-7]{26}$`)
 
 func (s Store) path(name string) string { return filepath.Join(string(s), name+".json") }
@@ -37,24 +43,36 @@ func (s Store) Forget(token string) error {
 }
 
 // Settings returns what was stored under a token, or else the defaults.
-func (s Store) Settings(token string) (Settings, error) {
-	var settings Settings
+func (s Store) Settings(token string) (settings Settings, err error) {
+	names := []string{chosenDefaults, impliedDefaults}
 	if tokenPattern.MatchString(token) {
-		if err := atomicfile.ReadJSON(s.path(token), &settings); !errors.Is(err, fs.ErrNotExist) {
-			return settings, err
+		names = slices.Insert(names, 0, token)
+	}
+	for _, name := range names {
+		if err = atomicfile.ReadJSON(s.path(name), &settings); !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
-	err := atomicfile.ReadJSON(s.path("defaults"), &settings)
 	return settings, err
 }
 
 // SetDefaults stores the settings of pods from kubectl or an SDK.
 func (s Store) SetDefaults(settings Settings) error {
-	return atomicfile.WriteJSON(s.path("defaults"), settings)
+	return atomicfile.WriteJSON(s.path(chosenDefaults), settings)
+}
+
+// ImplyDefaults is SetDefaults, unless there are defaults already.
+func (s Store) ImplyDefaults(settings Settings) error {
+	if _, err := s.Settings(""); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return atomicfile.WriteJSON(s.path(impliedDefaults), settings)
 }
 
 // ForgetDefaults removes the defaults, and any consent in them.
-func (s Store) ForgetDefaults() error { return os.RemoveAll(s.path("defaults")) }
+func (s Store) ForgetDefaults() error {
+	return errors.Join(os.RemoveAll(s.path(chosenDefaults)), os.RemoveAll(s.path(impliedDefaults)))
+}
 
 // Sweep forgets the submissions made before a moment that are not in use.
 func (s Store) Sweep(before time.Time, inUse map[string]bool) error {

@@ -1,0 +1,51 @@
+package follow
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	first  = "2026-01-01T00:00:01.5Z "
+	second = "2026-01-01T00:00:02Z "
+)
+
+func copied(t *testing.T, position *cursor, log string) []string {
+	t.Helper()
+	var lines []string
+	if err := position.copyLines(strings.NewReader(log), func(line []byte) { lines = append(lines, string(line)) }); err != nil {
+		t.Fatal(err)
+	}
+	return lines
+}
+
+func TestLines(t *testing.T) {
+	for log, want := range map[string][]string{
+		first + "a\n" + first + "\n" + second + "no end":         {"a", "", "no end"},
+		first + "a\r\n" + first + "b\r\n":                        {"a", "b"},
+		first + "\r1%\r2%\r3%\r100%\n" + second + "done\n":       {"1%", "100%", "done"},
+		first + "1%\r2%\r3%\r":                                   {"1%", "3%"},
+		"unable to retrieve container logs for containerd://1\n": {"unable to retrieve container logs for containerd://1"},
+	} {
+		if got := copied(t, &cursor{}, log); !slices.Equal(got, want) {
+			t.Errorf("%q gives %q, want %q", log, got, want)
+		}
+	}
+}
+
+func TestAVeryLongLineIsBrokenAndWhole(t *testing.T) {
+	long := strings.Repeat("x", 5*maxLine)
+	if lines := copied(t, &cursor{}, first+long+"\n"); len(lines) < 2 || strings.Join(lines, "") != long {
+		t.Errorf("it came as %d lines", len(lines))
+	}
+}
+
+func TestAStreamOpenedAgainRepeatsNothing(t *testing.T) {
+	var position cursor
+	copied(t, &position, first+"a\n"+second+"same\n"+second+"same\n")
+	again := first + "a\n" + second + "same\n" + second + "same\n" + second + "same\n" + first + "out of order\n"
+	if got, want := copied(t, &position, again), []string{"same", "out of order"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
