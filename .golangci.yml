@@ -25,12 +25,15 @@ linters:
       rules:
         # Whatever links Kubernetes' servers takes minutes to build.
         embedded-servers:
-          files: ["$all", "!**/internal/local/**"]
+          files: ["$all", "!**/internal/local/controlplane/**"]
+          list-mode: lax
+          # The rules for valid objects are no server.
+          allow: [k8s.io/kubernetes/pkg/api, k8s.io/kubernetes/pkg/capabilities, k8s.io/kubernetes/third_party]
           deny:
             - pkg: k8s.io/kubernetes
-              desc: only internal/local embeds Kubernetes
+              desc: only internal/local/controlplane embeds Kubernetes
             - pkg: go.etcd.io/etcd
-              desc: only internal/local embeds etcd
+              desc: only internal/local/controlplane embeds etcd
         black-box:
           files: ["**/test/e2e/**"]
           deny:

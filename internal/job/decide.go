@@ -111,6 +111,25 @@ func (p *planner) count() {
 		default:
 		}
 	}
+	p.announceExits()
+}
+
+// announceExits reports as many of each role's latest exits as its counts have risen by.
+func (p *planner) announceExits() {
+	ended := func(counts *kubeflowv1.ReplicaStatus) int32 {
+		if counts == nil {
+			return 0
+		}
+		return counts.Succeeded + counts.Failed
+	}
+	exited := slices.DeleteFunc(slices.Clone(p.members), func(m member) bool { return m.exit == nil || m.phase != succeeded && m.phase != failed })
+	slices.SortStableFunc(exited, func(a, b member) int { return b.endedAt().Compare(a.endedAt()) })
+	announced := map[kubeflowv1.ReplicaType]int32{}
+	for _, m := range exited {
+		if announced[m.Type]++; announced[m.Type] <= ended(p.Status.ReplicaStatuses[m.Type])-ended(p.job.Status.ReplicaStatuses[m.Type]) {
+			p.Events = append(p.Events, Event{Reason: "ExitedWithCode", Message: fmt.Sprintf("Pod: %s.%s exited with code %d", m.pod.Namespace, m.pod.Name, m.exit.ExitCode)})
+		}
+	}
 }
 
 func (p *planner) suspend() {

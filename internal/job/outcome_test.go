@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -47,6 +48,14 @@ func TestOnlyTheLeadsRoleMakesAJobRun(t *testing.T) {
 		run("worker-0").expect(isCreated).expectCounts("Worker", 1, 0, 0).
 		run("master-0").expect(isRunning).
 		exit("master-0", 0).expectCounts("Worker", 0, 1, 0).expectCounts("Master", 0, 1, 0)
+}
+
+func TestEachChangeIsOneEvent(t *testing.T) {
+	s := torch(t, "", "Never").exit("worker-1", 0).wait(time.Second).exit("worker-0", 0).exit("master-0", 0).wait(time.Hour).settle()
+	want := []string{"PyTorchJobCreated", "PyTorchJobRunning", "ExitedWithCode", "ExitedWithCode", "ExitedWithCode", "PyTorchJobSucceeded"}
+	if !slices.Equal(s.events, want) {
+		t.Errorf("events are %v, want %v", s.events, want)
+	}
 }
 
 func TestAnElasticJobDoesNotWaitForALateWorker(t *testing.T) {

@@ -120,6 +120,6 @@ func (j *Job) replicaLabels(replica Replica) map[string]string {
 func (j *Job) childMeta(name string, set map[string]string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: j.Namespace, Labels: set,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(j, j.TypeMeta.GroupVersionKind())},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(j, j.GroupVersionKind())},
 	}
 }

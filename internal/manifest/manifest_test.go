@@ -95,7 +95,7 @@ func TestAManifestReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"legacy comment":    "# caf\xe9 \xc7\xd1\xb1\xdb\n" + clean,
 		"empty documents":   "---\n# nothing\n---\n" + clean + "---\n",
 		"List":              "apiVersion: v1\nkind: List\nmetadata: {resourceVersion: ''}\nitems:\n" + indent(clean),
-		"typed list":        "apiVersion: kubeflow.org/v1\nkind: PyTorchJobList\nitems:\n" + indent(clean[strings.Index(clean, "metadata"):]),
+		"typed list":        "apiVersion: kubeflow.org/v1\nkind: PyTorchJobList\nitems:\n" + indent(edit(clean, "apiVersion: kubeflow.org/v1\nkind: PyTorchJob\n", "")),
 		"JSON":              asJSON,
 		"JSON from Python":  edit(asJSON, "😀", `\ud83d\ude00`, "example/", `example\/`, "{", "{\n\t"),
 		"lower-case type":   edit(clean, "Worker", "worker"),
