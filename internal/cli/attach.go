@@ -3,11 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -27,27 +32,51 @@ func (a *app) attach(ctx context.Context, jobs []workload.Workload) error {
 			scope = w.GetName() + "/"
 		}
 		a.sayf("Created %s on %s.", w, a.target.Name)
-		attached.Go(func() {
-			end, err := a.follow(ctx, w, &follow.Logs{Emit: func(line follow.Line) { a.printLine(scope, line) }})
-			switch {
-			case ctx.Err() != nil && !end.State.Final():
-				errs[i] = a.interrupt(context.WithoutCancel(ctx), w)
-			case err != nil:
-				errs[i] = err
-			default:
-				errs[i] = a.conclude(w, end)
-			}
-		})
+		attached.Go(func() { errs[i] = a.attachOne(ctx, w, scope) })
 	}
 	attached.Wait()
 	return cmp.Or(errs...)
 }
 
+func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) error {
+	// The streams outlast Ctrl-C: what a job prints as it stops, such as where it
+	// saved its checkpoint, goes with its pods.
+	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var end ending
+	followed := make(chan error, 1)
+	go func() {
+		var err error
+		end, err = a.follow(streaming, w, &follow.Logs{Emit: func(line follow.Line) { a.printLine(scope, line) }})
+		followed <- err
+	}()
+	select {
+	case err := <-followed:
+		if err != nil {
+			return err
+		}
+		return a.conclude(w, end)
+	case <-ctx.Done():
+	}
+	if !a.target.IsLocal() {
+		a.sayf("Detached. %s keeps running on %s.\n  Follow: %s -f\n  Stop:   %s", w, a.target.Name, a.suggest("logs", w), a.suggest("stop", w))
+		return errReported
+	}
+	current, err := workload.Find(streaming, a.target.Client, w.GetNamespace(), w.GetKind()+"/"+w.GetName())
+	if err == nil {
+		err = a.stop(streaming, []workload.Workload{current})
+	}
+	select {
+	case <-followed:
+	case <-time.After(patienceAfterFailure):
+	}
+	return cmp.Or(err, errReported)
+}
+
 // ending is where a job stood when following it ended.
 type ending struct {
 	workload.Summary
-	deleted   bool
-	survivors []string
+	deleted bool
 }
 
 // follow streams a job's logs and reports its troubles until it ends, is
@@ -62,22 +91,34 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 	logs.Target, logs.Warn = a.target, func(err error) { a.sayOnce("warning: " + a.target.Explain(err).Error()) }
 	narrator := a.narrator()
 	var end ending
+	var pods []*corev1.Pod
 	active := false
 	err = watcher.Until(ctx, a.say, func(view follow.View) bool {
 		logs.Start(ctx, watcher, view)
-		end = narrator.observe(ctx, view)
+		end, pods = narrator.observe(ctx, view), view.Pods
 		active = active || end.State != workload.Suspended
 		return end.State.Final() || end.deleted || end.State == workload.Suspended && active
 	})
 	if err != nil {
 		return end, err
 	}
-	patience := patienceAfterFailure
-	if end.State == workload.Succeeded {
-		patience = patienceAfterSuccess
+	// A stopped job may be resumed at once, and its new pods are not to be waited for.
+	patience, awaited := teardownTimeout, func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pods, func(old *corev1.Pod) bool { return old.UID == pod.UID })
 	}
-	end.survivors = logs.Drain(ctx, watcher, patience)
+	if end.State.Final() {
+		if patience, awaited = patienceAfterFailure, endsByItself; end.State == workload.Succeeded {
+			patience = patienceAfterSuccess
+		}
+	}
+	last := logs.Drain(ctx, watcher, patience, awaited)
+	end.Replicas, end.deleted = last.Job.Summarize(last.Pods, time.Now()).Replicas, end.deleted || last.Deleted
 	return end, nil
+}
+
+// endsByItself is false for a parameter server, and for a sidecar that has had its grace.
+func endsByItself(pod *corev1.Pod) bool {
+	return pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps" && !workload.OnlySidecarsRun(pod)
 }
 
 // conclude says how a job ended and what can be done next. Anything but success is an error.
@@ -93,10 +134,7 @@ func (a *app) conclude(w workload.Workload, end ending) error {
 		a.sayf("%s was stopped. Start it again with: %s", w, a.suggest("resume", w))
 	}
 	if end.State.Final() && !end.deleted {
-		if len(end.survivors) > 0 {
-			a.sayf("Still running: %s (%s).", strings.Join(end.survivors, ", "), w.FateOfSurvivors())
-		}
-		a.sayf("  Logs:    %s\n  Details: %s\n  Remove:  %s", a.suggest("logs", w), a.suggest("get", w), a.suggest("rm", w))
+		a.describeRemains(w, end.Summary)
 	}
 	if end.State != workload.Succeeded {
 		return errReported
@@ -104,11 +142,24 @@ func (a *app) conclude(w workload.Workload, end ending) error {
 	return nil
 }
 
-// interrupt answers Ctrl-C.
-func (a *app) interrupt(ctx context.Context, w workload.Workload) error {
-	if !a.target.IsLocal() {
-		a.sayf("Detached. %s keeps running on %s.\n  Follow: %s -f\n  Stop:   %s", w, a.target.Name, a.suggest("logs", w), a.suggest("stop", w))
-		return errReported
+// describeRemains says what is left of a job that has ended.
+func (a *app) describeRemains(w workload.Workload, end workload.Summary) {
+	var survivors []string
+	for _, replica := range end.Replicas {
+		switch {
+		case replica.Message != "" && end.State == workload.Succeeded && w.GetKind() != framework.PlainJob.Kind:
+			a.sayf("warning: success does not depend on %s, but %s.", replica.Name, replica.Message)
+		case replica.State == string(corev1.PodRunning) || replica.State == string(corev1.PodPending):
+			survivors = append(survivors, replica.Name)
+		}
 	}
-	return cmp.Or(a.stop(ctx, []workload.Workload{w}), errReported)
+	if names := strings.Join(survivors, ", "); names != "" && w.CleanPolicy() == kubeflowv1.CleanNone {
+		a.sayf("Still running, as cleanPodPolicy is None: %s. End them with: %s", names, a.suggest("stop", w))
+	} else if names != "" {
+		a.sayf("Still running, and soon to be stopped: %s.", names)
+	}
+	if len(end.Replicas) > 0 && w.CleanPolicy() != kubeflowv1.CleanAll {
+		a.sayf("  Logs:    %s", a.suggest("logs", w))
+	}
+	a.sayf("  Details: %s\n  Remove:  %s", a.suggest("get", w), a.suggest("rm", w))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/target"
@@ -18,7 +19,7 @@ func (a *app) downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "down",
 		Short: "Stop local mode and everything it runs",
-		Long:  "Stop local mode. Jobs that have not ended are stopped first, and can be resumed. Ended jobs, their logs and volumes are kept.",
+		Long:  "Stop local mode. Jobs that have not ended are stopped first, which deletes their logs, and can be resumed.\nEnded jobs, their logs and volumes are kept.",
 		Args:  noArguments,
 		RunE:  func(command *cobra.Command, _ []string) error { return a.down(command.Context()) },
 	}
@@ -63,8 +64,13 @@ func (a *app) stopLocalJobs(ctx context.Context, h home.Home) (err error) {
 	if err != nil {
 		return err
 	}
+	pods, err := workload.PodsByJob(listing, a.target.Client, "")
+	if err != nil {
+		return err
+	}
+	// An ended job's survivors count too, or the next start would run them again.
 	return a.stop(ctx, slices.DeleteFunc(jobs, func(w workload.Workload) bool {
 		state := w.Summarize(nil, time.Now()).State
-		return state.Final() || state == workload.Suspended
+		return (state.Final() || state == workload.Suspended) && len(slices.DeleteFunc(pods[w.GetUID()], job.Ended)) == 0
 	}))
 }

@@ -70,7 +70,7 @@ func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streamin
 	switch {
 	case count > 0:
 	case summary.State.Final() || summary.State == workload.Suspended:
-		a.sayf("%s has no logs: they go with its pods, which stop and cleanPodPolicy delete.", w)
+		a.sayf("%s has no logs: they go with its pods, and those were deleted or never started.", w)
 	default:
 		a.sayf("%s has no logs yet. Wait for them with: %s -f", w, a.suggest("logs", w))
 	}

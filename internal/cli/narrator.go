@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -19,6 +21,7 @@ const eventInterval = 5 * time.Second
 type narrator struct {
 	*app
 	lastMessage string
+	lastFailure string
 	lastEvents  time.Time
 	troubled    bool
 	first       bool
@@ -36,6 +39,18 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 			n.sayf("warning: %v. Trying again; the job is not affected.", n.target.Explain(view.Trouble))
 		}
 	}
+	for _, pod := range view.Pods {
+		if job.Restarts(pod) > 0 {
+			n.lastFailure = job.Failure(pod)
+		}
+		if workload.OnlySidecarsRun(pod) && !now.State.Final() {
+			n.sayOnce(fmt.Sprintf("%s has finished, and its other containers are given time to.", workload.ReplicaName(pod)))
+		}
+	}
+	// A plain Job deletes the pod whose restarts failed it, and does not say why they happened.
+	if now.State == workload.Failed && n.lastFailure != "" && !strings.Contains(now.Message, " pod ") {
+		now.Message = strings.TrimSuffix(now.Message, ".") + "; " + n.lastFailure
+	}
 	switch {
 	case now.State.Final() || now.deleted:
 		return now
@@ -48,7 +63,7 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 			n.sayOnce(fmt.Sprintf("%s has no runPolicy.backoffLimit, so this goes on until it succeeds or is stopped.", w))
 		}
 	case now.State == workload.Restarting:
-		n.say(now.Message)
+		n.sayOnce(now.Message)
 	default:
 		n.sayOnce(fmt.Sprintf("%s is waiting: %s", w, now.Message))
 	}

@@ -10,11 +10,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
@@ -141,9 +142,13 @@ func (a *app) fitMachine(ctx context.Context, file *manifest.File, drop bool) er
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
-	var machine corev1.Node
-	if err := a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &machine); err != nil {
+	var machine fit.Machine
+	var classes schedulingv1.PriorityClassList
+	if err := cmp.Or(a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &machine.Node), a.target.Client.List(ctx, &classes)); err != nil {
 		return err
+	}
+	for _, class := range classes.Items {
+		machine.PriorityClasses = append(machine.PriorityClasses, class.Name)
 	}
 	return submit.Fit(file, &machine, drop)
 }

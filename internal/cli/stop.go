@@ -19,7 +19,7 @@ func (a *app) stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "stop NAME...",
 		Short:             "Suspend jobs, which ends their pods",
-		Long:              "Suspend jobs. Their pods get SIGTERM and their grace period, and are then deleted with their logs.",
+		Long:              "Suspend jobs. Their pods get SIGTERM and their grace period, and are then deleted with their logs.\nOf a job that has ended, the pods that still run are stopped, and their logs kept.",
 		Args:              someJobs,
 		ValidArgsFunction: a.completeJobs,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -33,24 +33,27 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
-	var stopping []workload.Workload
 	for _, w := range jobs {
-		if state := w.Summarize(nil, time.Now()).State; state.Final() {
-			a.sayf("%s has already ended (%s). Remove it, with any pods that are left, with: %s", w, state, a.suggest("rm", w))
+		if w.Summarize(nil, time.Now()).State.Final() {
+			if err := w.StopSurvivors(ctx, a.target.Client); err != nil {
+				return err
+			}
 			continue
 		}
 		if err := w.SetSuspended(ctx, a.target.Client, true); err != nil {
 			return err
 		}
 		a.sayf("Stopping %s.", w)
-		stopping = append(stopping, w)
 	}
-	return a.awaitEach(ctx, stopping, workload.Workload.AwaitQuiet, func(w workload.Workload) {
-		if state := w.Summarize(nil, time.Now()).State; state != workload.Suspended {
-			a.sayf("%s is %s.", w, state)
-			return
+	return a.awaitEach(ctx, jobs, workload.Workload.AwaitQuiet, func(w workload.Workload) {
+		switch state := w.Summarize(nil, time.Now()).State; {
+		case state == workload.Suspended:
+			a.sayf("Stopped %s. Start it again with: %s", w, a.suggest("resume", w))
+		case state.Final():
+			a.sayf("%s has ended (%s), and none of its pods runs any more.", w, state)
+		default:
+			a.sayf("%s was resumed meanwhile.", w)
 		}
-		a.sayf("Stopped %s. Start it again with: %s", w, a.suggest("resume", w))
 	})
 }
 

@@ -121,9 +121,7 @@ func (r *jobReconciler) remove(ctx context.Context, owner client.Object, plan *j
 }
 
 func (r *jobReconciler) stop(ctx context.Context, owner client.Object, pod *corev1.Pod) error {
-	// The UID cannot change, so a namesake refuses this patch.
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"activeDeadlineSeconds":%d}}`, pod.UID, job.StopDeadline)
-	err := r.client.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
+	err := r.client.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, job.StopPatch(pod)))
 	if err == nil {
 		r.events.Eventf(owner, corev1.EventTypeNormal, "StoppedPod", "Stopped pod %s, which outlived the job; its logs are kept", pod.Name)
 	}

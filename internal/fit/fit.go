@@ -22,6 +22,12 @@ type Group struct {
 	Spec     *corev1.PodSpec
 }
 
+// Machine is where the pods are to run.
+type Machine struct {
+	corev1.Node
+	PriorityClasses []string
+}
+
 // Misfit is something that was taken out of a group.
 type Misfit struct {
 	Path *field.Path
@@ -31,7 +37,7 @@ type Misfit struct {
 
 // Adjust changes the groups' specs until all their pods fit on the node together,
 // and returns what it took out. It fails only if there are too many pods.
-func Adjust(groups []Group, node *corev1.Node) ([]Misfit, error) {
+func Adjust(groups []Group, node *Machine) ([]Misfit, error) {
 	var misfits []Misfit
 	pods := 0
 	for _, group := range groups {
@@ -70,7 +76,7 @@ func amount(name corev1.ResourceName, quantity resource.Quantity) string {
 }
 
 // place takes out the constraints on where a pod may run.
-func place(group Group, node *corev1.Node, pods int) []Misfit {
+func place(group Group, node *Machine, pods int) []Misfit {
 	var misfits []Misfit
 	spec := group.Spec
 	found := func(applies bool, path *field.Path, cause string) bool {
@@ -91,6 +97,9 @@ func place(group Group, node *corev1.Node, pods int) []Misfit {
 	if found(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, group.Path.Child("schedulerName"), "names a scheduler that this machine does not run") {
 		spec.SchedulerName = ""
 	}
+	if found(spec.PriorityClassName != "" && !slices.Contains(node.PriorityClasses, spec.PriorityClassName), group.Path.Child("priorityClassName"), "names a priority class that this machine does not have") {
+		spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = "", nil, nil
+	}
 	if found(spec.RuntimeClassName != nil, group.Path.Child("runtimeClassName"), "names a runtime class, and this machine has none") {
 		spec.RuntimeClassName = nil
 	}
@@ -105,7 +114,7 @@ func place(group Group, node *corev1.Node, pods int) []Misfit {
 	}
 	path := group.Path.Child("affinity")
 	if affinity := spec.Affinity.NodeAffinity; affinity != nil && affinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		matches, _ := scheduling.MatchNodeSelectorTerms(node, affinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		matches, _ := scheduling.MatchNodeSelectorTerms(&node.Node, affinity.RequiredDuringSchedulingIgnoredDuringExecution)
 		if found(!matches, path.Child("nodeAffinity"), "requires a node that this machine is not") {
 			spec.Affinity.NodeAffinity = nil
 		}

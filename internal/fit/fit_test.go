@@ -21,16 +21,17 @@ func decode[T any](t *testing.T, text string) *T {
 }
 
 func TestOnlyWhatDoesNotFitIsDropped(t *testing.T) {
-	node := decode[corev1.Node](t, `{metadata: {name: local, labels: {os: linux}}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 10, example.com/fpga: 2}}}`)
+	node := &fit.Machine{PriorityClasses: []string{"low"}, Node: *decode[corev1.Node](t, `{metadata: {name: local, labels: {os: linux}}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 10, example.com/fpga: 2}}}`)}
 	for _, test := range []struct {
 		replicas   int
 		spec, want string
 	}{
-		{2, `{nodeSelector: {os: linux}, containers: [{resources: {requests: {cpu: 2}, limits: {cpu: 9, example.com/fpga: 1}}}]}`, ""},
+		{2, `{priorityClassName: low, nodeSelector: {os: linux}, containers: [{resources: {requests: {cpu: 2}, limits: {cpu: 9, example.com/fpga: 1}}}]}`, ""},
 		{3, `{containers: [{resources: {limits: {cpu: 2, memory: 1Gi}}}]}`, "spec.containers[0].resources.limits[cpu] asks for 6 cpu in all, and this machine has 4"},
 		{1, `{containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]}`, "spec.containers[0].resources.limits[nvidia.com/gpu] asks for 1 nvidia.com/gpu in all, and this machine has none"},
 		{1, `{initContainers: [{resources: {requests: {memory: 9Gi}}}]}`, "spec.initContainers[0].resources.requests[memory] asks for 9Gi memory in all, and this machine has 8.0Gi"},
 		{1, `{nodeSelector: {os: linux, gpu: l4}}`, "spec.nodeSelector[gpu] selects l4, which this machine is not"},
+		{1, `{priorityClassName: high}`, "spec.priorityClassName names a priority class that this machine does not have"},
 		{1, `{schedulerName: volcano}`, "spec.schedulerName names a scheduler that this machine does not run"},
 		{
 			1, `{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: Exists}]}]}}}}`,

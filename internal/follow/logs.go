@@ -10,11 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
-	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -68,7 +65,12 @@ func (l *Logs) Print(ctx context.Context, pods []*corev1.Pod) (int, error) {
 		for _, status := range job.ContainerStatuses(pod) {
 			if l.selects(pod) && hasLog(status) {
 				count++
-				errs = append(errs, l.read(ctx, pod, &cursor{}, corev1.PodLogOptions{Container: status.Name, TailLines: l.Tail}))
+				var position cursor
+				// The run before is the one that shows why the container was restarted.
+				if status.RestartCount > 0 && l.Tail == nil {
+					_ = l.read(ctx, pod, &position, corev1.PodLogOptions{Container: status.Name, Previous: true}) // the node may have dropped it
+				}
+				errs = append(errs, l.read(ctx, pod, &position, corev1.PodLogOptions{Container: status.Name, TailLines: l.Tail}))
 			}
 		}
 	}
@@ -87,7 +89,7 @@ func (l *Logs) Start(ctx context.Context, watcher *Watcher, view View) {
 				l.streams[key] = done
 				go func() {
 					defer close(done)
-					l.stream(ctx, watcher, key, status.RestartCount)
+					l.stream(ctx, watcher, key, pod.Name, status.RestartCount)
 				}()
 			}
 		}
@@ -95,13 +97,20 @@ func (l *Logs) Start(ctx context.Context, watcher *Watcher, view View) {
 }
 
 // stream follows one container through its restarts.
-func (l *Logs) stream(ctx context.Context, watcher *Watcher, key streamKey, restarts int32) {
+func (l *Logs) stream(ctx context.Context, watcher *Watcher, key streamKey, podName string, restarts int32) {
+	if l.Tail == nil {
+		restarts = 0
+	}
+	opened := false
 	var position cursor
 	options := corev1.PodLogOptions{Container: key.container, Follow: true, TailLines: l.Tail}
 	for failures := 0; ; {
 		pod, changed := watcher.pod(key.pod)
 		status := statusOf(pod, key.container)
 		if status == nil {
+			if !opened {
+				l.Warn(fmt.Errorf("pod %s was deleted before its log could be read", podName))
+			}
 			return
 		}
 		if status.RestartCount > restarts { // a short run may have come and gone unseen
@@ -110,14 +119,14 @@ func (l *Logs) stream(ctx context.Context, watcher *Watcher, key streamKey, rest
 		}
 		err := l.read(ctx, pod, &position, options)
 		if err == nil || !position.at.IsZero() {
-			options.TailLines = nil
+			options.TailLines, opened = nil, true
 		}
 		ended := over(pod, status)
 		if ended && err != nil {
 			failures++
 		}
 		switch {
-		case ctx.Err() != nil, ended && err == nil, apierrors.IsNotFound(err) && pod.DeletionTimestamp != nil:
+		case ctx.Err() != nil, ended && (err == nil || opened && apierrors.IsNotFound(err)):
 			return
 		case failures >= maxFailures, apierrors.IsForbidden(err):
 			l.Warn(err)
@@ -160,7 +169,7 @@ func (l *Logs) read(ctx context.Context, pod *corev1.Pod, position *cursor, opti
 		options.SinceTime = &metav1.Time{Time: position.at}
 	}
 	line := Line{Replica: workload.ReplicaName(pod)}
-	if options.Container != mainContainer(pod) {
+	if options.Container != workload.MainContainer(pod) {
 		line.Container = options.Container
 	}
 	log, err := l.Target.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
@@ -177,38 +186,21 @@ func (l *Logs) read(ctx context.Context, pod *corev1.Pod, position *cursor, opti
 	return nil
 }
 
-// mainContainer is the one that trains.
-func mainContainer(pod *corev1.Pod) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if kind := framework.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)); kind != nil {
-			return kind.Container
-		}
-	}
-	return pod.Spec.Containers[0].Name
-}
-
 // Drain gives a job's last replicas some time to end, and then waits until the
-// logs of all that have ended are shown. It returns the replicas that still run.
-func (l *Logs) Drain(ctx context.Context, watcher *Watcher, patience time.Duration) (survivors []string) {
+// logs of all that have ended are shown. It returns the last view.
+func (l *Logs) Drain(ctx context.Context, watcher *Watcher, patience time.Duration, awaited func(*corev1.Pod) bool) View {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var view View
 	_ = watcher.Until(limited, func(string) {}, func(current View) bool {
 		view = current
 		l.Start(ctx, watcher, view)
-		// A parameter server never ends by itself.
-		return !slices.ContainsFunc(view.Pods, func(pod *corev1.Pod) bool {
-			return !job.Ended(pod) && pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps"
-		})
+		return !slices.ContainsFunc(view.Pods, func(pod *corev1.Pod) bool { return !job.Ended(pod) && awaited(pod) })
 	})
-	workload.SortPods(view.Pods)
 	live := map[streamKey]bool{}
 	for _, pod := range view.Pods {
 		for _, status := range job.ContainerStatuses(pod) {
 			live[streamKey{pod.UID, status.Name}] = !over(pod, &status)
-		}
-		if !job.Ended(pod) && pod.DeletionTimestamp == nil {
-			survivors = append(survivors, workload.ReplicaName(pod))
 		}
 	}
 	for key, done := range l.streams {
@@ -216,5 +208,5 @@ func (l *Logs) Drain(ctx context.Context, watcher *Watcher, patience time.Durati
 			<-done
 		}
 	}
-	return survivors
+	return view
 }

@@ -126,6 +126,24 @@ func TestAddressesFollowTheNetwork(t *testing.T) {
 	}
 }
 
+func TestWhatRefersToAPortFollowsItOnOneMachine(t *testing.T) {
+	loopback := job.Loopback{Port: func(types.UID, string) (int32, error) { return 7, nil }}
+	container := newPod(t, convert(t, `tfReplicaSpecs: {Worker: {template: {spec: {containers: [{name: tensorflow, image: i,
+		ports: [{containerPort: 80, hostPort: 80}], livenessProbe: {tcpSocket: {port: 2222}}, readinessProbe: {httpGet: {port: 80}}}]}}}}`), "Worker", 0, loopback).Spec.Containers[0]
+	if diff := cmp.Diff([]corev1.ContainerPort{{ContainerPort: 80}, {Name: "tfjob-port", ContainerPort: 7}}, container.Ports); diff != "" ||
+		container.LivenessProbe.TCPSocket.Port.IntVal != 7 || container.ReadinessProbe.HTTPGet.Port.IntVal != 80 {
+		t.Errorf("the container is %v", container)
+	}
+	for host, want := range map[string]string{"t-worker-1.ns.svc": "127.0.0.1:7", "localhost": "127.0.0.1:7", "store": "store:29400"} {
+		j := convert(t, "elasticPolicy: {rdzvPort: 29400, rdzvHost: "+host+"}, pytorchReplicaSpecs: {Worker: {replicas: 2, POD}}")
+		for network, endpoint := range map[*job.Network]string{new(job.Network(loopback)): want, new(job.Network(cluster)): host + ":29400"} {
+			if got := environment(newPod(t, j, "Worker", 0, *network).Spec.Containers[0]); !strings.Contains(got, "PET_RDZV_ENDPOINT="+endpoint+" ") {
+				t.Errorf("rdzvHost %s: no %s in %s", host, endpoint, got)
+			}
+		}
+	}
+}
+
 func TestAPodHasItsAuthorsPartsAndOurs(t *testing.T) {
 	j := convert(t, `tfReplicaSpecs: {PS: {POD}, Worker: {restartPolicy: ExitCode, template: {
 		metadata: {labels: {team: a}, annotations: {note: b}},
@@ -221,6 +239,7 @@ func TestFieldsWithoutEffectAreWarnedAbout(t *testing.T) {
 	const worker = "pytorchReplicaSpecs: {Worker: {POD}}"
 	for _, test := range []struct{ spec, annotation, want string }{
 		{"runPolicy: {schedulingPolicy: {queue: q}}, " + worker, "", "schedulingPolicy"},
+		{"elasticPolicy: {minReplicas: 3}, " + worker, "", "needs 3 replicas"},
 		{"elasticPolicy: {metrics: [{type: Resource}]}, " + worker, "", "no autoscaler"},
 		{"pytorchReplicaSpecs: {Worker: {restartPolicy: Always, POD}}", "", "can never succeed"},
 		{"pytorchReplicaSpecs: {Worker: {template: {spec: {restartPolicy: Never, containers: [{name: pytorch, image: i}]}}}}", "", "OnFailure, replaces it"},

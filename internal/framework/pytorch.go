@@ -72,6 +72,8 @@ func checkPyTorch(k *Kind, j *job.Job, spec *kubeflowv1.PyTorchJobSpec) {
 		j.Refuse(field.Forbidden(path, "needs a Worker; add one or remove elasticPolicy"))
 	} else if least, most := elasticBounds(j, elastic); least < 1 || least > most {
 		j.Refuse(field.Invalid(path.Child("minReplicas"), least, "must be from 1 to maxReplicas"))
+	} else if int(least) > j.Size() {
+		j.Warn(path, fmt.Sprintf("needs %d replicas before training starts, and the job has %d; add workers or lower minReplicas", least, j.Size()))
 	}
 	if elastic.NProcPerNode != nil && spec.NprocPerNode != nil {
 		j.Refuse(field.Forbidden(path.Child("nProcPerNode"), "repeats spec.nprocPerNode; remove it"))
@@ -122,12 +124,9 @@ func ShareRendezvous(env *job.Env, host, port, rank string, worldSize int) {
 }
 
 func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) error {
-	address := job.Address{Host: ptr.Deref(elastic.RDZVHost, ""), Port: ptr.Deref(elastic.RDZVPort, j.Role(kubeflowv1.ReplicaWorker).Port)}
-	if address.Host == "" {
-		var err error
-		if address, err = locate(job.Replica{Type: kubeflowv1.ReplicaWorker}, address.Port); err != nil {
-			return err
-		}
+	address, err := rendezvous(j, elastic, locate)
+	if err != nil {
+		return err
 	}
 	least, most := elasticBounds(j, elastic)
 	env.Share("PET_RDZV_ENDPOINT", job.HostPort(address.Host, address.Port))
@@ -150,6 +149,26 @@ func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, l
 		env.Share("PET_STANDALONE", "")
 	}
 	return nil
+}
+
+// rendezvous keeps the author's host, unless that is one of the job's own pods
+// and the job runs on one machine, where pods have no names.
+func rendezvous(j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) (job.Address, error) {
+	given := job.Address{Host: ptr.Deref(elastic.RDZVHost, ""), Port: ptr.Deref(elastic.RDZVPort, j.Role(kubeflowv1.ReplicaWorker).Port)}
+	name, _, _ := strings.Cut(given.Host, ".")
+	host, replicas := job.Replica{Type: kubeflowv1.ReplicaWorker}, j.Replicas()
+	// With c10d a worker serves the rendezvous itself, so that is who localhost is.
+	selfHosted := (given.Host == "localhost" || given.Host == job.LoopbackHost) && ptr.Deref(elastic.RDZVBackend, "c10d") == "c10d"
+	if i := slices.IndexFunc(replicas, func(replica job.Replica) bool { return j.PodName(replica) == name }); i >= 0 {
+		host = replicas[i]
+	} else if given.Host != "" && !selfHosted {
+		return given, nil
+	}
+	located, err := locate(host, given.Port)
+	if given.Host != "" && located.Host != job.LoopbackHost {
+		return given, err
+	}
+	return located, err
 }
 
 func elasticBounds(j *job.Job, elastic *kubeflowv1.ElasticPolicy) (least, most int32) {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,11 @@ import (
 // StopDeadline is the activeDeadlineSeconds that stops a pod. It is the only
 // way that Kubernetes offers to end a pod and keep its logs.
 const StopDeadline int64 = 1
+
+// StopPatch is the merge patch that stops a pod. The UID cannot change, so a namesake refuses it.
+func StopPatch(pod *corev1.Pod) []byte {
+	return fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"activeDeadlineSeconds":%d}}`, pod.UID, StopDeadline)
+}
 
 // cleanUp applies the policies of a job that has ended.
 func (p *planner) cleanUp() {

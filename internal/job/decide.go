@@ -168,7 +168,7 @@ func (p *planner) start() {
 func (p *planner) report() {
 	leadRuns, whole := false, true
 	for _, m := range p.members {
-		leadRuns = leadRuns || m.Type == p.job.Lead.Type && m.phase == running
+		leadRuns = leadRuns || m.Type == p.job.Lead.Type && (m.phase == running || m.phase == succeeded)
 		whole = whole && (m.phase == running || m.phase == succeeded || m.phase == failed && !p.retriable(m))
 		if p.obstacle == nil {
 			p.obstacle = p.obstacleOf(m)

@@ -66,11 +66,8 @@ func (Loopback) Join(_ *Job, _ *Role, pod *corev1.Pod) { ShareHost(&pod.Spec) }
 func (Loopback) UsesServices() bool { return false }
 
 // ShareHost lets a pod run beside its peers on one machine. All pods are on its
-// network anyway; asking for that would only make the scheduler keep them apart.
+// network anyway; asking for that, or for its ports, would only make the scheduler keep them apart.
 func ShareHost(spec *corev1.PodSpec) {
-	if !spec.HostNetwork {
-		return
-	}
 	spec.HostNetwork = false
 	for _, container := range spec.Containers {
 		for i := range container.Ports {
@@ -164,7 +161,7 @@ func (p *planner) planServices() {
 		exists[service.Name] = true
 	}
 	if !exists[p.job.Name] {
-		p.CreateServices = append(p.CreateServices, GroupService(p.job.childMeta(p.job.Name, p.job.Selector()), p.job.Selector()))
+		p.CreateServices = append(p.CreateServices, HeadlessService(p.job.childMeta(p.job.Name, p.job.Selector()), p.job.Selector()))
 	}
 	for _, m := range p.members {
 		name := p.job.PodName(m.Replica)
@@ -180,19 +177,16 @@ func (p *planner) planServices() {
 	}
 }
 
-// GroupService is a headless Service that gives the selected pods their DNS
+// HeadlessService gives the selected pods their DNS
 // names as soon as they have addresses: none is ready until all have met.
-func GroupService(meta metav1.ObjectMeta, selector map[string]string) *corev1.Service {
+func HeadlessService(meta metav1.ObjectMeta, selector map[string]string) *corev1.Service {
 	return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
 		ClusterIP: corev1.ClusterIPNone, Selector: selector, PublishNotReadyAddresses: true,
 	}}
 }
 
 func (j *Job) podService(m member) *corev1.Service {
-	service := &corev1.Service{
-		ObjectMeta: j.childMeta(j.PodName(m.Replica), j.replicaLabels(m.Replica)),
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: j.replicaLabels(m.Replica)},
-	}
+	service := HeadlessService(j.childMeta(j.PodName(m.Replica), j.replicaLabels(m.Replica)), j.replicaLabels(m.Replica))
 	for _, container := range m.pod.Spec.Containers {
 		if container.Name != j.Container {
 			continue

@@ -50,13 +50,13 @@ func (p *planner) observe(replica Replica, pod *corev1.Pod) member {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		m.phase = leaving
-	case pod.Status.Phase == corev1.PodSucceeded:
+	case pod.Status.Phase == corev1.PodSucceeded, mainSucceeded && pod.Status.Reason != "": // the node ended only sidecars
 		m.phase = succeeded
 	case pod.Status.Phase == corev1.PodFailed:
 		m.phase = failed
 	case m.exit != nil && m.exit.ExitCode != 0 && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
 		m.phase = failed
-	case mainSucceeded && p.due(m.exit.FinishedAt.Add(p.job.Policy.SidecarGrace)):
+	case mainSucceeded && (p.due(m.exit.FinishedAt.Add(p.job.Policy.SidecarGrace)) || p.overdue()):
 		m.phase = succeeded
 	case pod.Status.Phase == corev1.PodRunning:
 		m.phase = running
@@ -93,10 +93,10 @@ func Restarts(pod *corev1.Pod) int {
 	return count
 }
 
-// Failure says why a pod failed or last restarted, as a sentence about it.
+// Failure says why a pod failed or last restarted, as a clause about it.
 func Failure(pod *corev1.Pod) string {
 	if pod.Status.Reason != "" {
-		return strings.TrimSuffix(fmt.Sprintf("pod %s failed (%s): %s", pod.Name, pod.Status.Reason, pod.Status.Message), ": ")
+		return strings.TrimRight(fmt.Sprintf("pod %s failed (%s): %s", pod.Name, pod.Status.Reason, pod.Status.Message), ":. ")
 	}
 	// Regular containers come first: sidecars are killed because of them.
 	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
@@ -115,7 +115,7 @@ func Exit(exit *corev1.ContainerStateTerminated) string {
 	if exit.Reason != "" && exit.Reason != "Error" && exit.Reason != "Completed" {
 		text += " (" + exit.Reason + ")"
 	}
-	if message := strings.TrimSpace(exit.Message); message != "" {
+	if message := strings.TrimRight(exit.Message, ". \n"); message != "" {
 		text += ": " + message
 	}
 	return text
@@ -129,6 +129,7 @@ func ObstacleOf(pod *corev1.Pod) *Obstacle {
 	if message, ok := unschedulable(pod); ok {
 		// What follows concerns other pods, and is the same for nearly every cause.
 		message, _, _ = strings.Cut(message, " preemption:")
+		message = strings.Replace(message, ". not found", ".", 1)
 		return &Obstacle{corev1.PodReasonUnschedulable, fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, message)}
 	}
 	for _, status := range ContainerStatuses(pod) {

@@ -23,13 +23,19 @@ func (p *planner) judge() {
 		p.end(kubeflowv1.JobSucceeded, "Succeeded", p.job.title()+" succeeded.")
 		return
 	}
-	if deadline := p.job.Policy.Deadline; deadline != nil && p.Status.StartTime != nil && p.due(p.Status.StartTime.Add(*deadline)) {
-		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *deadline))
+	if p.overdue() {
+		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *p.job.Policy.Deadline))
 		return
 	}
 	if len(p.job.Errors) == 0 {
 		p.retry()
 	}
+}
+
+// overdue reports whether the job's deadline has come.
+func (p *planner) overdue() bool {
+	deadline := p.job.Policy.Deadline
+	return deadline != nil && p.Status.StartTime != nil && !is(&p.Status, kubeflowv1.JobSuspended) && p.due(p.Status.StartTime.Add(*deadline))
 }
 
 // goalsMet reports whether the job has succeeded, and when its work was done.

@@ -159,6 +159,11 @@ func TestTheOutcomeFollowsWhatHappenedFirst(t *testing.T) {
 	s.end("worker-0", 1).exit("master-0", 0).expect(isFailed).expectMessage("Failed", "PyTorchJobFailed", "t-worker-1 exited with code 3")
 }
 
+func TestAJobWhoseChiefWasNeverSeenRunningStillRuns(t *testing.T) {
+	newScene(t, "TFJob", "tfReplicaSpecs: {Chief: {POD}, Evaluator: {POD}}", trainyard.WaitForEvaluator+`: "true"`).settle().
+		exit("chief-0", 0).run("evaluator-0").expect(isRunning)
+}
+
 func TestADynamicWorkerMayFail(t *testing.T) {
 	newScene(t, "TFJob", "enableDynamicWorker: true, tfReplicaSpecs: {Chief: {POD}, PS: {POD}, Worker: {replicas: 2, POD}}").settle().runAll().
 		exit("worker-0", 1).expect(isRunning).exit("ps-0", 1).expect(isFailed)
@@ -173,6 +178,13 @@ func TestASidecarGetsItsGraceAndNoMore(t *testing.T) {
 	lingering(0).wait(29 * time.Second).expect(isRunning).wait(time.Second).expect(isSucceeded)
 	lingering(0, trainyard.SidecarGrace+": 10m").wait(9 * time.Minute).expect(isRunning).wait(time.Minute).expect(isSucceeded)
 	lingering(1).expect(isFailed)
+	lingering(0).set(int64(6), "spec", "runPolicy", "activeDeadlineSeconds").wait(6 * time.Second).expect(isSucceeded)
+
+	for reason, want := range map[string]string{"Evicted": isSucceeded, "": isFailed} { // without a reason, a sidecar has failed
+		s := lingering(0)
+		s.pod("master-0").Status.Phase, s.pod("master-0").Status.Reason = corev1.PodFailed, reason
+		s.settle().expect(want)
+	}
 }
 
 func TestAnInvalidJobSaysWhy(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -26,6 +27,10 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	env.Share("TRAINYARD_ATTEMPT", attempt)
 
 	role := j.Role(replica.Type)
+	own, err := network.Locate(j, replica, role.Port)
+	if err != nil {
+		return nil, err
+	}
 	template := role.Template.DeepCopy()
 	pod := &corev1.Pod{
 		ObjectMeta: j.childMeta(j.PodName(replica), labels.Merge(template.Labels, j.replicaLabels(replica))),
@@ -54,10 +59,29 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 		if !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == j.PortName }) {
 			container.Ports = append(container.Ports, corev1.ContainerPort{Name: j.PortName, ContainerPort: role.Port})
 		}
+		movePort(container, role.Port, own.Port)
 	}
 	AddSharedMemory(&pod.Spec)
 	network.Join(j, role, pod)
 	return pod, nil
+}
+
+// movePort has a container's ports and probes follow the port that it was given.
+func movePort(container *corev1.Container, from, to int32) {
+	for i := range container.Ports {
+		if container.Ports[i].ContainerPort == from {
+			container.Ports[i].ContainerPort = to
+		}
+	}
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe} {
+		switch {
+		case probe == nil:
+		case probe.TCPSocket != nil && probe.TCPSocket.Port == intstr.FromInt32(from):
+			probe.TCPSocket.Port = intstr.FromInt32(to)
+		case probe.HTTPGet != nil && probe.HTTPGet.Port == intstr.FromInt32(from):
+			probe.HTTPGet.Port = intstr.FromInt32(to)
+		}
+	}
 }
 
 // PodRestartPolicy is the part of the role's policy that a node carries out.

@@ -107,6 +107,9 @@ func describe(err *field.Error) (cause, fix string) {
 	default:
 		// Kubernetes ends its rules for names with examples and a regular expression.
 		cause, _, _ = strings.Cut(cause, " (e.g. ")
+		if strings.HasSuffix(err.Field, "[gpu]") {
+			fix = "name the resource with its maker, as in nvidia.com/gpu"
+		}
 		if value != "" {
 			return fmt.Sprintf("is %s: %s", value, cause), cmp.Or(fix, "correct the value")
 		}

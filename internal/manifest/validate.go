@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "crypto/sha256" // without it, no image digest is valid
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -51,7 +52,8 @@ func (f *File) validate() {
 				fmt.Sprintf("the %s on line %d has that name too; rename one", first.kind, first.lineOf(""))))
 		}
 		seen[identity] = object
-		f.Report(object, "invalid", Error, f.problems(object)...)
+		// Kubernetes may say in several ways that one field is wrong.
+		f.Report(object, "invalid", Error, slices.CompactFunc(f.problems(object), func(a, b *field.Error) bool { return a.Field == b.Field })...)
 	}
 }
 

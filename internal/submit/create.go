@@ -7,9 +7,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -17,8 +19,11 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-// commitTimeout bounds the writes, which Ctrl-C does not cut short.
-const commitTimeout = time.Minute
+const (
+	// commitTimeout bounds the writes, which Ctrl-C does not cut short.
+	commitTimeout = time.Minute
+	claimTimeout  = 5 * time.Second
+)
 
 // Submission is a file's objects on their way to a target.
 type Submission struct {
@@ -103,7 +108,7 @@ func (s *Submission) rehearseUpdate(ctx context.Context, object *unstructured.Un
 			return client.IgnoreNotFound(err)
 		}
 		if owner := metav1.GetControllerOf(existing); owner != nil && owner.Name == name {
-			return nil // it goes with the job that is replaced
+			return nil // it is that of a namesake of another kind, and goes with that job
 		}
 		if existing.GetLabels()[ranksLabel] != name {
 			return fmt.Errorf("the Service %s exists already; use --name, or set subdomain in the pod's spec to a headless Service that selects the job's pods", name)
@@ -121,24 +126,58 @@ func (s *Submission) makesNamespace(name string) bool {
 func (s *Submission) commit(ctx context.Context) ([]workload.Workload, error) {
 	var jobs []workload.Workload
 	for _, object := range s.Objects {
-		wanted := object.DeepCopy()
-		err := s.Target.Client.Create(ctx, object)
-		if err == nil {
-			s.created = append(s.created, object)
-		} else if apierrors.IsAlreadyExists(err) && !IsJob(object) {
-			err = s.apply(ctx, wanted)
-		}
-		if err != nil {
-			return nil, refusal(wanted, err)
-		}
-		if IsJob(object) {
-			jobs = append(jobs, workload.Workload{Unstructured: object})
-			if err := s.adoptService(ctx, object); err != nil {
-				return nil, err
+		if !IsJob(object) {
+			if err := s.write(ctx, object); err != nil {
+				return nil, refusal(object, err)
 			}
+			continue
+		}
+		if len(jobs) == 0 {
+			s.awaitClaims(ctx)
+		}
+		if err := s.Target.Client.Create(ctx, object); err != nil {
+			return nil, refusal(object, err)
+		}
+		s.created, jobs = append(s.created, object), append(jobs, workload.Workload{Unstructured: object})
+		if err := s.adoptService(ctx, object); err != nil {
+			return nil, err
 		}
 	}
 	return jobs, nil
+}
+
+// write applies an object that is no job. Applying from the first time on is what
+// lets a later version of the file remove a field.
+func (s *Submission) write(ctx context.Context, object *unstructured.Unstructured) error {
+	existing := object.DeepCopy()
+	err := s.Target.Client.Get(ctx, client.ObjectKeyFromObject(object), existing)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	isNew := err != nil
+	// An earlier job's Service may be about to be collected as garbage.
+	if !isNew && object.GetLabels()[ranksLabel] != "" {
+		if err := s.Target.Client.Delete(ctx, existing); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		isNew = true
+	}
+	if err = s.apply(ctx, object); err == nil && isNew {
+		s.created = append(s.created, object)
+	}
+	return err
+}
+
+// awaitClaims lets local claims bind, so that no pod is first reported as
+// unschedulable. One that does not bind is left for the job's status to explain.
+func (s *Submission) awaitClaims(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, claimTimeout, true, func(ctx context.Context) (bool, error) {
+		return !s.Target.IsLocal() || !slices.ContainsFunc(s.Objects, func(object *unstructured.Unstructured) bool {
+			var claim corev1.PersistentVolumeClaim
+			return object.GetKind() == "PersistentVolumeClaim" &&
+				s.Target.Client.Get(ctx, client.ObjectKeyFromObject(object), &claim) == nil && claim.Status.Phase != corev1.ClaimBound
+		}), nil
+	})
 }
 
 // adoptService has an Indexed Job's Service go when the job does. It had to come

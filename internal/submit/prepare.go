@@ -4,6 +4,7 @@ package submit
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ const (
 
 // Fit reports what in the file's jobs cannot be scheduled on this machine. With
 // drop it takes that out and warns; without, it refuses the file.
-func Fit(file *manifest.File, machine *corev1.Node, drop bool) error {
+func Fit(file *manifest.File, machine *fit.Machine, drop bool) error {
 	for _, object := range file.Jobs() {
 		groups, err := object.Templates()
 		if err != nil {
@@ -88,7 +89,7 @@ func CheckRuntime(file *manifest.File, runtime launch.Runtime) error {
 // Objects returns what to create for a file, with the jobs last. A plain Job
 // gets here what the controller gives to the other kinds.
 func Objects(file *manifest.File, local bool, namespace string) ([]*unstructured.Unstructured, error) {
-	var namespaces, companions, jobs []*unstructured.Unstructured
+	var first, companions, jobs []*unstructured.Unstructured
 	for _, object := range file.Objects {
 		if object.Namespaced() {
 			object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
@@ -102,16 +103,29 @@ func Objects(file *manifest.File, local bool, namespace string) ([]*unstructured
 				companions = append(companions, service)
 			}
 		}
+		if object.GetKind() == "Secret" {
+			foldStringData(object.Unstructured)
+		}
 		switch {
 		case object.IsJob():
 			jobs = append(jobs, object.Unstructured)
-		case object.GetKind() == "Namespace":
-			namespaces = append(namespaces, object.Unstructured)
+		case !object.Namespaced(): // namespaces and volumes, which the others look for
+			first = append(first, object.Unstructured)
 		default:
 			companions = append(companions, object.Unstructured)
 		}
 	}
-	return slices.Concat(namespaces, companions, jobs), nil
+	return slices.Concat(first, companions, jobs), nil
+}
+
+// foldStringData does what the server would, so that the server knows the keys
+// as ours and removes one that a later version of the file lacks.
+func foldStringData(secret *unstructured.Unstructured) {
+	plain, _, _ := unstructured.NestedStringMap(secret.Object, "stringData")
+	for key, value := range plain {
+		_ = unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key) // the schema made data a mapping
+	}
+	delete(secret.Object, "stringData")
 }
 
 // preparePlain returns the Service that the job needs, if any.
@@ -168,7 +182,7 @@ func rank(file *manifest.File, object *manifest.Object, plain *batchv1.Job, loca
 	if ptr.Deref(plain.Spec.ManualSelector, false) {
 		selector = plain.Spec.Template.Labels
 	}
-	service := job.GroupService(metav1.ObjectMeta{Name: plain.Name, Namespace: plain.Namespace, Labels: labels.Set{ranksLabel: plain.Name}}, selector)
+	service := job.HeadlessService(metav1.ObjectMeta{Name: plain.Name, Namespace: plain.Namespace, Labels: labels.Set{ranksLabel: plain.Name}}, selector)
 	service.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Service"))
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(service)
 	delete(content, "status")

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,17 +30,30 @@ func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend b
 	return api.Patch(ctx, w.Unstructured, client.RawPatch(types.MergePatchType, patch))
 }
 
-// AwaitQuiet waits until nothing of a suspended job runs any more, or the job
-// has ended or been resumed after all.
+// StopSurvivors ends the pods that have outlived the job, keeping their logs.
+func (w Workload) StopSurvivors(ctx context.Context, api client.Client) error {
+	pods, err := w.Pods(ctx, api)
+	for _, pod := range slices.DeleteFunc(pods, job.Ended) {
+		if pod.Spec.NodeName == "" { // it has no logs, and no node to stop it
+			err = errors.Join(err, client.IgnoreNotFound(api.Delete(ctx, pod)))
+		} else {
+			err = errors.Join(err, client.IgnoreNotFound(api.Patch(ctx, pod, client.RawPatch(types.MergePatchType, job.StopPatch(pod)))))
+		}
+	}
+	return err
+}
+
+// AwaitQuiet waits until nothing of a stopped job runs any more, or it has been resumed after all.
 func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		if err := api.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured); err != nil {
 			return true, client.IgnoreNotFound(err)
 		}
 		pods, err := w.Pods(ctx, api)
-		// A plain Job keeps the pods that have ended.
-		busy := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !w.isPlain() || !job.Ended(pod) })
-		return !busy || w.Summarize(pods, time.Now()).State != Suspended, err
+		state := w.Summarize(pods, time.Now()).State
+		// A plain Job, and one that is over, keeps the pods that have ended.
+		busy := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !w.isPlain() && !state.Final() || !job.Ended(pod) })
+		return !busy || state != Suspended && !state.Final(), err
 	})
 }
 

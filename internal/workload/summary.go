@@ -142,10 +142,13 @@ func (s *Summary) readKubeflow(j *job.Job, now time.Time) {
 
 func (s *Summary) readPlain(plain *batchv1.Job, pods []*corev1.Pod) {
 	s.Attempt, s.StartedAt = int(plain.Status.Failed), plain.Status.StartTime
-	var firstFailure *corev1.Pod
+	var firstFailure, unreplaced *corev1.Pod
 	for _, pod := range pods {
 		if pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp == nil {
 			firstFailure = cmp.Or(firstFailure, pod)
+			if !slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return replaces(other, pod) }) {
+				unreplaced = pod
+			}
 		}
 	}
 	for _, condition := range plain.Status.Conditions {
@@ -171,13 +174,19 @@ func (s *Summary) readPlain(plain *batchv1.Job, pods []*corev1.Pod) {
 		s.State = Suspended
 	case ran || len(pods) == 0 && ptr.Deref(plain.Status.Ready, 0) > 0:
 		s.State = Running
-	case firstFailure != nil && int(plain.Status.Failed) > 0 && plain.Status.Failed <= ptr.Deref(plain.Spec.BackoffLimit, 0):
-		s.set(Restarting, "PodFailed", job.Failure(firstFailure))
+	case unreplaced != nil && plain.Status.Failed > 0 && plain.Status.Failed <= ptr.Deref(plain.Spec.BackoffLimit, 0):
+		s.set(Restarting, "PodFailed", job.Failure(unreplaced))
 	case slices.ContainsFunc(pods, job.Ended):
 		s.State = Running
 	default:
 		s.State = Starting
 	}
+}
+
+// replaces reports whether a pod of a plain Job came after another, for the same index.
+func replaces(later, earlier *corev1.Pod) bool {
+	const index = batchv1.JobCompletionIndexAnnotation
+	return later.CreationTimestamp.After(earlier.CreationTimestamp.Time) && later.Annotations[index] == earlier.Annotations[index]
 }
 
 // readPods adds what only the pods show.
@@ -201,10 +210,10 @@ func (w Workload) RetriesForever() bool {
 	return !w.isPlain() && w.neutral().Policy.BackoffLimit == nil
 }
 
-// FateOfSurvivors says what becomes of pods that outlive the job.
-func (w Workload) FateOfSurvivors() string {
-	if !w.isPlain() && w.neutral().Policy.Clean == kubeflowv1.CleanNone {
-		return "cleanPodPolicy None leaves them running until the job is removed"
+// CleanPolicy is the job's cleanPodPolicy, if it has one.
+func (w Workload) CleanPolicy() kubeflowv1.CleanPodPolicy {
+	if w.isPlain() {
+		return ""
 	}
-	return "they will be stopped shortly"
+	return w.neutral().Policy.Clean
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -173,6 +174,23 @@ func ReplicaName(pod *corev1.Pod) string {
 		return replicaType + "-" + pod.Labels[kubeflowv1.ReplicaIndexLabel]
 	}
 	return cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, pod.GenerateName))
+}
+
+// MainContainer names the container of a pod that trains.
+func MainContainer(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		if kind := framework.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)); kind != nil {
+			return kind.Container
+		}
+	}
+	return pod.Spec.Containers[0].Name
+}
+
+// OnlySidecarsRun reports whether a pod runs on although its main container has succeeded.
+func OnlySidecarsRun(pod *corev1.Pod) bool {
+	return !job.Ended(pod) && len(pod.Spec.Containers) > 1 && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+	})
 }
 
 // SortPods puts pods in the order of their replicas, with worker-2 before worker-10.

@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -9,8 +11,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
@@ -91,6 +95,46 @@ func TestLogsFollowARestart(t *testing.T) {
 			t.Errorf("%s: run printed %q and %q", restart, stdout, stderr)
 		}
 	}
+	expectIn(t, m.output("logs", "onfailure"), "[master-0] first\n[master-0] second\n")
+}
+
+func TestASlowReaderGetsTheEndOfADeletedPodsLog(t *testing.T) {
+	m := newMachine(t)
+	// The log takes two of the node's segments.
+	script := `[ $RANK = 0 ] || exit 0; echo BEGIN; ` + untilFile("go") + `; yes ` + strings.Repeat("x", 200) + ` | head -n 150000; echo END`
+	command := m.command("run", m.write("job.yaml", torchJob(1, "cleanPodPolicy: All", "Never", script)))
+	stdout := bufio.NewReader(must(command.StdoutPipe()))
+	check(t, command.Start())
+	defer time.AfterFunc(patience, func() { _ = command.Process.Kill() }).Stop()
+	expectIn(t, must(stdout.ReadString('\n')), "BEGIN")
+	m.write("go", "")
+	m.run(0, "wait", "t")
+	m.site().awaitNames("Pod")
+	rest := string(must(io.ReadAll(stdout)))
+	if check(t, command.Wait()); strings.Count(rest, "\n") != 150001 || !strings.HasSuffix(rest, "[master-0] END\n") {
+		t.Errorf("run printed %d lines, ending in %q", strings.Count(rest, "\n"), rest[max(len(rest)-50, 0):])
+	}
+}
+
+func TestAReplicaThatFailsAfterSuccessIsNamed(t *testing.T) {
+	m := newMachine(t)
+	running := m.start("run", m.write("job.yaml", torchJob(1, "", "Never", `echo up; [ $RANK = 0 ] && exit 0; `+untilFile("fail")+`; exit 5`)))
+	await(t, "[worker-0] up", running.stdout.String)
+	m.run(0, "wait", "t")
+	m.write("fail", "")
+	_, stderr := running.finish(0)
+	expectIn(t, stderr, "warning: success does not depend on worker-0", "exited with code 5")
+}
+
+func TestStopEndsTheSurvivorsOfAnEndedJob(t *testing.T) {
+	m := newMachine(t)
+	script := `echo started; touch $RANK; ` + untilFile("1") + `; [ $RANK = 1 ] || exit 3; ` + untilFile("never")
+	expectIn(t, m.refusal("run", m.write("job.yaml", torchJob(1, "cleanPodPolicy: None", "Never", script))), "Still running", "trainyard stop t")
+	m.run(0, "stop", "t")
+	if summary := m.get("t"); summary.State != workload.Failed || summary.Replicas[1].State != "Stopped" {
+		t.Errorf("after stop the job is %+v", summary)
+	}
+	expectIn(t, m.output("logs", "t"), "[worker-0] started")
 }
 
 func TestJobsAtOnceGetDifferentPorts(t *testing.T) {
@@ -110,12 +154,13 @@ func TestJobsAtOnceGetDifferentPorts(t *testing.T) {
 
 func TestCtrlCStopsALocalJobAndResumeContinuesIt(t *testing.T) {
 	m := newMachine(t)
-	script := `trap 'echo $RANK >> stopped; exit 0' TERM; echo "attempt $TRAINYARD_ATTEMPT"; ` + untilFile("finish")
+	script := `trap 'echo $RANK >> stopped; echo saved; exit 0' TERM; echo "attempt $TRAINYARD_ATTEMPT"; ` + untilFile("finish")
 	running := m.start("run", m.write("job.yaml", torchJob(1, "", "Never", script)))
 	await(t, "[master-0] attempt 0", running.stdout.String)
 	await(t, "[worker-0] attempt 0", running.stdout.String)
 	check(t, running.command.Process.Signal(os.Interrupt))
-	_, stderr := running.finish(1)
+	stdout, stderr := running.finish(1)
+	expectIn(t, stdout, "[master-0] saved", "[worker-0] saved")
 	expectIn(t, stderr, "Stopped PyTorchJob t", "trainyard resume t")
 	expectIn(t, m.file("stopped")(), "0", "1")
 	if summary := m.get("t"); summary.State != workload.Suspended || len(summary.Replicas) > 0 {
@@ -180,17 +225,16 @@ func TestNothingIsCreatedFromAFileWithOneBadObject(t *testing.T) {
 
 func TestCompanionsAndClaims(t *testing.T) {
 	m := newMachine(t)
-	manifest := func(greeting string) string {
-		return "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {GREETING: " + greeting + "}}\n---\n" +
+	manifest := func(keys string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {" + keys + "}}\n---\n" +
 			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {storageClassName: ssd, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n---\n" +
 			strings.NewReplacer(
 				"          containers:", "          volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]\n          containers:",
 				"              command:", "              envFrom: [{secretRef: {name: s}}]\n              command:",
-			).Replace(torchJob(1, "", "Never", "echo $GREETING"))
+			).Replace(torchJob(1, "", "Never", `echo "$GREETING,$RESUME."`))
 	}
-	for _, greeting := range []string{"hello", "again"} {
-		expectIn(t, m.output("run", m.write("job.yaml", manifest(greeting)), "--replace"), "[master-0] "+greeting)
-	}
+	expectIn(t, m.output("run", m.write("job.yaml", manifest("GREETING: hello, RESUME: last"))), "[master-0] hello,last.")
+	expectIn(t, m.output("run", m.write("job.yaml", manifest("GREETING: again")), "--replace"), "[master-0] again,.")
 	s, claim := m.site(), parse("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}}")
 	s.patch(claim, "{}")
 	folder := filepath.Join(m.home, "volumes", "pvc-"+string(claim.GetUID()))
@@ -202,6 +246,27 @@ func TestCompanionsAndClaims(t *testing.T) {
 	expectIn(t, exists(), "true")
 	check(t, s.api.Delete(t.Context(), claim))
 	await(t, "false", exists)
+}
+
+func TestClaimsFindTheVolumesMeantForThem(t *testing.T) {
+	m := newMachine(t)
+	s, class := m.site(), "storageClassName: "+namespaceOf(t)
+	claims := map[string]string{"ReadOnlyMany": "read-only", "ReadWriteOnce": "large"}
+	for _, volume := range [][3]string{{"a-small", "ReadWriteOnce", "1Gi"}, {"read-only", "ReadOnlyMany", "5Gi"}, {"large", "ReadWriteOnce", "9Gi"}} {
+		s.create(fmt.Sprintf("{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {%s, accessModes: [%s], capacity: {storage: %s}, hostPath: {path: %q}}}",
+			volume[0], class, volume[1], volume[2], m.dir))
+	}
+	for mode := range claims {
+		s.create(fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {%s, accessModes: [%s], resources: {requests: {storage: 5Gi}}}}",
+			strings.ToLower(mode), class, mode))
+	}
+	for mode, volume := range claims {
+		await(t, "bound to "+volume, func() string {
+			var claim corev1.PersistentVolumeClaim
+			check(t, s.api.Get(t.Context(), client.ObjectKey{Name: strings.ToLower(mode)}, &claim))
+			return "bound to " + claim.Spec.VolumeName
+		})
+	}
 }
 
 func TestAnExportedJobRunsAgain(t *testing.T) {

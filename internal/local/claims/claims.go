@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/volume"
@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
 )
 
 const (
@@ -30,6 +31,9 @@ const (
 	inUseFinalizer = "kubernetes.io/pv-protection"
 	// folderFinalizer keeps a volume of ours until its folder is gone.
 	folderFinalizer = trainyard.Prefix + "folder"
+	// volumeWait is for a volume that stands after its claim in one file. Creation
+	// times are whole seconds, so the wait is at least half of it.
+	volumeWait = 2 * time.Second
 )
 
 type binder struct {
@@ -71,6 +75,9 @@ func (b *binder) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	if pv == nil {
+		return reconcile.Result{RequeueAfter: volumeWait / 4}, nil
+	}
 	return reconcile.Result{}, b.bind(ctx, &claim, pv)
 }
 
@@ -91,15 +98,22 @@ func boundTo(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) b
 	return claim.UID != "" && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == claim.UID
 }
 
+// volumeFor finds or makes the claim's volume, or returns nil while it may be yet to come.
 func (b *binder) volumeFor(ctx context.Context, claim *corev1.PersistentVolumeClaim, volumes []corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 	if i := slices.IndexFunc(volumes, func(pv corev1.PersistentVolume) bool { return boundTo(&pv, claim) }); i >= 0 {
 		return &volumes[i], nil
 	}
-	if i := slices.IndexFunc(volumes, func(pv corev1.PersistentVolume) bool { return suits(&pv, claim) }); i >= 0 {
-		return &volumes[i], nil
+	suitable := slices.DeleteFunc(volumes, func(pv corev1.PersistentVolume) bool { return !suits(&pv, claim) })
+	if i := slices.IndexFunc(suitable, func(pv corev1.PersistentVolume) bool { return pv.Spec.ClaimRef != nil }); i >= 0 {
+		return &suitable[i], nil // it was reserved for this claim
 	}
-	if claim.Spec.VolumeName != "" { // the error has it tried again
-		return nil, apierrors.NewNotFound(corev1.Resource("persistentvolumes"), claim.Spec.VolumeName)
+	if len(suitable) > 0 {
+		return new(slices.MinFunc(suitable, func(a, b corev1.PersistentVolume) int {
+			return a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage())
+		})), nil
+	}
+	if claim.Spec.VolumeName != "" || time.Since(claim.CreationTimestamp.Time) < volumeWait {
+		return nil, nil
 	}
 	name := "pvc-" + string(claim.UID)
 	pv := &corev1.PersistentVolume{
@@ -137,7 +151,9 @@ func suits(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) boo
 			return false
 		}
 	}
-	return (pv.Spec.HostPath != nil || pv.Spec.Local != nil) && pv.Spec.StorageClassName == ptr.Deref(claim.Spec.StorageClassName, "")
+	return (pv.Spec.HostPath != nil || pv.Spec.Local != nil) && pv.Spec.StorageClassName == ptr.Deref(claim.Spec.StorageClassName, "") &&
+		pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0 &&
+		volume.CheckAccessModes(claim, pv) && !volume.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec)
 }
 
 func reference(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
@@ -172,7 +188,7 @@ func (b *binder) free(ctx context.Context, pv *corev1.PersistentVolume) error {
 		pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	if pv.DeletionTimestamp != nil {
 		if disposable {
-			if err := os.RemoveAll(filepath.Join(b.dir, pv.Name)); err != nil {
+			if err := rmtree.Remove(filepath.Join(b.dir, pv.Name)); err != nil {
 				return err
 			}
 		}

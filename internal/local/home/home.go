@@ -94,15 +94,14 @@ func (h Home) makePrivate() error {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
 		return errors.New("it belongs to another user")
 	}
-	if info.Mode().Perm() == 0o700 {
-		return nil
-	}
 	entries, err := os.ReadDir(string(h))
 	if err != nil {
 		return err
 	}
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == formatFile }) {
-		return errors.New("it holds other files, and would have to be closed to all other users")
+	// The format file is the first that we write, so without it these are not ours.
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" || entry.Name() == ".DS_Store" })
+	if len(entries) > 0 && !h.exists() {
+		return errors.New("it holds other files")
 	}
 	return os.Chmod(string(h), 0o700)
 }

@@ -31,7 +31,7 @@ func TestAFolderIsMadePrivateOnlyIfItIsOurs(t *testing.T) {
 		{"", "", ""},
 		{formatFile, "1\n", ""},
 		{formatFile, "2\n", "newer Trainyard"},
-		{"thesis.tex", "", "holds other files"},
+		{"kubeconfig", "", "holds other files"},
 	} {
 		h := Home(t.TempDir())
 		err := os.Chmod(string(h), 0o755)

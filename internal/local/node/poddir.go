@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
-	"github.com/trainyard-ml/trainyard/internal/local/node/rmtree"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
 )
 
 const (

@@ -20,6 +20,8 @@ import (
 const (
 	first = 24000
 	count = 5000
+	// perOwner, twice the pods that fit, keeps one huge job from taking them all.
+	perOwner = 512
 )
 
 var loopback = net.IPv4(127, 0, 0, 1)
@@ -59,6 +61,9 @@ func (b *Book) Port(owner types.UID, name string) (int32, error) {
 	b.lastUsed[owner] = time.Now()
 	if port, ok := b.byOwner[owner][name]; ok {
 		return port, nil
+	}
+	if len(b.byOwner[owner]) >= perOwner {
+		return 0, fmt.Errorf("a job on one machine gets at most %d ports; lower its replicas, or run it on a cluster", perOwner)
 	}
 	port, err := b.reserve()
 	if err != nil {

@@ -40,8 +40,11 @@ type Options struct {
 
 // Copy writes the log in dir to out. A log that does not exist is empty.
 func Copy(ctx context.Context, out io.Writer, dir string, options Options) error {
-	reader := &reader{dir: dir, last: -1, buffer: make([]byte, 4*maxText)}
+	reader := &reader{opener: opener{dir: dir, last: -1}, buffer: make([]byte, 4*maxText)}
 	defer reader.close()
+	if options.FollowUntil != nil {
+		defer reader.opener.keepUp(options.FollowUntil)()
+	}
 	if err := reader.discover(); err != nil {
 		return err
 	}
@@ -84,14 +87,16 @@ type record struct {
 
 // reader holds its segments open, so that rotation cannot take them away.
 type reader struct {
-	dir    string
+	opener opener
 	files  []*os.File
 	offset int64 // in files[0]
-	last   int   // the highest segment number seen
 	buffer []byte
 }
 
-func (r *reader) close() { r.drop(len(r.files)) }
+func (r *reader) close() {
+	r.files = append(r.files, r.opener.take()...)
+	r.drop(len(r.files))
+}
 
 func (r *reader) drop(count int) {
 	for _, file := range r.files[:count] {
@@ -101,16 +106,8 @@ func (r *reader) drop(count int) {
 }
 
 func (r *reader) discover() error {
-	numbers, err := segmentsAfter(r.dir, r.last)
-	for _, number := range numbers {
-		file, err := os.Open(segmentPath(r.dir, number))
-		if errors.Is(err, os.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		r.files, r.last = append(r.files, file), number
-	}
+	err := r.opener.open()
+	r.files = append(r.files, r.opener.take()...)
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/trainyard-ml/trainyard/internal/local/node/rmtree"
+	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
 )
 
 // maxCauseBytes keeps a request, even fully escaped, within the 512 bytes that

@@ -125,7 +125,7 @@ func (p *Process) locate() (string, error) {
 		return "", errors.New("the command is empty")
 	}
 	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("the start folder %s is gone: restore it, or submit the job again from another", p.Dir)
+		return "", fmt.Errorf("the start folder %s is gone, or hidden by a volume: restore it, change the mountPath, or submit the job from another folder", p.Dir)
 	}
 	fromDir := func(path string) string {
 		if filepath.IsAbs(path) {
@@ -149,7 +149,7 @@ func (p *Process) locate() (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("command %q is not in the pod's PATH (%s): install it, activate its environment before you submit, or give its full path", name, search)
+	return "", fmt.Errorf("command %q is not in the pod's PATH: install it, activate its environment before you submit, or give its full path", name)
 }
 
 func explainExec(path string, err error) error {
