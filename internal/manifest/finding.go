@@ -82,6 +82,11 @@ func (f *File) Report(object *Object, id string, severity Severity, errs ...*fie
 	}
 }
 
+// Note adds a warning about something that was done to a field, and needs no fix.
+func (f *File) Note(object *Object, id string, path *field.Path, message string) {
+	f.add(Finding{ID: id, Severity: Warning, Line: object.lineOf(path.String()), Message: path.String() + " " + message})
+}
+
 func describe(err *field.Error) (cause, fix string) {
 	cause, fix, _ = strings.Cut(err.Detail, "; ")
 	value := ""

@@ -50,7 +50,7 @@ func Fit(file *manifest.File, machine *fit.Machine, drop bool) error {
 		}
 		for _, misfit := range misfits {
 			if drop {
-				file.Report(object, "dropped", manifest.Warning, field.Forbidden(misfit.Path, misfit.Cause+"; nothing to do: --fit dropped it"))
+				file.Note(object, "dropped", misfit.Path, misfit.Cause+"; --fit dropped it")
 			} else {
 				file.Report(object, "does-not-fit", manifest.Error, field.Forbidden(misfit.Path, misfit.Cause+"; add --fit to run without it, or --context to run on a cluster"))
 			}
