@@ -99,7 +99,6 @@ func connect(config *rest.Config, warnings rest.WarningHandler, t *Target) (*Tar
 // Explain adds the likely fix to an error from the target.
 func (t *Target) Explain(err error) error {
 	var unreachable *url.Error
-	var noKind *meta.NoKindMatchError
 	switch {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
@@ -107,12 +106,12 @@ func (t *Target) Explain(err error) error {
 		return fmt.Errorf("local mode stopped answering: %w; run the command again, and see %s", unreachable.Err, t.Home.Log())
 	case errors.As(err, &unreachable):
 		return fmt.Errorf("cannot reach %s: %w; check your network and the kubeconfig", t.Name, unreachable.Err)
-	case errors.As(err, &noKind):
-		return fmt.Errorf("%s does not serve %s; install Trainyard there with: trainyard install --image REF", t.Name, noKind.GroupKind.Kind)
+	case meta.IsNoMatchError(err):
+		return fmt.Errorf("%s does not serve this kind of job, so Trainyard is not installed there; see: trainyard install --help", t.Name)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s does not accept your credentials; log in again", t.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot "):
-		return fmt.Errorf("%w; ask the cluster's administrator for that right, or choose another namespace with -n", err)
+		return fmt.Errorf("%w; ask the cluster's administrator for that right", err)
 	}
 	return err
 }

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/trainyard-ml/trainyard/internal/manifest"
+	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -80,4 +83,13 @@ func TestAClusterIsUsedOnlyWhenNamed(t *testing.T) {
 
 	closed := strings.Replace(string(must(os.ReadFile(clusterKubeconfig()))), sharedCluster().Host, "https://127.0.0.1:1", 1)
 	expectIn(t, m.refusal("ls", "--kubeconfig", m.write("closed", closed)), "cannot reach context trainyard-local")
+}
+
+func TestAClusterWithoutAKindIsSaidToLackTrainyard(t *testing.T) {
+	t.Parallel()
+	sharedCluster()
+	cluster := must(target.Cluster(clusterKubeconfig(), "", rest.NoWarnings{}))
+	for _, absent := range []string{"{apiVersion: kubeflow.org/v1, kind: Absent}", "{apiVersion: absent.example/v1, kind: Absent}"} {
+		expectIn(t, cluster.Explain(cluster.Client.Create(t.Context(), parse(absent))).Error(), "Trainyard is not installed there")
+	}
 }
