@@ -80,7 +80,11 @@ func surviveOperatorRestart(s *session) {
 	s.kubectl("delete", "pod", "idle-worker-0").ok()
 	after := s.awaitPods(corev1.PodRunning, pytorchPods("idle", 1)...)
 	s.wantUndisturbed(before["idle-master-0"], after["idle-master-0"])
-	s.kubectl("exec", "idle-master-0", "--", "sh", "-c", "kill -USR1 1").ok()
+	// When process 1 exits, the kernel kills the shell that signalled it, if that is still there.
+	const killed = 137
+	if signal := s.kubectl("exec", "idle-master-0", "--", "sh", "-c", "kill -USR1 1"); signal.status != killed {
+		signal.ok()
+	}
 	s.trainyard("wait", "idle", "--timeout", "2m").ok()
 }
 

@@ -87,10 +87,13 @@ func TestAFailureIsNamedAndItsSurvivorsAreStopped(t *testing.T) {
 
 func TestLogsFollowARestart(t *testing.T) {
 	m := newMachine(t)
-	script := `[ $RANK = 0 ] || exit 0; if [ -e tried ]; then echo second; else touch tried; echo first; exit 137; fi`
+	script := `[ $RANK = 0 ] || exit 0; if [ -e crash ]; then echo second; else echo first; ` + untilFile("crash") + `; exit 137; fi`
 	for _, restart := range []string{"OnFailure", "ExitCode"} {
 		file := m.write(restart+"/job.yaml", torchJob(1, "", restart, script))
-		stdout, stderr := m.run(0, "run", file, "--name", strings.ToLower(restart))
+		running := m.start("run", file, "--name", strings.ToLower(restart))
+		await(t, "first", running.stdout.String)
+		m.write(restart+"/crash", "")
+		stdout, stderr := running.finish(0)
 		if stdout != "[master-0] first\n[master-0] second\n" || !strings.Contains(stderr, "exited with code 137") {
 			t.Errorf("%s: run printed %q and %q", restart, stdout, stderr)
 		}
