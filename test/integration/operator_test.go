@@ -104,8 +104,12 @@ func TestASurvivorIsGivenADeadline(t *testing.T) {
 
 func TestAQuotaShowsInTheStatusUntilItIsRaised(t *testing.T) {
 	c := newCluster(t)
-	quota := c.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 1}}}")
+	quota := c.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 0}}}")
+	await(t, "exceeded quota", func() string { // a new quota takes a moment to bite
+		return fmt.Sprint(c.api.Create(t.Context(), parse("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}"), client.DryRunAll))
+	})
 	c.create(torchJob(2, "", "Never", "true"))
+	c.patch(quota, "spec: {hard: {pods: 1}}")
 	c.awaitCondition("t", `Blocked FailedCreatePod: pods "t-worker-0" is forbidden: exceeded quota`)
 	c.awaitNames("Pod", "t-master-0")
 	c.patch(quota, "spec: {hard: {pods: 3}}")
