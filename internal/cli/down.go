@@ -70,7 +70,7 @@ func (a *app) stopLocalJobs(ctx context.Context, h home.Home) (err error) {
 	}
 	// An ended job's survivors count too, or the next start would run them again.
 	return a.stop(ctx, slices.DeleteFunc(jobs, func(w workload.Workload) bool {
-		state := w.Summarize(nil, time.Now()).State
+		state := w.State()
 		return (state.Final() || state == workload.Suspended) && len(slices.DeleteFunc(pods[w.GetUID()], job.Ended)) == 0
 	}))
 }

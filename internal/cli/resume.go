@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ func (a *app) resume(ctx context.Context, names []string) error {
 		return err
 	}
 	for _, w := range jobs {
-		switch state := w.Summarize(nil, time.Now()).State; {
+		switch state := w.State(); {
 		case state.Final():
 			return fmt.Errorf("%s has ended (%s) and cannot be resumed; run its manifest again with --replace", w, state)
 		case state != workload.Suspended:

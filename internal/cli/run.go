@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/internal/fit"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
@@ -204,7 +205,7 @@ func (a *app) recordLaunch(objects []*unstructured.Unstructured, runtime launch.
 		return nil, err
 	}
 	for _, object := range objects {
-		if submit.IsJob(object) {
+		if framework.IsJob(object) {
 			token, err := a.target.Home.Launches().Submit(settings)
 			tokens = append(tokens, token)
 			if err = cmp.Or(err, submit.Stamp(object, token)); err != nil {

@@ -34,7 +34,7 @@ func (a *app) stopCommand() *cobra.Command {
 
 func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
 	for _, w := range jobs {
-		if w.Summarize(nil, time.Now()).State.Final() {
+		if w.State().Final() {
 			if err := w.StopSurvivors(ctx, a.target.Client); err != nil {
 				return err
 			}
@@ -46,7 +46,7 @@ func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
 		a.sayf("Stopping %s.", w)
 	}
 	return a.awaitEach(ctx, jobs, workload.Workload.AwaitQuiet, func(w workload.Workload) {
-		switch state := w.Summarize(nil, time.Now()).State; {
+		switch state := w.State(); {
 		case state == workload.Suspended:
 			a.sayf("Stopped %s. Start it again with: %s", w, a.suggest("resume", w))
 		case state.Final():

@@ -53,6 +53,11 @@ func JobKinds() []schema.GroupVersionKind {
 	return append(all, PlainJob)
 }
 
+// IsJob reports whether an object is one that runs.
+func IsJob(object *unstructured.Unstructured) bool {
+	return slices.Contains(JobKinds(), object.GroupVersionKind())
+}
+
 // KindOf returns the served kind with the given name and version, or nil.
 func KindOf(gvk schema.GroupVersionKind) *Kind {
 	if i := slices.IndexFunc(Kinds, func(kind *Kind) bool { return kind.GroupVersionKind == gvk }); i >= 0 {

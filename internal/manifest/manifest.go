@@ -189,7 +189,7 @@ func (f *File) readObject(node *yaml.Node, gvk schema.GroupVersionKind, metadata
 }
 
 // IsJob reports whether the object is one that runs.
-func (o *Object) IsJob() bool { return slices.Contains(framework.JobKinds(), o.GroupVersionKind()) }
+func (o *Object) IsJob() bool { return framework.IsJob(o.Unstructured) }
 
 // Namespaced reports whether the object lives in a namespace.
 func (o *Object) Namespaced() bool { return o.kind != "Namespace" && o.kind != "PersistentVolume" }

@@ -36,11 +36,6 @@ type Submission struct {
 	created []*unstructured.Unstructured
 }
 
-// IsJob reports whether an object is one that runs.
-func IsJob(object *unstructured.Unstructured) bool {
-	return slices.Contains(framework.JobKinds(), object.GroupVersionKind())
-}
-
 // Create has the server try every object before it creates any, and removes
 // what it made if a later one fails after all. Other objects than jobs are
 // updated if they exist. It returns the jobs.
@@ -85,18 +80,18 @@ func (s *Submission) rehearse(ctx context.Context, object *unstructured.Unstruct
 		return nil, nil
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%s has no namespace %s; create it, or choose another with -n", s.Target.Name, object.GetNamespace())
-	case apierrors.IsAlreadyExists(err) && !IsJob(object):
+	case apierrors.IsAlreadyExists(err) && !framework.IsJob(object):
 		return nil, s.rehearseUpdate(ctx, object)
 	case err != nil && !apierrors.IsAlreadyExists(err):
 		return nil, refusal(object, err)
-	case !IsJob(object):
+	case !framework.IsJob(object):
 		return nil, nil
 	}
 	// Jobs of two kinds with one name would fight over their pods' names.
 	namesakes, err := workload.List(ctx, api, object.GetNamespace(), object.GetName())
 	if err == nil && len(namesakes) > 0 && !s.Replace {
 		err = fmt.Errorf("%s exists already (%s); add --replace to delete it and its logs first, or --name to run beside it",
-			namesakes[0], namesakes[0].Summarize(nil, time.Now()).State)
+			namesakes[0], namesakes[0].State())
 	}
 	return namesakes, err
 }
@@ -126,7 +121,7 @@ func (s *Submission) makesNamespace(name string) bool {
 func (s *Submission) commit(ctx context.Context) ([]workload.Workload, error) {
 	var jobs []workload.Workload
 	for _, object := range s.Objects {
-		if !IsJob(object) {
+		if !framework.IsJob(object) {
 			if err := s.write(ctx, object); err != nil {
 				return nil, refusal(object, err)
 			}

@@ -84,6 +84,9 @@ func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	return s
 }
 
+// State says where a job stands by its own status, without looking at its pods.
+func (w Workload) State() State { return w.Summarize(nil, time.Now()).State }
+
 func summarizePod(pod *corev1.Pod) Replica {
 	replica := Replica{Name: ReplicaName(pod), Pod: pod.Name, State: string(pod.Status.Phase), Node: pod.Spec.NodeName, Restarts: job.Restarts(pod)}
 	switch obstacle := job.ObstacleOf(pod); {

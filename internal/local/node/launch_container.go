@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
@@ -126,7 +127,7 @@ func (l *launching) applySecurity(request *engine.Request) {
 	if pod.FSGroup != nil {
 		request.Groups = append(request.Groups, *pod.FSGroup)
 	}
-	request.ReadOnlyRoot = isTrue(own.ReadOnlyRootFilesystem)
+	request.ReadOnlyRoot = ptr.Deref(own.ReadOnlyRootFilesystem, false)
 	if own.Capabilities != nil {
 		for _, capability := range own.Capabilities.Add {
 			request.AddCapabilities = append(request.AddCapabilities, string(capability))

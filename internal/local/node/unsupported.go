@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
@@ -99,10 +100,10 @@ func (r *reviewer) container(path *field.Path, container *corev1.Container) {
 		return rule.Action != corev1.ContainerRestartRuleActionRestart
 	}), path.Child("restartPolicyRules"), "only the action Restart works on one machine; let the job restart the pod instead")
 	if security, path := container.SecurityContext, path.Child("securityContext"); security != nil {
-		r.ignoreIf(isTrue(security.Privileged), path.Child("privileged"),
+		r.ignoreIf(ptr.Deref(security.Privileged, false), path.Child("privileged"),
 			"nothing runs privileged on this machine; add the capabilities that the container needs")
 		r.ignoreIf(r.process && security.RunAsUser != nil, path.Child("runAsUser"), runsAsYou)
-		r.ignoreIf(r.process && isTrue(security.ReadOnlyRootFilesystem), path.Child("readOnlyRootFilesystem"), runsAsYou)
+		r.ignoreIf(r.process && ptr.Deref(security.ReadOnlyRootFilesystem, false), path.Child("readOnlyRootFilesystem"), runsAsYou)
 	}
 }
 
@@ -137,5 +138,3 @@ func (r *reviewer) volume(path *field.Path, source *corev1.Volume) {
 			"tokens and certificates are not projected on one machine; put credentials in a Secret")
 	}
 }
-
-func isTrue(flag *bool) bool { return flag != nil && *flag }

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 )
 
 // Address is the IP address of the node and of every pod.
@@ -61,7 +62,7 @@ func (s *Source) object(kind, name string, optional *bool, read func(map[string]
 	}
 	data := map[string][]byte{}
 	switch err := read(data); {
-	case apierrors.IsNotFound(err) && isTrue(optional):
+	case apierrors.IsNotFound(err) && ptr.Deref(optional, false):
 		return nil, nil
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%s %q not found in namespace %s: create it, or mark the reference optional", kind, name, s.Pod.Namespace)
@@ -78,7 +79,7 @@ func (s *Source) object(kind, name string, optional *bool, read func(map[string]
 // Key returns one key of the data of the object that owner names. A key that is
 // absent is an error unless it is optional.
 func Key(data map[string][]byte, owner, key string, optional *bool) (value []byte, found bool, err error) {
-	if value, found = data[key]; !found && !isTrue(optional) {
+	if value, found = data[key]; !found && !ptr.Deref(optional, false) {
 		err = fmt.Errorf("%s has no key %q, only %q: add the key or correct the reference", owner, key, slices.Sorted(maps.Keys(data)))
 	}
 	return value, found, err
@@ -144,5 +145,3 @@ func (s *Source) Resource(selector *corev1.ResourceFieldSelector, container stri
 	}
 	return strconv.FormatInt((amount+divisor-1)/divisor, 10), nil
 }
-
-func isTrue(flag *bool) bool { return flag != nil && *flag }
