@@ -1,0 +1,67 @@
+package store
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// The layout, which docs/storage.md describes. Changing it takes a new format.
+const (
+	format         = 1
+	formatKey      = "format"
+	archivesFolder = "archives"
+	recordsFolder  = "records"
+	jobsFolder     = "jobs"
+)
+
+func archiveKey(namespace string, digest Digest) string {
+	return path.Join(archivesFolder, namespace, digest.digits()+".tar")
+}
+
+func (j Job) recordKey() string { return path.Join(recordsFolder, j.Namespace, j.Name, j.UID+".json") }
+
+func (j Job) folder() string { return path.Join(jobsFolder, j.Namespace, j.Name, j.UID) }
+
+func (j Job) outputsFolder() string { return path.Join(j.folder(), "outputs") }
+
+func (j Job) outputsKey(replica string) string { return path.Join(j.outputsFolder(), replica+".json") }
+
+func (j Job) contentFolder(replica string) string { return path.Join(j.folder(), "content", replica) }
+
+func (j Job) contentKey(replica string, digest Digest) string {
+	return path.Join(j.contentFolder(replica), digest.digits())
+}
+
+func (j Job) logsFolder() string { return path.Join(j.folder(), "logs") }
+
+func (j Job) logFolder(log Log) string { return path.Join(j.logsFolder(), log.ID()) }
+
+func (j Job) chunkKey(log Log, number int) string {
+	return path.Join(j.logFolder(log), fmt.Sprintf("%08d", number))
+}
+
+// ID names a log within its job, in keys and in URLs.
+func (l Log) ID() string {
+	role := "side"
+	if l.Main {
+		role = "main"
+	}
+	return fmt.Sprintf("%d_%s_%d_%s_%s_%d_%s", l.Attempt, l.Replica, l.PodCreated, l.Pod, l.Container, l.Run, role)
+}
+
+// ParseLogID is the reverse of ID.
+func ParseLogID(id string) (Log, error) {
+	if parts := strings.Split(id, "_"); len(parts) == 7 {
+		log := Log{Replica: parts[1], Pod: parts[3], Container: parts[4], Main: parts[6] == "main"}
+		// What is not a number fails the comparison below.
+		log.Attempt, _ = strconv.Atoi(parts[0])
+		log.PodCreated, _ = strconv.ParseInt(parts[2], 10, 64)
+		log.Run, _ = strconv.Atoi(parts[5])
+		if log.ID() == id {
+			return log, log.Validate()
+		}
+	}
+	return Log{}, fmt.Errorf("%w: %.300q is not the ID of a log; give ATTEMPT_REPLICA_PODCREATED_POD_CONTAINER_RUN_ and main or side", ErrInvalid, id)
+}
