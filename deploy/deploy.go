@@ -7,8 +7,12 @@ import "embed"
 const (
 	// Namespace is where the operator runs.
 	Namespace = "trainyard-system"
-	// Name is that of the operator's Deployment and Lease.
+	// Name is that of the operator's Deployment, Service and Lease.
 	Name = "trainyard-operator"
+	// FilesPort names the port of the Service on which the file store is served.
+	FilesPort = "files"
+	// LoginPolicy names the admission policy that keeps Logins honest, and its binding.
+	LoginPolicy = "trainyard-login"
 )
 
 // Files holds operator.yaml and crds/.

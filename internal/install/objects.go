@@ -44,7 +44,7 @@ func Objects(image string) ([]*unstructured.Unstructured, error) {
 }
 
 func definitions() ([]*unstructured.Unstructured, error) {
-	names, err := fs.Glob(deploy.Files, "crds/*.yaml")
+	names, err := fs.Glob(deploy.Files, "crds/kubeflow.org_*.yaml")
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const dialTimeout = 10 * time.Second
@@ -36,6 +37,8 @@ type Target struct {
 	Name string
 	// Home is set for this machine.
 	Home home.Home
+
+	files store.Files
 }
 
 // IsLocal reports whether the target is this machine.
@@ -92,6 +95,7 @@ func connect(config *rest.Config, warnings rest.WarningHandler, t *Target) (*Tar
 	if t.Clientset, err = kubernetes.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
+	t.files = t.newFiles(httpClient)
 	t.Client, err = client.NewWithWatch(config, client.Options{HTTPClient: httpClient, FieldOwner: "trainyard"})
 	return t, err
 }

@@ -1,0 +1,52 @@
+// Package settings is what an installation tells the commands that use it. It
+// is kept in a ConfigMap that every authenticated user may read.
+package settings
+
+import "strings"
+
+const (
+	// ConfigMap is the name of the settings, in the operator's namespace.
+	ConfigMap = "trainyard-settings"
+	// TokenAudience is that of the service account token with which a pod reaches the file store.
+	TokenAudience = "trainyard.dev/files"
+
+	imagePrefix = "image."
+)
+
+// ImageKeys are the keys that Images may have.
+var ImageKeys = []string{"pytorch", "pytorch-gpu", "tensorflow", "tensorflow-gpu", "none", "none-gpu"}
+
+// Settings hold no secret.
+type Settings struct {
+	// AgentImage holds /trainyard-agent.
+	AgentImage string
+	// ServerURL is where pods reach the file store.
+	ServerURL string
+	// PackageIndex, if set, is where pods get Python packages.
+	PackageIndex string
+	// Images replace the default images of scripts, by ImageKeys.
+	Images map[string]string
+}
+
+// Data returns the settings as a ConfigMap holds them.
+func (s Settings) Data() map[string]string {
+	data := map[string]string{"agentImage": s.AgentImage, "serverURL": s.ServerURL}
+	if s.PackageIndex != "" {
+		data["packageIndex"] = s.PackageIndex
+	}
+	for key, image := range s.Images {
+		data[imagePrefix+key] = image
+	}
+	return data
+}
+
+// FromData is the reverse of Data. It passes over the keys of later releases.
+func FromData(data map[string]string) Settings {
+	s := Settings{AgentImage: data["agentImage"], ServerURL: data["serverURL"], PackageIndex: data["packageIndex"], Images: map[string]string{}}
+	for key, value := range data {
+		if key, ok := strings.CutPrefix(key, imagePrefix); ok {
+			s.Images[key] = value
+		}
+	}
+	return s
+}
