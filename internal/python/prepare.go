@@ -1,0 +1,150 @@
+package python
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Request asks for a Python that can run a project.
+type Request struct {
+	Root         string
+	Dependencies *Dependencies
+	// Imports may be nil.
+	Imports *Imports
+	// Python is a path or a name on PATH. If it is empty, the active one is taken.
+	Python string
+	// Env is the environment that the script will get. Nil is that of this process.
+	Env []string
+	// Cache is the folder for the environments that are built.
+	Cache string
+	// InPod says that the Python is an image's, which lets the framework be installed
+	// undeclared, and changes the fixes that errors give.
+	InPod    bool
+	Progress io.Writer
+}
+
+// Environment is the Python to run.
+type Environment struct {
+	// Python is the interpreter's absolute path.
+	Python string
+	// Built says that it is an environment in the cache, whether new or reused.
+	Built bool
+}
+
+// Prepare returns the chosen Python as it is if that satisfies the dependencies, and
+// otherwise an environment that adds what it lacks. It never changes the chosen one.
+func Prepare(ctx context.Context, r Request) (*Environment, error) {
+	if r.Dependencies == nil {
+		r.Dependencies = &Dependencies{}
+	}
+	if r.Env == nil {
+		r.Env = os.Environ()
+	}
+	if r.Progress == nil {
+		r.Progress = io.Discard
+	}
+	modules := r.modulesToCheck()
+	chosen, err := r.chooseInterpreter(ctx, modules)
+	if err != nil {
+		return nil, err
+	}
+	python := chosen
+	if wanted := r.wishes(chosen); len(wanted.requirements) > 0 {
+		if have := chosen.installed(); len(wanted.unmet(have)) > 0 {
+			l := &layer{Request: r, wishes: wanted, base: chosen, inherited: have, modules: modules}
+			if python, err = l.ensure(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !r.InPod && len(python.lacks) > 0 {
+		return nil, r.missingImport(python.lacks[0], chosen)
+	}
+	return &Environment{Python: python.executable, Built: python != chosen}, nil
+}
+
+// wishes are the declarations that apply to one interpreter.
+type wishes struct{ requirements, constraints []requirement }
+
+func (r Request) wishes(python *interpreter) wishes {
+	w := wishes{applicable(r.Dependencies.requirements, python.markers, ""), applicable(r.Dependencies.constraints, python.markers, "")}
+	if !r.InPod {
+		return w
+	}
+	for _, module := range python.lacks {
+		// A declared build such as tensorflow-cpu provides the module too.
+		name := normalize(module)
+		if !slices.ContainsFunc(w.requirements, func(declared requirement) bool {
+			return declared.name == name || name == "tensorflow" && slices.Contains(tensorFlowBuilds, declared.name)
+		}) {
+			w.requirements = append(w.requirements, requirement{name: name})
+		}
+	}
+	return w
+}
+
+func (w wishes) unmet(have installed) []requirement {
+	unmet := have.unmet(w.requirements)
+	if violated := have.violated(w.constraints); len(violated) > 0 {
+		// A constraint is only for the packages that the project uses.
+		used := have.withDependencies(w.requirements)
+		unmet = append(unmet, slices.DeleteFunc(violated, func(c requirement) bool { return !used[c.name] })...)
+	}
+	return unmet
+}
+
+// modulesToCheck returns the modules that the interpreter must provide.
+func (r Request) modulesToCheck() []string {
+	if r.InPod {
+		return r.Imports.frameworkModules()
+	}
+	if r.Imports == nil || r.Imports.altersImports {
+		return nil
+	}
+	var modules []string
+	for _, statement := range r.Imports.external {
+		if name := statement.topLevel(); statement.certainty == unconditional && !slices.Contains(modules, name) {
+			modules = append(modules, name)
+		}
+	}
+	folders := slices.Concat([]string{filepath.Dir(r.Imports.script), ".", "src"}, r.Dependencies.ImportPaths, filepath.SplitList(getenv(r.Env, "PYTHONPATH")))
+	for _, folder := range folders {
+		if filepath.IsAbs(folder) && folder != folders[0] {
+			continue // the interpreter looks there itself
+		}
+		// A folder, a compiled extension or a .pyc may each be the module.
+		for _, entry := range namesIn(resolve(r.Root, folder)) {
+			stem, _, _ := strings.Cut(entry, ".")
+			if slices.Contains([]string{"", ".py", ".pyc", ".so"}, filepath.Ext(entry)) {
+				modules = slices.DeleteFunc(modules, func(module string) bool { return module == stem })
+			}
+		}
+	}
+	return modules
+}
+
+func (r Request) missingImport(module string, python *interpreter) error {
+	list := r.Dependencies.Source
+	if list == "" {
+		list = "a requirements.txt beside the script"
+	}
+	return r.Imports.find(module).errorf("the module %s is not in %s; add its package to %s, or activate an environment that has it",
+		module, python, list)
+}
+
+// fix chooses between advice for this machine and advice for a pod.
+func (r Request) fix(here, inPod string) string {
+	if r.InPod {
+		return inPod
+	}
+	return here
+}
+
+func (r Request) sayf(format string, args ...any) {
+	_, _ = fmt.Fprintln(r.Progress, Redact(fmt.Sprintf(format, args...)))
+}
