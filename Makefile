@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator test e2e lint generate image
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -15,9 +15,9 @@ help: ## List the targets
 demo: bin/trainyard ## Train a model with two PyTorch ranks on this machine
 	@hack/demo
 
-build: bin/trainyard bin/trainyard-operator ## Build the programs into bin/
+build: bin/trainyard bin/trainyard-operator bin/trainyard-agent ## Build the programs into bin/
 
-bin/trainyard bin/trainyard-operator:
+bin/trainyard bin/trainyard-operator bin/trainyard-agent:
 	go build -ldflags "$(STAMP)" -o $@ ./cmd/$(@F)
 
 test: ## Run the unit and integration tests, which need only Go
@@ -32,6 +32,6 @@ lint: ## Run the Go, Python and shell linters
 generate: ## Write the generated files again
 	hack/generate
 
-image: ## Pack the operator as IMAGE in dist/trainyard-image.tar; PUSH=REF publishes it; GOARCH=ARCH
-	GOOS=linux GOARCH=$(GOARCH) go build -ldflags "-s -w $(STAMP)" -o dist/trainyard-operator ./cmd/trainyard-operator
-	GOOS= GOARCH= go run ./hack/image -name $(IMAGE) -o dist/trainyard-image.tar $(if $(PUSH),-push $(PUSH)) dist/trainyard-operator
+image: ## Pack the operator and the agent as IMAGE in dist/trainyard-image.tar; PUSH=REF publishes it; GOARCH=ARCH
+	GOOS=linux GOARCH=$(GOARCH) go build -ldflags "-s -w $(STAMP)" -o dist/ ./cmd/trainyard-operator ./cmd/trainyard-agent
+	GOOS= GOARCH= go run ./hack/image -name $(IMAGE) -o dist/trainyard-image.tar $(if $(PUSH),-push $(PUSH)) dist/trainyard-operator dist/trainyard-agent

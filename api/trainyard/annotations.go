@@ -23,6 +23,28 @@ const (
 	// WaitForEvaluator, when "true", keeps a TFJob from succeeding until its
 	// evaluators have.
 	WaitForEvaluator = Prefix + "wait-for-evaluator"
+
+	// WaitForAll, when "true", keeps a job from succeeding until all its workers
+	// have, and not only the one that leads.
+	WaitForAll = Prefix + "wait-for-all"
+
+	// RestartGroup, when "true", replaces all of a job's pods once one has failed,
+	// and counts that as one retry.
+	RestartGroup = Prefix + "restart-group"
+)
+
+// KeepLogs, a label with the value "true" on a pod of a plain Job, has its logs
+// copied to the file store. Those of Kubeflow's kinds always are.
+const KeepLogs = Prefix + "keep-logs"
+
+// Variables that the controller gives to every replica.
+const (
+	// AttemptVariable holds the pod's Attempt.
+	AttemptVariable = "TRAINYARD_ATTEMPT"
+	// JobVariable holds the job's NAMESPACE/NAME/UID.
+	JobVariable = "TRAINYARD_JOB"
+	// ReplicaVariable holds the replica's name, such as "worker-0".
+	ReplicaVariable = "TRAINYARD_REPLICA"
 )
 
 // Annotations that Trainyard writes.
@@ -40,4 +62,14 @@ const (
 	// Submission, on a job and its pods in local mode, names the private record of
 	// the folder and environment that the job was submitted from.
 	Submission = Prefix + "submission"
+
+	// Archives, on a script's job and its pods, lists the digests of the code and
+	// data that it takes from the file store, separated by commas.
+	Archives = Prefix + "archives"
+
+	// MadeBy, on a job from "trainyard run", holds an Origin as JSON.
+	MadeBy = Prefix + "made-by"
+
+	// Preemptible, when "true", records that a job may be stopped for a more urgent one.
+	Preemptible = Prefix + "preemptible"
 )

@@ -6,10 +6,9 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/cli"
 	"github.com/trainyard-ml/trainyard/internal/local/daemon"
-	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	_ "github.com/trainyard-ml/trainyard/internal/local/sidedoor" // supervisors and agents start there
 )
 
 func main() {
-	shim.Intercept()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.Run))
 }

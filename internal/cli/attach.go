@@ -39,8 +39,8 @@ func (a *app) attach(ctx context.Context, jobs []workload.Workload) error {
 }
 
 func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) error {
-	// The streams outlast Ctrl-C: what a job prints as it stops, such as where it
-	// saved its checkpoint, goes with its pods.
+	// The streams outlast Ctrl-C, to show what a job prints as it stops, such as
+	// where it saved its checkpoint.
 	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var end ending
@@ -55,7 +55,7 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 		if err != nil {
 			return err
 		}
-		return a.conclude(w, end)
+		return a.conclude(streaming, w, end)
 	case <-ctx.Done():
 	}
 	if !a.target.IsLocal() {
@@ -88,7 +88,7 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 	if err != nil {
 		return ending{}, err
 	}
-	logs.Target, logs.Warn = a.target, func(err error) { a.sayOnce("warning: " + a.target.Explain(err).Error()) }
+	logs.Target, logs.Warn = a.target, a.warnOnce
 	narrator := a.narrator()
 	var end ending
 	var pods []*corev1.Pod
@@ -116,13 +116,15 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 	return end, nil
 }
 
+func (a *app) warnOnce(err error) { a.sayOnce("warning: " + a.target.Explain(err).Error()) }
+
 // endsByItself is false for a parameter server, and for a sidecar that has had its grace.
 func endsByItself(pod *corev1.Pod) bool {
 	return pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps" && !workload.OnlySidecarsRun(pod)
 }
 
 // conclude says how a job ended and what can be done next. Anything but success is an error.
-func (a *app) conclude(w workload.Workload, end ending) error {
+func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) error {
 	switch {
 	case end.State == workload.Succeeded:
 		a.sayf("%s succeeded after %s.", w, elapsed(end.Summary, time.Now()))
@@ -134,7 +136,7 @@ func (a *app) conclude(w workload.Workload, end ending) error {
 		a.sayf("%s was stopped. Start it again with: %s", w, a.suggest("resume", w))
 	}
 	if end.State.Final() && !end.deleted {
-		a.describeRemains(w, end.Summary)
+		a.describeRemains(ctx, w, end.Summary)
 	}
 	if end.State != workload.Succeeded {
 		return errReported
@@ -143,7 +145,7 @@ func (a *app) conclude(w workload.Workload, end ending) error {
 }
 
 // describeRemains says what is left of a job that has ended.
-func (a *app) describeRemains(w workload.Workload, end workload.Summary) {
+func (a *app) describeRemains(ctx context.Context, w workload.Workload, end workload.Summary) {
 	var survivors []string
 	for _, replica := range end.Replicas {
 		switch {
@@ -158,8 +160,6 @@ func (a *app) describeRemains(w workload.Workload, end workload.Summary) {
 	} else if names != "" {
 		a.sayf("Still running, and soon to be stopped: %s.", names)
 	}
-	if len(end.Replicas) > 0 && w.CleanPolicy() != kubeflowv1.CleanAll {
-		a.sayf("  Logs:    %s", a.suggest("logs", w))
-	}
-	a.sayf("  Details: %s\n  Remove:  %s", a.suggest("get", w), a.suggest("rm", w))
+	a.sayf("  Logs:    %s\n  Details: %s\n  Remove:  %s", a.suggest("logs", w), a.suggest("get", w), a.suggest("rm", w))
+	a.describeOutputs(ctx, w)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -36,6 +37,9 @@ type app struct {
 	*console
 	daemon Daemon
 
+	// args is the command line, without the program.
+	args []string
+
 	kubeconfig, context, namespace string
 	// target is set once a command has connected.
 	target *target.Target
@@ -55,7 +59,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
 
-	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon}
+	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon, args: args}
 	root, started := a.root(), false
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -85,6 +89,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.say("trainyard: interrupted")
+	case errors.Is(err, syscall.ENOSPC) && !strings.Contains(err.Error(), ";"):
+		a.sayf("trainyard: %v; free some space on that disk, for instance with trainyard rm", err)
 	case a.target != nil:
 		a.sayf("trainyard: %v", a.target.Explain(err))
 	default:
@@ -97,7 +103,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trainyard",
 		Short: "Run distributed training on this machine or on Kubernetes",
-		Long: "Trainyard runs Kubeflow's training jobs and plain Kubernetes Jobs.\n\n" +
+		Long: "Trainyard runs training scripts, Kubeflow's training jobs and plain Kubernetes Jobs.\n\n" +
 			"Commands act on this machine unless --context, --kubeconfig or TRAINYARD_CONTEXT names a cluster.",
 		Version:       version.String(),
 		SilenceUsage:  true,
@@ -113,7 +119,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Jobs:", []*cobra.Command{a.runCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand()}},
+		{"Jobs:", []*cobra.Command{a.runCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
 		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand()}},
 	} {

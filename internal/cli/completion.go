@@ -30,6 +30,10 @@ func completeManifests(*cobra.Command, []string, string) ([]string, cobra.ShellC
 	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
+func completeRunnable(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"py", "yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = a.kubeconfig

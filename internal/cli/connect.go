@@ -121,8 +121,8 @@ func (a *app) findAll(ctx context.Context, names []string) ([]workload.Workload,
 }
 
 // suggest returns a command line that acts on a job, ready to paste.
-func (a *app) suggest(command string, w workload.Workload) string {
-	words := []string{"trainyard", command, w.GetName()}
+func (a *app) suggest(command string, w workload.Workload, args ...string) string {
+	words := append([]string{"trainyard", command, w.GetName()}, args...)
 	if w.GetNamespace() != a.target.Namespace {
 		words = append(words, "-n", w.GetNamespace())
 	}
@@ -136,6 +136,14 @@ func (a *app) suggest(command string, w workload.Workload) string {
 }
 
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellJoin(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shellQuote(word)
+	}
+	return strings.Join(quoted, " ")
+}
 
 func shellQuote(word string) string {
 	if shellSafe.MatchString(word) {

@@ -19,7 +19,7 @@ func (a *app) downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "down",
 		Short: "Stop local mode and everything it runs",
-		Long:  "Stop local mode. Jobs that have not ended are stopped first, which deletes their logs, and can be resumed.\nEnded jobs, their logs and volumes are kept.",
+		Long:  "Stop local mode. Jobs that have not ended are stopped first, and can be resumed.\nJobs, their logs, outputs and volumes are kept.",
 		Args:  noArguments,
 		RunE:  func(command *cobra.Command, _ []string) error { return a.down(command.Context()) },
 	}

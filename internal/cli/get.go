@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -41,6 +43,7 @@ func (a *app) get(ctx context.Context, name string, output format) error {
 		{"Name:", s.Name}, {"Namespace:", s.Namespace}, {"Kind:", s.Kind}, {"State:", string(s.State)},
 		{"Created:", s.CreatedAt.Local().Format(time.DateTime)}, {"Duration:", elapsed(s, time.Now())}, {"Attempt:", strconv.Itoa(s.Attempt)},
 	}
+	rows = append(rows, describeOrigin(s.Origin)...)
 	if s.Message != "" {
 		rows = append(rows, []string{"Why:", s.Message})
 	}
@@ -50,6 +53,18 @@ func (a *app) get(ctx context.Context, name string, output format) error {
 		}
 	}
 	return errors.Join(a.printTable(rows), a.printReplicas(s.Replicas))
+}
+
+func describeOrigin(origin *trainyard.Origin) [][]string {
+	if origin == nil {
+		return nil
+	}
+	commit := origin.Commit
+	if commit != "" && origin.Dirty {
+		commit += ", with uncommitted changes"
+	}
+	rows := [][]string{{"Command:", shellJoin(origin.Command)}, {"Repeats:", origin.Repeats}, {"Project:", origin.Project}, {"Code:", origin.Code}, {"Commit:", commit}}
+	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 }
 
 func (a *app) printReplicas(replicas []workload.Replica) error {

@@ -3,14 +3,18 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -19,17 +23,21 @@ func (a *app) logsCommand() *cobra.Command {
 	var logs follow.Logs
 	var streaming bool
 	var tail int64
+	var attempt int
 	command := &cobra.Command{
 		Use:               "logs NAME",
 		Short:             "Print the logs of a job's replicas",
+		Long:              "Print the logs of a job's replicas, in every attempt, even after their pods are gone.",
 		Args:              oneJob,
 		ValidArgsFunction: a.completeJobs,
 		RunE: func(command *cobra.Command, args []string) error {
 			if tail >= 0 {
 				logs.Tail = &tail
 			}
-			logs.Emit = func(line follow.Line) { a.printLine("", line) }
-			if output.json {
+			if attempt >= 0 {
+				logs.Attempt = &attempt
+			}
+			if logs.Emit = a.attemptPrinter(); output.json {
 				logs.Emit = a.printLineAsJSON
 			}
 			return a.logs(command.Context(), args[0], &logs, streaming)
@@ -38,57 +46,86 @@ func (a *app) logsCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVarP(&streaming, "follow", "f", false, "keep printing until the job ends")
 	flags.StringVarP(&logs.Replica, "replica", "r", "", "print only this replica, such as worker-0")
+	flags.IntVar(&attempt, "attempt", -1, "print only this attempt, counted from 0")
 	flags.Int64Var(&tail, "tail", -1, "start with this many of each container's last lines")
 	output.addFlag(command)
 	return command
 }
 
 func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streaming bool) error {
-	w, err := a.find(ctx, name)
+	found, err := a.findRemains(ctx, name)
 	if err != nil {
 		return err
 	}
-	pods, err := w.Pods(ctx, a.target.Client)
-	if err != nil {
-		return err
+	var pods []*corev1.Pod
+	summary := workload.Summary{Name: found.latest().Name, State: workload.Succeeded} // a deleted job will log no more
+	if w := found.live; w != nil {
+		if pods, err = w.Pods(ctx, a.target.Client); err != nil {
+			return err
+		}
+		summary = w.Summarize(pods, time.Now())
 	}
-	summary := w.Summarize(pods, time.Now())
-	if err := checkReplica(summary, logs.Replica); err != nil {
+	logs.Target, logs.Warn = a.target, a.warnOnce
+	if logs.Stored, err = follow.ListStored(ctx, a.target.Files(), found.latest()); err != nil && !errors.Is(err, target.ErrNotInstalled) {
+		if len(pods) == 0 && !streaming {
+			return err
+		}
+		a.warnOnce(fmt.Errorf("the logs of pods that are gone cannot be read: %w", err))
+	}
+	if err := checkReplica(summary, logs); err != nil {
 		if !streaming || summary.State.Final() {
 			return err
 		}
-		a.sayf("warning: %v", err) // it may be yet to come
+		a.warnOnce(err) // it may be yet to come
 	}
+	past, pastErr := logs.PrintPast(ctx, pods)
 	if streaming && !summary.State.Final() {
-		if _, err := a.follow(ctx, w, logs); ctx.Err() == nil {
-			return err
+		if _, err := a.follow(ctx, *found.live, logs); ctx.Err() == nil {
+			return errors.Join(pastErr, err)
 		}
 		return nil
 	}
-	logs.Target = a.target
-	count, err := logs.Print(ctx, pods)
+	present, err := logs.Print(ctx, pods)
 	switch {
-	case count > 0:
+	case past+present > 0:
+	case logs.Attempt != nil:
+		a.sayf("%s has no logs of attempt %d.", summary.Name, *logs.Attempt)
 	case summary.State.Final() || summary.State == workload.Suspended:
-		a.sayf("%s has no logs: they go with its pods, and those were deleted or never started.", w)
+		a.sayf("%s has no logs: its pods never started, or went before their logs could be stored.", summary.Name)
 	default:
-		a.sayf("%s has no logs yet. Wait for them with: %s -f", w, a.suggest("logs", w))
+		a.sayf("%s has no logs yet. Wait for them with: %s -f", found.live, a.suggest("logs", *found.live))
 	}
-	return err
+	return errors.Join(pastErr, err)
 }
 
-func checkReplica(summary workload.Summary, name string) error {
-	var names []string
+func checkReplica(summary workload.Summary, logs *follow.Logs) error {
+	var names, pods []string
 	for _, replica := range summary.Replicas {
-		if name == replica.Name || name == replica.Pod {
-			return nil
-		}
-		names = append(names, replica.Name)
+		names, pods = append(names, replica.Name), append(pods, replica.Pod)
 	}
-	if name == "" || len(names) == 0 {
+	for _, log := range logs.Stored.Logs {
+		names, pods = append(names, log.Replica), append(pods, summary.Name+"-"+log.Replica)
+	}
+	if logs.Replica == "" || len(names) == 0 || slices.Contains(slices.Concat(names, pods), logs.Replica) {
 		return nil
 	}
-	return fmt.Errorf("%s has no replica %q; it has %s", summary.Name, name, strings.Join(slices.Compact(names), ", "))
+	slices.SortFunc(names, workload.CompareReplicas)
+	return fmt.Errorf("%s has no replica %q; it has %s", summary.Name, logs.Replica, strings.Join(slices.Compact(names), ", "))
+}
+
+// attemptPrinter prints lines, and says where each later attempt begins.
+func (a *app) attemptPrinter() func(follow.Line) {
+	var mu sync.Mutex
+	latest := 0
+	return func(line follow.Line) {
+		mu.Lock()
+		defer mu.Unlock()
+		if line.Attempt > latest {
+			latest = line.Attempt
+			a.sayf("Attempt %d:", latest)
+		}
+		a.printLine("", line)
+	}
 }
 
 // printLineAsJSON prints one object to a line, so that the output can stream.
@@ -96,6 +133,7 @@ func (a *app) printLineAsJSON(line follow.Line) {
 	_ = json.NewEncoder(a).Encode(struct {
 		Replica   string `json:"replica"`
 		Container string `json:"container,omitempty"`
+		Attempt   int    `json:"attempt"`
 		Text      string `json:"text"`
-	}{line.Replica, line.Container, string(line.Text)})
+	}{line.Replica, line.Container, line.Attempt, string(line.Text)})
 }

@@ -15,13 +15,16 @@ import (
 
 func (a *app) lsCommand() *cobra.Command {
 	var output format
-	var everywhere bool
+	var everywhere, stored bool
 	command := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List jobs of every kind",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if stored {
+				return a.listStored(command.Context(), everywhere, output)
+			}
 			summaries, err := a.list(command.Context(), everywhere)
 			if err != nil {
 				return err
@@ -33,6 +36,7 @@ func (a *app) lsCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list all namespaces (on this machine, the default)")
+	command.Flags().BoolVar(&stored, "stored", false, "list the jobs that have logs or outputs, deleted ones too, with their size")
 	output.addFlag(command)
 	return command
 }
@@ -59,7 +63,7 @@ func (a *app) list(ctx context.Context, everywhere bool) ([]workload.Summary, er
 
 func (a *app) printList(summaries []workload.Summary) error {
 	if len(summaries) == 0 {
-		a.say("No jobs. Start one with: trainyard run FILE")
+		a.say("No jobs. Start one with: trainyard run train.py")
 		return nil
 	}
 	now := time.Now()

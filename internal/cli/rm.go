@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,10 +12,11 @@ import (
 
 func (a *app) rmCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm NAME...",
-		Aliases:           []string{"delete"},
-		Short:             "Delete jobs with their pods and logs",
-		Long:              "Delete jobs with their pods and logs. Volume claims, ConfigMaps and Secrets stay.",
+		Use:     "rm NAME...",
+		Aliases: []string{"delete"},
+		Short:   "Delete jobs with their pods, logs and outputs",
+		Long: "Delete jobs with their pods, logs and outputs, or the files of jobs that were deleted in another way.\n" +
+			"Volume claims, ConfigMaps and Secrets stay.",
 		Args:              someJobs,
 		ValidArgsFunction: a.completeJobs,
 		RunE:              func(command *cobra.Command, names []string) error { return a.remove(command.Context(), names) },
@@ -22,19 +24,40 @@ func (a *app) rmCommand() *cobra.Command {
 }
 
 func (a *app) remove(ctx context.Context, names []string) error {
-	jobs, err := a.findAll(ctx, names)
-	if err != nil {
-		return err
+	var all []remains
+	var jobs []workload.Workload
+	for _, name := range names {
+		found, err := a.findRemains(ctx, name)
+		if err != nil {
+			return err
+		}
+		if all = append(all, found); found.live != nil {
+			jobs = append(jobs, *found.live)
+		}
 	}
 	for _, w := range jobs {
 		if err := w.Delete(ctx, a.target.Client); err != nil {
 			return err
 		}
 	}
-	return a.awaitEach(ctx, jobs, workload.Workload.AwaitGone, func(w workload.Workload) {
+	err := a.awaitEach(ctx, jobs, workload.Workload.AwaitGone, func(w workload.Workload) {
 		if a.target.IsLocal() {
 			_ = a.target.Home.Launches().Forget(w.GetAnnotations()[trainyard.Submission]) // housekeeping tries again
 		}
 		a.sayf("Removed %s.", w)
 	})
+	if err != nil {
+		return err
+	}
+	for _, found := range all {
+		for _, job := range found.stored {
+			if err := a.removeFiles(ctx, job); err != nil {
+				return fmt.Errorf("the logs and outputs of %s remain until rm is run again: %w", job.Name, err)
+			}
+		}
+		if found.live == nil {
+			a.sayf("Removed the logs and outputs of %s.", found.latest().Name)
+		}
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ func (a *app) stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "stop NAME...",
 		Short:             "Suspend jobs, which ends their pods",
-		Long:              "Suspend jobs. Their pods get SIGTERM and their grace period, and are then deleted with their logs.\nOf a job that has ended, the pods that still run are stopped, and their logs kept.",
+		Long:              "Suspend jobs. Their pods get SIGTERM and their grace period, and are then deleted; logs and outputs stay.\nOf a job that has ended, the pods that still run are stopped.",
 		Args:              someJobs,
 		ValidArgsFunction: a.completeJobs,
 		RunE: func(command *cobra.Command, names []string) error {

@@ -43,18 +43,20 @@ type jobReconciler struct {
 	client  client.Client
 	live    client.Reader
 	events  record.EventRecorder
+	// secureLogs is called before pods are deleted.
+	secureLogs func(context.Context, ...*corev1.Pod)
 	// obstacles paces the retries of creations that the API server refused.
 	obstacles workqueue.TypedRateLimiter[reconcile.Request]
 }
 
-func addJobReconciler(ctx context.Context, mgr manager.Manager, kind *framework.Kind, network job.Network, events record.EventRecorder) error {
-	r := &jobReconciler{kind: kind, network: network, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events, obstacles: backoff()}
+func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler) error {
+	r.client, r.live, r.obstacles = mgr.GetClient(), mgr.GetAPIReader(), backoff()
 	// Asked for now, the informer runs in a standby too, and counts towards readiness.
 	if _, err := mgr.GetCache().GetInformer(ctx, r.newObject()); err != nil {
 		return err
 	}
 	countDeletions := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
-		jobsDeleted.WithLabelValues(e.Object.GetNamespace(), kind.Framework).Inc()
+		jobsDeleted.WithLabelValues(e.Object.GetNamespace(), r.kind.Framework).Inc()
 		return true
 	}}
 	return builder.ControllerManagedBy(mgr).
@@ -92,7 +94,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 		return reconcile.Result{}, nil
 	}
 
-	met, err := r.carryOut(ctx, object, j, &plan)
+	met, err := r.carryOut(ctx, object, j, facts.Pods, &plan)
 	if errors.Is(err, errStale) {
 		return reconcile.Result{}, nil
 	} else if err != nil {
@@ -128,7 +130,7 @@ func pointers[T any](items []T) []*T {
 }
 
 // carryOut applies a plan in its order, and returns the obstacle it met, if any.
-func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, plan *job.Plan) (*job.Obstacle, error) {
+func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, pods []*corev1.Pod, plan *job.Plan) (*job.Obstacle, error) {
 	if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
 		return nil, err
 	}
@@ -143,6 +145,10 @@ func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstr
 	if err := r.storeStatus(ctx, object, j, plan); err != nil {
 		return nil, err
 	}
+	if !plan.DeleteJob {
+		pods = plan.DeletePods
+	}
+	r.secureLogs(ctx, pods...)
 	return met, r.remove(ctx, object, plan)
 }
 

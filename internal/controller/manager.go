@@ -21,14 +21,16 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/logkeeper"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 // ownerIndex finds cached pods and Services by the UID of their job.
 const ownerIndex = "controllerUID"
 
 // NewManager returns a manager with a job reconciler for every served kind.
-// It caches no pod or Service but those of jobs.
-func NewManager(ctx context.Context, config *rest.Config, options manager.Options, network job.Network) (manager.Manager, error) {
+// It caches no pod or Service but those of jobs. Logs are kept in files, unless that is nil.
+func NewManager(ctx context.Context, config *rest.Config, options manager.Options, network job.Network, files *store.Store) (manager.Manager, error) {
 	var operators []string
 	for _, kind := range framework.Kinds {
 		operators = append(operators, job.OperatorName(kind.Kind))
@@ -60,8 +62,16 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if err != nil {
 		return nil, err
 	}
+	secureLogs := func(context.Context, ...*corev1.Pod) {}
+	if files != nil {
+		keeper, err := logkeeper.Add(mgr, files)
+		if err != nil {
+			return nil, err
+		}
+		secureLogs = keeper.Secure
+	}
 	for _, kind := range framework.Kinds {
-		if err := addJobReconciler(ctx, mgr, kind, network, events); err != nil {
+		if err := addJobReconciler(ctx, mgr, &jobReconciler{kind: kind, network: network, events: events, secureLogs: secureLogs}); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}
 	}

@@ -8,20 +8,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/logstream"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-// maxFailures is how often the log of a container that has ended is asked for.
-const maxFailures = 5
-
 // Line is one line of a container's log. Text is valid only during the call that gets it.
 type Line struct {
+	Attempt int
 	Replica string
 	// Container is set unless it is the pod's main one.
 	Container string
@@ -31,10 +28,13 @@ type Line struct {
 // Logs reads the logs of a job's containers.
 type Logs struct {
 	Target *target.Target
-	// Replica, if set, selects one.
+	// Replica and Attempt, if set, select one.
 	Replica string
+	Attempt *int
 	// Tail, if set, is how many of each container's earlier lines are shown.
 	Tail *int64
+	// Stored holds what nodes no longer have.
+	Stored Stored
 	// Emit and Warn are called from several goroutines.
 	Emit func(Line)
 	Warn func(error)
@@ -47,12 +47,38 @@ type streamKey struct {
 	container string
 }
 
-func (l *Logs) selects(pod *corev1.Pod) bool {
-	return l.Replica == "" || l.Replica == workload.ReplicaName(pod) || l.Replica == pod.Name
+func (l *Logs) selects(attempt int, replica, podName string) bool {
+	return (l.Attempt == nil || *l.Attempt == attempt) && (l.Replica == "" || l.Replica == replica || l.Replica == podName)
 }
 
-func hasLog(status corev1.ContainerStatus) bool {
-	return status.State.Waiting == nil && status.State != (corev1.ContainerState{}) || status.LastTerminationState.Terminated != nil
+// containers lists the selected containers of a pod that have a log.
+func (l *Logs) containers(pod *corev1.Pod) []string {
+	var names []string
+	for _, status := range job.ContainerStatuses(pod) {
+		if l.selects(job.AttemptOf(pod), workload.ReplicaName(pod), pod.Name) && logstream.Begun(status) {
+			names = append(names, status.Name)
+		}
+	}
+	return names
+}
+
+// open returns a reader of a container's log that has given the stored part,
+// as a node keeps only the end of a log, and only that of the last two runs.
+func (l *Logs) open(ctx context.Context, pod *corev1.Pod, container string) *logstream.Container {
+	line := Line{Attempt: job.AttemptOf(pod), Replica: workload.ReplicaName(pod)}
+	if container != workload.MainContainer(pod) {
+		line.Container = container
+	}
+	reader := &logstream.Container{Pods: l.Target.Clientset.CoreV1(), Name: container, Tail: l.Tail, Emit: func(_ time.Time, text []byte) {
+		line.Text = text
+		l.Emit(line)
+	}}
+	if log, found := l.Stored.find(pod.UID, container); found && l.Tail == nil {
+		if err := l.Stored.replay(ctx, log, reader); err != nil {
+			l.Warn(err)
+		}
+	}
+	return reader
 }
 
 // Print emits what the pods have logged so far, one container after another,
@@ -62,16 +88,9 @@ func (l *Logs) Print(ctx context.Context, pods []*corev1.Pod) (int, error) {
 	count := 0
 	var errs []error
 	for _, pod := range pods {
-		for _, status := range job.ContainerStatuses(pod) {
-			if l.selects(pod) && hasLog(status) {
-				count++
-				var position cursor
-				// The run before is the one that shows why the container was restarted.
-				if status.RestartCount > 0 && l.Tail == nil {
-					_ = l.read(ctx, pod, &position, corev1.PodLogOptions{Container: status.Name, Previous: true}) // the node may have dropped it
-				}
-				errs = append(errs, l.read(ctx, pod, &position, corev1.PodLogOptions{Container: status.Name, TailLines: l.Tail}))
-			}
+		for _, container := range l.containers(pod) {
+			count++
+			errs = append(errs, l.open(ctx, pod, container).Print(ctx, pod))
 		}
 	}
 	return count, errors.Join(errs...)
@@ -83,107 +102,27 @@ func (l *Logs) Start(ctx context.Context, watcher *Watcher, view View) {
 		l.streams = map[streamKey]chan struct{}{}
 	}
 	for _, pod := range view.Pods {
-		for _, status := range job.ContainerStatuses(pod) {
-			if key := (streamKey{pod.UID, status.Name}); l.selects(pod) && hasLog(status) && l.streams[key] == nil {
+		for _, container := range l.containers(pod) {
+			if key := (streamKey{pod.UID, container}); l.streams[key] == nil {
 				done := make(chan struct{})
 				l.streams[key] = done
 				go func() {
 					defer close(done)
-					l.stream(ctx, watcher, key, pod.Name, status.RestartCount)
+					l.stream(ctx, watcher, pod, container)
 				}()
 			}
 		}
 	}
 }
 
-// stream follows one container through its restarts.
-func (l *Logs) stream(ctx context.Context, watcher *Watcher, key streamKey, podName string, restarts int32) {
-	if l.Tail == nil {
-		restarts = 0
-	}
-	opened := false
-	var position cursor
-	options := corev1.PodLogOptions{Container: key.container, Follow: true, TailLines: l.Tail}
-	for failures := 0; ; {
-		pod, changed := watcher.pod(key.pod)
-		status := statusOf(pod, key.container)
-		if status == nil {
-			if !opened {
-				l.Warn(fmt.Errorf("pod %s was deleted before its log could be read", podName))
-			}
-			return
-		}
-		if status.RestartCount > restarts { // a short run may have come and gone unseen
-			restarts = status.RestartCount
-			_ = l.read(ctx, pod, &position, corev1.PodLogOptions{Container: key.container, Previous: true})
-		}
-		err := l.read(ctx, pod, &position, options)
-		if err == nil || !position.at.IsZero() {
-			options.TailLines, opened = nil, true
-		}
-		ended := over(pod, status)
-		if ended && err != nil {
-			failures++
-		}
-		switch {
-		case ctx.Err() != nil, ended && (err == nil || opened && apierrors.IsNotFound(err)):
-			return
-		case failures >= maxFailures, apierrors.IsForbidden(err):
-			l.Warn(err)
-			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-time.After(tick):
-		}
-	}
-}
-
-func statusOf(pod *corev1.Pod, container string) *corev1.ContainerStatus {
-	if pod == nil {
-		return nil
-	}
-	statuses := job.ContainerStatuses(pod)
-	if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == container }); i >= 0 {
-		return &statuses[i]
-	}
-	return nil
-}
-
-// over reports whether a container will log no more.
-func over(pod *corev1.Pod, status *corev1.ContainerStatus) bool {
-	exit := status.State.Terminated
-	if job.Ended(pod) || exit == nil {
-		return job.Ended(pod)
-	}
-	i := slices.IndexFunc(pod.Spec.InitContainers, func(container corev1.Container) bool { return container.Name == status.Name })
-	if i >= 0 {
-		return exit.ExitCode == 0 && pod.Spec.InitContainers[i].RestartPolicy == nil
-	}
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && exit.ExitCode == 0
-}
-
-func (l *Logs) read(ctx context.Context, pod *corev1.Pod, position *cursor, options corev1.PodLogOptions) error {
-	if options.Timestamps = true; !position.at.IsZero() {
-		options.SinceTime = &metav1.Time{Time: position.at}
-	}
-	line := Line{Replica: workload.ReplicaName(pod)}
-	if options.Container != workload.MainContainer(pod) {
-		line.Container = options.Container
-	}
-	log, err := l.Target.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
-	if err == nil {
-		defer func() { _ = log.Close() }()
-		err = position.copyLines(log, func(text []byte) {
-			line.Text = text
-			l.Emit(line)
-		})
+func (l *Logs) stream(ctx context.Context, watcher *Watcher, pod *corev1.Pod, container string) {
+	err := l.open(ctx, pod, container).Follow(ctx, func() (*corev1.Pod, <-chan struct{}) { return watcher.pod(pod.UID) })
+	if errors.Is(err, logstream.ErrGone) {
+		err = fmt.Errorf("pod %s %w; trainyard logs may have it", pod.Name, err)
 	}
 	if err != nil {
-		return fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)
+		l.Warn(err)
 	}
-	return nil
 }
 
 // Drain gives a job's last replicas some time to end, and then waits until the
@@ -200,7 +139,7 @@ func (l *Logs) Drain(ctx context.Context, watcher *Watcher, patience time.Durati
 	live := map[streamKey]bool{}
 	for _, pod := range view.Pods {
 		for _, status := range job.ContainerStatuses(pod) {
-			live[streamKey{pod.UID, status.Name}] = !over(pod, &status)
+			live[streamKey{pod.UID, status.Name}] = !logstream.Over(pod, &status)
 		}
 	}
 	for key, done := range l.streams {

@@ -39,7 +39,7 @@ type Kind struct {
 }
 
 // Kinds lists the kinds that Trainyard serves.
-var Kinds = []*Kind{&pytorch, &tensorflow}
+var Kinds = []*Kind{PyTorch, TensorFlow}
 
 // PlainJob is Kubernetes' own Job, which the commands handle beside the served kinds.
 var PlainJob = batchv1.SchemeGroupVersion.WithKind("Job")

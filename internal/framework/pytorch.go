@@ -14,7 +14,8 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
-var pytorch = Kind{
+// PyTorch is the PyTorchJob.
+var PyTorch = &Kind{
 	GroupVersionKind: kubeflowv1.GroupVersion.WithKind("PyTorchJob"),
 	Framework:        "pytorch",
 	ReplicaField:     "pytorchReplicaSpecs",
@@ -47,6 +48,7 @@ func convertPyTorch(k *Kind, j *job.Job, raw any) {
 		quorum = job.Any
 	}
 	j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: quorum}}
+	awaitWorkers(j)
 	k.checkGoals(j)
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return pytorchEnv(j, &spec, self, locate) }
 }

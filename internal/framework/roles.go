@@ -141,3 +141,11 @@ func (k *Kind) checkGoals(j *job.Job) {
 		j.Warn(annotations.Key(trainyard.RetryExitCodes), "has no effect: no replica has restartPolicy ExitCode")
 	}
 }
+
+// awaitWorkers adds the goal that the wait-for-all annotation asks for.
+func awaitWorkers(j *job.Job) {
+	all := job.Goal{Type: kubeflowv1.ReplicaWorker, Quorum: job.All}
+	if j.Policy.WaitForAll && j.Role(all.Type) != nil {
+		j.Goals = append(slices.DeleteFunc(j.Goals, func(goal job.Goal) bool { return goal.Type == all.Type }), all)
+	}
+}

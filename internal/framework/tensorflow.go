@@ -13,7 +13,8 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
-var tensorflow = Kind{
+// TensorFlow is the TFJob.
+var TensorFlow = &Kind{
 	GroupVersionKind: kubeflowv1.GroupVersion.WithKind("TFJob"),
 	Framework:        "tensorflow",
 	ReplicaField:     "tfReplicaSpecs",
@@ -58,6 +59,7 @@ func convertTensorFlow(k *Kind, j *job.Job, raw any) {
 	if j.Policy.WaitForEvaluator && j.Role(kubeflowv1.ReplicaEvaluator) != nil {
 		j.Goals = append(j.Goals, job.Goal{Type: kubeflowv1.ReplicaEvaluator, Quorum: job.All})
 	}
+	awaitWorkers(j)
 	k.checkGoals(j)
 	if j.Elastic = spec.EnableDynamicWorker; workers != nil {
 		workers.Expendable = j.Elastic

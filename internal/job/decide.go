@@ -46,6 +46,7 @@ func (p *planner) gather() {
 	if len(p.job.Errors) > 0 {
 		return
 	}
+	p.members, p.surplus = nil, nil
 	unclaimed := make(map[string]*corev1.Pod, len(p.facts.Pods))
 	for _, pod := range p.facts.Pods {
 		unclaimed[pod.Name] = pod
@@ -185,6 +186,9 @@ func (p *planner) fill() {
 	p.deletePods(p.surplus...)
 	if p.facts.Held != nil {
 		p.obstacle = p.facts.Held
+		return
+	}
+	if p.awaitsGroup() {
 		return
 	}
 	size, resized := fmt.Sprint(p.job.Size()), false

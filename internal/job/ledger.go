@@ -54,6 +54,12 @@ func (l *Ledger) count(pod *corev1.Pod) {
 	l.Counted = append(l.Counted, pod.UID)
 }
 
+// advance begins the next attempt, after a delay.
+func (l *Ledger) advance(now time.Time) {
+	l.Attempt++
+	l.RetryAt = now.Add(retryDelay(l.Attempt)).UTC()
+}
+
 // retryDelay doubles from one second to a minute.
 func retryDelay(attempt int) time.Duration {
 	return min(time.Second<<min(max(attempt-1, 0), 6), time.Minute)

@@ -133,7 +133,7 @@ func UseClusterDNS(spec *corev1.PodSpec) {
 // release opens the gates once waiting for the lead's address is no more use.
 func (p *planner) release() {
 	i := slices.IndexFunc(p.members, func(m member) bool { return m.Replica == p.job.Lead })
-	if i < 0 || p.members[i].pod == nil || p.members[i].phase == leaving || p.job.Policy.Suspended {
+	if i < 0 || p.members[i].pod == nil || p.members[i].phase == leaving || p.members[i].phase == superseded || p.job.Policy.Suspended {
 		return
 	}
 	lead := p.members[i].pod

@@ -18,6 +18,8 @@ const (
 	missing phase = iota
 	// leaving pods are being deleted. However they exit, that decides nothing.
 	leaving
+	// superseded pods are of an attempt that has been given up as a whole.
+	superseded
 	pending
 	running
 	succeeded
@@ -50,6 +52,8 @@ func (p *planner) observe(replica Replica, pod *corev1.Pod) member {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		m.phase = leaving
+	case p.supersedes(pod):
+		m.phase = superseded
 	case pod.Status.Phase == corev1.PodSucceeded, mainSucceeded && pod.Status.Reason != "": // the node ended only sidecars
 		m.phase = succeeded
 	case pod.Status.Phase == corev1.PodFailed:

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 )
 
@@ -27,7 +24,11 @@ func (p *planner) judge() {
 		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *p.job.Policy.Deadline))
 		return
 	}
-	if len(p.job.Errors) == 0 {
+	switch {
+	case len(p.job.Errors) > 0:
+	case p.job.Policy.RestartGroup:
+		p.retryGroup()
+	default:
 		p.retry()
 	}
 }
@@ -93,62 +94,6 @@ func (p *planner) retriable(m member) bool {
 		return m.exit == nil || m.pod.Status.Reason != "" || p.job.Policy.RetryCodes.contains(m.exit.ExitCode)
 	default:
 		return true
-	}
-}
-
-// retry counts each failed pod once, keeps it for its logs during the delay,
-// and then deletes it so that it is made anew.
-func (p *planner) retry() {
-	ledger := &p.Ledger
-	ledger.Counted = slices.DeleteFunc(ledger.Counted, func(uid types.UID) bool {
-		return !slices.ContainsFunc(p.facts.Pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
-	})
-	restarts := 0
-	var restarted *corev1.Pod
-	var broken []*corev1.Pod
-	for _, m := range p.members {
-		if m.phase == failed && p.retriable(m) {
-			broken = append(broken, m.pod)
-		} else if (m.phase == running || m.phase == pending) && m.pod.Spec.RestartPolicy != corev1.RestartPolicyNever && Restarts(m.pod) > 0 {
-			restarts, restarted = restarts+Restarts(m.pod), m.pod
-		}
-	}
-	exhausted := func(pod *corev1.Pod) bool {
-		limit := p.job.Policy.BackoffLimit
-		if limit == nil || ledger.Retries+restarts < int(*limit) {
-			return false
-		}
-		p.fail(fmt.Sprintf("it reached its backoffLimit of %d; %s", *limit, Failure(pod)))
-		return true
-	}
-	if restarted != nil && exhausted(restarted) {
-		return
-	}
-	newRound := len(ledger.Counted) == 0
-	var counted []*corev1.Pod
-	for _, pod := range broken {
-		if !slices.Contains(ledger.Counted, pod.UID) {
-			if len(ledger.Counted) >= maxCounted {
-				continue
-			}
-			if exhausted(pod) {
-				return
-			}
-			ledger.count(pod)
-		}
-		counted = append(counted, pod)
-	}
-	if len(counted) == 0 {
-		return
-	}
-	if newRound {
-		ledger.Attempt++
-		ledger.RetryAt = p.facts.Now.Add(retryDelay(ledger.Attempt)).UTC()
-	}
-	remove(&p.Status, kubeflowv1.JobRunning)
-	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), ledger.Attempt, Failure(counted[0])))
-	if p.due(ledger.RetryAt) {
-		p.deletePods(counted...)
 	}
 }
 

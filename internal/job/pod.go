@@ -24,7 +24,9 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	if err != nil {
 		return nil, err
 	}
-	env.Share("TRAINYARD_ATTEMPT", attempt)
+	env.Share(trainyard.AttemptVariable, attempt)
+	env.Share(trainyard.JobVariable, path.Join(j.Namespace, j.Name, string(j.UID)))
+	env.Share(trainyard.ReplicaVariable, replica)
 
 	role := j.Role(replica.Type)
 	own, err := network.Locate(j, replica, role.Port)
@@ -44,8 +46,10 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	maps.Copy(pod.Annotations, template.Annotations)
 	pod.Annotations[trainyard.Attempt] = strconv.Itoa(attempt)
 	pod.Annotations[trainyard.Replicas] = strconv.Itoa(j.Size())
-	if submission := j.Annotations[trainyard.Submission]; submission != "" {
-		pod.Annotations[trainyard.Submission] = submission
+	for _, name := range []string{trainyard.Submission, trainyard.Archives} {
+		if value := j.Annotations[name]; value != "" {
+			pod.Annotations[name] = value
+		}
 	}
 
 	pod.Spec.RestartPolicy = role.PodRestartPolicy()

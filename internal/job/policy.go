@@ -40,6 +40,8 @@ type Policy struct {
 	SidecarGrace     time.Duration
 	SurvivorGrace    *time.Duration
 	WaitForEvaluator bool
+	WaitForAll       bool
+	RestartGroup     bool
 }
 
 // ReadPolicy sets the job's policy from a runPolicy and the job's annotations.
@@ -87,12 +89,16 @@ func (j *Job) readAnnotation(name string) {
 			j.Warn(path, "has no effect while runPolicy.cleanPodPolicy is set")
 		}
 	case trainyard.WaitForEvaluator:
-		if j.Policy.WaitForEvaluator, err = strconv.ParseBool(value); err != nil {
-			err = fmt.Errorf("must be %q or %q", "true", "false")
-		}
-	case trainyard.Ledger, trainyard.Submission:
+		j.Policy.WaitForEvaluator, err = parseSwitch(value)
+	case trainyard.WaitForAll:
+		j.Policy.WaitForAll, err = parseSwitch(value)
+	case trainyard.RestartGroup:
+		j.Policy.RestartGroup, err = parseSwitch(value)
+	case trainyard.Preemptible:
+		j.Warn(path, "has no effect: there is no queue that preempts jobs")
+	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy:
 	default:
-		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator}
+		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.RestartGroup}
 		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
 	}
 	if err != nil {
@@ -124,6 +130,14 @@ func seconds[T int32 | int64](j *Job, path *field.Path, count *T) *time.Duration
 		return nil
 	}
 	return new(time.Duration(min(int64(*count), int64(longestWait/time.Second))) * time.Second)
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("must be %q or %q", "true", "false")
+	}
+	return on, nil
 }
 
 func parseGrace(text string) (time.Duration, error) {

@@ -32,6 +32,10 @@ type Submission struct {
 	// Replace deletes jobs whose names are wanted, in place of refusing.
 	Replace  bool
 	Progress func(string)
+	// Ready is called once the server has accepted every object, and before anything is changed.
+	Ready func(context.Context) error
+	// Replaced holds the jobs that Create has deleted.
+	Replaced []workload.Workload
 
 	created []*unstructured.Unstructured
 }
@@ -48,6 +52,9 @@ func (s *Submission) Create(ctx context.Context) ([]workload.Workload, error) {
 		}
 		predecessors = append(predecessors, namesakes...)
 	}
+	if err := s.Ready(ctx); err != nil {
+		return nil, err
+	}
 	for _, old := range predecessors {
 		s.Progress(fmt.Sprintf("Removing the earlier %s.", old))
 		if err := old.Delete(ctx, s.Target.Client); err != nil {
@@ -56,6 +63,7 @@ func (s *Submission) Create(ctx context.Context) ([]workload.Workload, error) {
 		if err := old.AwaitGone(ctx, s.Target.Client); err != nil {
 			return nil, err
 		}
+		s.Replaced = append(s.Replaced, old)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -90,7 +98,7 @@ func (s *Submission) rehearse(ctx context.Context, object *unstructured.Unstruct
 	// Jobs of two kinds with one name would fight over their pods' names.
 	namesakes, err := workload.List(ctx, api, object.GetNamespace(), object.GetName())
 	if err == nil && len(namesakes) > 0 && !s.Replace {
-		err = fmt.Errorf("%s exists already (%s); add --replace to delete it and its logs first, or --name to run beside it",
+		err = fmt.Errorf("%s exists already (%s); add --replace to delete it, its logs and its outputs first, or --name to run beside it",
 			namesakes[0], namesakes[0].State())
 	}
 	return namesakes, err

@@ -147,6 +147,9 @@ func preparePlain(file *manifest.File, object *manifest.Object, local bool) (*un
 		}
 	}
 	object.SetAnnotations(plain.Annotations)
+	if err := unstructured.SetNestedStringMap(object.Object, labels.Merge(plain.Spec.Template.Labels, labels.Set{trainyard.KeepLogs: "true"}), "spec", "template", "metadata", "labels"); err != nil {
+		return nil, err
+	}
 	return service, object.Store(fit.Group{Path: field.NewPath("spec", "template", "spec"), Spec: spec})
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -52,6 +53,8 @@ type Summary struct {
 	StartedAt  *metav1.Time `json:"startedAt"`
 	FinishedAt *metav1.Time `json:"finishedAt"`
 	Replicas   []Replica    `json:"replicas"`
+	// Origin is nil unless run made the job.
+	Origin *trainyard.Origin `json:"origin"`
 }
 
 // Replica is one pod of a job.
@@ -67,7 +70,7 @@ type Replica struct {
 
 // Summarize says where a job stands.
 func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
-	s := Summary{Name: w.GetName(), Namespace: w.GetNamespace(), Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp(), Replicas: []Replica{}}
+	s := Summary{Name: w.GetName(), Namespace: w.GetNamespace(), Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp(), Replicas: []Replica{}, Origin: w.Origin()}
 	pods = slices.Clone(pods)
 	SortPods(pods)
 	for _, pod := range pods {

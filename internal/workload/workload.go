@@ -4,6 +4,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 )
+
+// ErrNoJob says that a name is no job's.
+var ErrNoJob = errors.New("there is no job")
 
 // Workload is a job of any kind.
 type Workload struct{ *unstructured.Unstructured }
@@ -123,7 +127,7 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 	if namespace != "" {
 		where = " in namespace " + namespace
 	}
-	return fmt.Errorf("there is no job %q%s%s", reference, where, cmp.Or(spelling.Hint(reference, names), "; trainyard ls -A lists them all"))
+	return fmt.Errorf("%w %q%s%s", ErrNoJob, reference, where, cmp.Or(spelling.Hint(reference, names), "; trainyard ls -A lists them all"))
 }
 
 // PodSelector selects the job's pods, and perhaps those of an earlier namesake.
@@ -193,13 +197,15 @@ func OnlySidecarsRun(pod *corev1.Pod) bool {
 	})
 }
 
-// SortPods puts pods in the order of their replicas, with worker-2 before worker-10.
+// SortPods puts pods in the order of their replicas.
 func SortPods(pods []*corev1.Pod) {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		first, second := ReplicaName(a), ReplicaName(b)
-		return cmp.Or(
-			cmp.Compare(a.Labels[kubeflowv1.ReplicaTypeLabel], b.Labels[kubeflowv1.ReplicaTypeLabel]),
-			cmp.Compare(len(first), len(second)), cmp.Compare(first, second), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
-		)
+		return cmp.Or(CompareReplicas(ReplicaName(a), ReplicaName(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
+}
+
+// CompareReplicas orders the names of replicas, with worker-2 before worker-10.
+func CompareReplicas(a, b string) int {
+	role := func(name string) string { return name[:strings.LastIndexByte(name, '-')+1] }
+	return cmp.Or(cmp.Compare(role(a), role(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }

@@ -45,7 +45,7 @@ var sharedCluster = sync.OnceValue(func() *rest.Config {
 	if err := install.Definitions(ctx, api); err != nil {
 		panic(err)
 	}
-	for _, object := range must(install.Objects("example.invalid/operator")) {
+	for _, object := range must(install.Objects(install.Options{Image: "example.invalid/operator"})) {
 		if err := api.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
 			panic(err)
 		}
@@ -96,7 +96,7 @@ func (c *cluster) startOperator() {
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespaceOf(c.t): {}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-	}, job.ClusterDNS{Domain: "cluster.local"}))
+	}, job.ClusterDNS{Domain: "cluster.local"}, nil))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -19,7 +19,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/cli"
 	"github.com/trainyard-ml/trainyard/internal/local/daemon"
-	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	_ "github.com/trainyard-ml/trainyard/internal/local/sidedoor"
 )
 
 // patience is how long a condition may take on a busy machine.
@@ -29,7 +29,6 @@ const patience = 2 * time.Minute
 var scratch, program string
 
 func TestMain(m *testing.M) {
-	shim.Intercept()
 	if filepath.Base(os.Args[0]) == "trainyard" {
 		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.Run))
 	}

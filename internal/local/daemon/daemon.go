@@ -29,6 +29,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 // Run serves a home, which is the working directory, until ctx ends or a part
@@ -95,7 +96,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := install.Definitions(ctx, api); err != nil {
 		return err
 	}
-	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, job.Loopback{Port: book.Port})
+	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, job.Loopback{Port: book.Port}, store.New(h.Store()))
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const (
@@ -61,6 +62,15 @@ func (h Home) Pods() string { return h.Path("pods") }
 
 // Launches holds the folders and environments that pods start with.
 func (h Home) Launches() launch.Store { return launch.Store(h.Path("launch")) }
+
+// Store holds jobs' code and logs.
+func (h Home) Store() store.Dir { return store.Dir(h.Path("store")) }
+
+// Work holds the folders that scripts run in, which are also their outputs.
+func (h Home) Work() string { return h.Path("work") }
+
+// Environments holds the Python environments that were made for scripts.
+func (h Home) Environments() string { return h.Path("environments") }
 
 // exists reports whether local mode has ever been started here.
 func (h Home) exists() bool {

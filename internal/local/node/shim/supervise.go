@@ -35,7 +35,7 @@ const (
 const CauseShutdown = "The container's supervisor process was told to end."
 
 // Intercept returns at once unless this process was started as one of the
-// package's helpers; then it does that work and exits. Call it first in main.
+// package's helpers; then it does that work and exits. Call it before anything else.
 func Intercept() {
 	if len(os.Args) != 3 || os.Args[1] != superviseArg && os.Args[1] != enterArg {
 		return

@@ -1,4 +1,4 @@
-package follow
+package logstream
 
 import (
 	"bufio"
@@ -23,7 +23,8 @@ type cursor struct {
 }
 
 // copyLines calls emit for each line, past the cursor, of a log with timestamps.
-func (c *cursor) copyLines(log io.Reader, emit func(line []byte)) error {
+func (c *cursor) copyLines(log io.Reader, emitAt func(at time.Time, line []byte)) error {
+	emit := func(line []byte) { emitAt(c.at, line) }
 	scanner := bufio.NewScanner(log)
 	scanner.Buffer(make([]byte, 0, 4096), 2*maxLine)
 	scanner.Split(splitPieces)

@@ -1,9 +1,10 @@
-package follow
+package logstream
 
 import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 func copied(t *testing.T, position *cursor, log string) []string {
 	t.Helper()
 	var lines []string
-	if err := position.copyLines(strings.NewReader(log), func(line []byte) { lines = append(lines, string(line)) }); err != nil {
+	if err := position.copyLines(strings.NewReader(log), func(_ time.Time, line []byte) { lines = append(lines, string(line)) }); err != nil {
 		t.Fatal(err)
 	}
 	return lines

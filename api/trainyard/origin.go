@@ -1,0 +1,17 @@
+package trainyard
+
+// Origin says what made a job.
+type Origin struct {
+	// Command is the command line that submitted it.
+	Command []string `json:"command"`
+	// Project is the submitter's folder that the code came from, and Script its path within that.
+	Project string `json:"project,omitempty"`
+	Script  string `json:"script,omitempty"`
+	// Code is the digest of the project's snapshot.
+	Code string `json:"code,omitempty"`
+	// Commit is empty outside a git repository. Dirty says that the tree differed from it.
+	Commit string `json:"commit,omitempty"`
+	Dirty  bool   `json:"dirty"`
+	// Repeats names the job that "run --again" copied.
+	Repeats string `json:"repeats,omitempty"`
+}

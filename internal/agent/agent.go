@@ -1,0 +1,208 @@
+// Package agent runs one replica of a script: it fetches the code, adds what
+// Python lacks, starts the ranks and saves what they write. On a cluster it is
+// trainyard-agent, and on one machine a hidden command of trainyard.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/store/remote"
+	"github.com/trainyard-ml/trainyard/internal/version"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+const (
+	// LocalCommand is the argument under which trainyard acts as the agent.
+	LocalCommand = "__agent"
+	// OutputVariable names the folder whose files are kept after the job.
+	OutputVariable = "TRAINYARD_OUTPUT_DIR"
+	// PythonVariable names the interpreter that was chosen for a local job.
+	PythonVariable = "TRAINYARD_PYTHON"
+	// IndexVariable names the package index.
+	IndexVariable = "PIP_INDEX_URL"
+
+	saveInterval = time.Minute
+	// outagePatience is how long a replica waits for the store before and after its script.
+	outagePatience = 30 * time.Minute
+	// terminationLog is where a container leaves the cause of its failure for the job's status.
+	terminationLog = "/dev/termination-log"
+	failure        = 1
+)
+
+// Main runs the agent's command line and returns its exit status.
+func Main(args []string) int {
+	var status int
+	var err error
+	switch {
+	case len(args) == 1 && args[0] == "version":
+		fmt.Println(version.String())
+	case len(args) == 2 && args[0] == "copy":
+		err = copySelf(args[1])
+	case len(args) > 0 && args[0] == "run":
+		status, err = run(args[1:])
+	default:
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | version")
+		return 2
+	}
+	if err == nil {
+		return status
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		err = fmt.Errorf("%w; free some space on that disk, for instance with trainyard rm", err)
+	}
+	sayf("%v", err)
+	if log, openErr := os.OpenFile(terminationLog, os.O_WRONLY, 0); openErr == nil {
+		_, _ = io.WriteString(log, err.Error())
+		_ = log.Close()
+	}
+	return cmp.Or(status, failure)
+}
+
+func sayf(format string, args ...any) { fmt.Fprintf(os.Stderr, "trainyard: "+format+"\n", args...) }
+
+// copySelf puts the agent where the user's image can start it.
+func copySelf(path string) error {
+	own, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	program, err := os.Open(own)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = program.Close() }()
+	return atomicfile.Copy(path, program, 0o755)
+}
+
+// replica is one run of the agent.
+type replica struct {
+	Spec
+	workspace workspace.Workspace
+	// saver is nil on one machine, where the workspace itself is kept.
+	saver *saver
+}
+
+func run(args []string) (int, error) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	spec, err := ParseSpec(args)
+	if err != nil {
+		return 0, err
+	}
+	r := &replica{Spec: spec, workspace: workspace.Workspace(spec.Dir)}
+	if r.Server != "" {
+		if r.saver, err = r.connect(); err != nil {
+			return 0, err
+		}
+	}
+	var start launch
+	if err = r.fill(ctx); err == nil {
+		start, err = r.prepare(ctx)
+	}
+	if ctx.Err() != nil {
+		return signalled + int(syscall.SIGTERM), nil
+	} else if err != nil {
+		return 0, err
+	}
+	stopSaving := r.saveMeanwhile()
+	status, err := runRanks(ctx, start.command, start.dir, start.envs)
+	stopSaving()
+	// Even a replica that was told to stop saves, for as long as its grace period lasts.
+	return status, errors.Join(err, r.conclude(context.WithoutCancel(ctx)))
+}
+
+func (r *replica) connect() (*saver, error) {
+	job := strings.Split(os.Getenv(trainyard.JobVariable), "/")
+	if len(job) != 3 {
+		return nil, fmt.Errorf("%s is not set, so another controller than Trainyard's runs this job; see: trainyard install --help", trainyard.JobVariable)
+	}
+	attempt, _ := strconv.Atoi(os.Getenv(trainyard.AttemptVariable))
+	// The image's proxy is for the world outside, and must not see the token.
+	direct := http.DefaultTransport.(*http.Transport).Clone()
+	direct.Proxy, direct.MaxIdleConnsPerHost = nil, parallelTransfers
+	files := &remote.Client{HTTP: &http.Client{Transport: direct}, URL: r.Server, Token: func(context.Context, bool) (string, error) {
+		token, err := os.ReadFile(r.TokenFile) // the kubelet renews it
+		return strings.TrimSpace(string(token)), err
+	}}
+	return &saver{
+		files: files, job: store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, workspace: r.workspace, limit: r.MaxOutputs,
+		saved: store.Outputs{Replica: os.Getenv(trainyard.ReplicaVariable), Attempt: attempt}, sent: map[string]store.File{},
+	}, nil
+}
+
+// saveMeanwhile saves from time to time until it is stopped. A failure disturbs nothing.
+func (r *replica) saveMeanwhile() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for failing := false; r.saver != nil && sleep(ctx, saveInterval); {
+			err := r.saver.save(ctx, true)
+			if err != nil && !failing && ctx.Err() == nil {
+				sayf("training goes on, but its outputs cannot be saved for now: %v", err)
+			}
+			failing = err != nil
+		}
+	}()
+	return func() { cancel(); <-done }
+}
+
+func (r *replica) conclude(ctx context.Context) error {
+	if r.saver == nil {
+		originals, err := r.workspace.Reclaim()
+		for _, original := range originals {
+			sayf("warning: %s is an ignored file that the job reached in place, and it was written to; the outputs have a copy", original)
+		}
+		return err
+	}
+	if err := persist(ctx, "saving the outputs", func() error { return r.saver.save(ctx, false) }); err != nil {
+		return err
+	}
+	if omitted := r.saver.saved.Omitted; omitted != "" {
+		sayf("warning: %s", omitted)
+	}
+	return nil
+}
+
+// persist repeats work for as long as the store may yet recover.
+func persist(ctx context.Context, what string, work func() error) error {
+	deadline, said := time.Now().Add(outagePatience), false
+	for delay := 250 * time.Millisecond; ; delay = min(2*delay, 5*time.Second) {
+		err := work()
+		if err == nil {
+			return nil
+		}
+		passing := errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrFull) || errors.Is(err, errChanging)
+		if passing && !said {
+			said = true
+			sayf("%s: %v. Trying again for up to %d minutes.", what, err, outagePatience/time.Minute)
+		}
+		if !passing || time.Now().After(deadline) || !sleep(ctx, delay) {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/project"
+	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+// fill puts the code, the data and the earlier attempts' outputs in place.
+func (r *replica) fill(ctx context.Context) error {
+	if !r.workspace.Ready() {
+		if err := r.fillProject(ctx); err != nil {
+			return err
+		}
+	}
+	for _, data := range r.Unpack {
+		digest, folder := cutDigest(data)
+		err := r.withArchive(ctx, "fetching the data", digest, func(archive io.Reader) error { return unpackAfresh(archive, folder) })
+		if err != nil {
+			return err
+		}
+	}
+	if r.saver != nil {
+		if err := persist(ctx, "fetching earlier outputs", func() error { return r.saver.restore(ctx) }); err != nil {
+			return err
+		}
+	}
+	for _, link := range r.Links {
+		path, folder, _ := strings.Cut(link, ":")
+		if err := r.workspace.Link(path, folder); err != nil {
+			return fmt.Errorf("showing the data at %s: %w; give --data another mount", path, err)
+		}
+	}
+	return nil
+}
+
+func (r *replica) fillProject(ctx context.Context) error {
+	if r.Code == "" {
+		return r.workspace.Fill(nil, "")
+	}
+	return r.withArchive(ctx, "fetching the code", r.Code, func(archive io.Reader) error { return r.workspace.Fill(archive, r.InPlace) })
+}
+
+// unpackAfresh first clears what a transfer that broke off has left. The folder itself is a mount point.
+func unpackAfresh(archive io.Reader, folder string) error {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+	}
+	if err == nil {
+		_, err = project.Unpack(archive, folder)
+	}
+	return err
+}
+
+func (r *replica) withArchive(ctx context.Context, what, digest string, use func(io.Reader) error) error {
+	return persist(ctx, what, func() error {
+		archive, err := r.openArchive(ctx, store.Digest(digest))
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the file store does not have %s; submit the job with trainyard run, which sends it", digest)
+		} else if err != nil {
+			return err
+		}
+		defer func() { _ = archive.Close() }()
+		return use(archive)
+	})
+}
+
+func (r *replica) openArchive(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
+	if r.saver != nil {
+		return r.saver.files.OpenArchive(ctx, r.saver.job.Namespace, digest)
+	}
+	file, err := os.Open(r.Archive)
+	if err != nil {
+		return nil, err
+	}
+	return store.Verify(file, digest), nil
+}
+
+// launch is how the ranks are started.
+type launch struct {
+	command []string
+	dir     string
+	envs    [][]string
+}
+
+func (r *replica) prepare(ctx context.Context) (launch, error) {
+	start := launch{command: slices.Clone(r.Command)}
+	root := r.workspace.Path(workspace.ProjectFolder)
+	env := append(os.Environ(), OutputVariable+"="+r.workspace.Path(workspace.OutputFolder))
+	if r.Code != "" {
+		start.dir = filepath.Join(root, r.Start)
+		if err := os.MkdirAll(start.dir, 0o755); err != nil {
+			return start, err
+		}
+		env = append(env, "PWD="+start.dir)
+		if path := importPath(root, r.InPlace, os.Getenv("PYTHONPATH")); path != "" {
+			env = append(env, "PYTHONPATH="+path)
+		}
+		// Faults in the declarations were reported at submission, or were to be ignored.
+		if declared, err := python.ReadDependencies(root, r.Script); err == nil {
+			env = declared.Expose(root, env)
+		}
+	}
+	interpreter := os.Getenv(PythonVariable)
+	if r.Install {
+		var err error
+		if interpreter, err = r.install(ctx, root); err != nil {
+			return start, err
+		}
+	}
+	if interpreter != "" {
+		env = python.Activate(interpreter, env)
+		// The command is looked for in our own PATH.
+		if err := os.Setenv("PATH", lastValue(env, "PATH")); err != nil {
+			return start, err
+		}
+	}
+	if name := start.command[0]; name == "python" || name == "python3" {
+		start.command[0] = cmp.Or(interpreter, start.command[0])
+	}
+	for local := range r.Processes {
+		start.envs = append(start.envs, slices.Concat(env, rankEnv(os.Getenv, local, r.Processes)))
+	}
+	return start, nil
+}
+
+// install returns a Python that has what the project needs, or nothing for a command that needs none.
+func (r *replica) install(ctx context.Context, root string) (string, error) {
+	request, err := Inspect(root, r.Script)
+	if err != nil || r.Script == "" && request.Dependencies.Source == "" {
+		return "", err
+	}
+	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path("packages"), true, os.Stderr
+	if r.Index != "" && os.Getenv(IndexVariable) == "" {
+		request.Env = append(request.Env, IndexVariable+"="+r.Index)
+	}
+	environment, err := python.Prepare(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	return environment.Python, nil
+}
+
+// Inspect reads what a project needs of Python. The script is relative to root, or empty.
+func Inspect(root, script string) (request python.Request, err error) {
+	if request.Root = root; script != "" {
+		if request.Imports, err = python.ReadImports(root, script); err != nil {
+			return request, err
+		}
+	}
+	request.Dependencies, err = python.ReadDependencies(root, script)
+	return request, err
+}
+
+// importPath turns the entries of a PYTHONPATH that lie in the live project to its copy.
+func importPath(root, live, inherited string) string {
+	var entries []string
+	for _, entry := range filepath.SplitList(inherited) {
+		if rest, err := filepath.Rel(live, entry); live != "" && err == nil && filepath.IsLocal(rest) && exists(root, rest) {
+			entry = filepath.Join(root, rest)
+		}
+		entries = append(entries, entry)
+	}
+	return strings.Join(entries, string(filepath.ListSeparator))
+}
+
+func exists(root, name string) bool {
+	_, err := os.Stat(filepath.Join(root, name))
+	return err == nil
+}
+
+func lastValue(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+)
+
+const (
+	// peerGrace is how long a replica's other ranks have to end once one has failed.
+	peerGrace = 10 * time.Second
+	groupPoll = 10 * time.Millisecond
+	// signalled is added to a signal's number to make an exit status, as in a shell.
+	signalled = 128
+)
+
+// rankEnv returns what torchrun would give to one of a replica's processes, or
+// nothing outside a PyTorchJob.
+func rankEnv(lookup func(string) string, local, processes int) []string {
+	node, err := strconv.Atoi(lookup("PET_NODE_RANK"))
+	nodes, nodesErr := strconv.Atoi(lookup("PET_NNODES"))
+	if err != nil || nodesErr != nil {
+		return nil
+	}
+	rank, world := node*processes+local, nodes*processes
+	attempt, _ := strconv.Atoi(lookup(trainyard.AttemptVariable))
+	var env []string
+	for name, value := range map[string]int{
+		"RANK": rank, "ROLE_RANK": rank, "WORLD_SIZE": world, "ROLE_WORLD_SIZE": world,
+		"LOCAL_RANK": local, "LOCAL_WORLD_SIZE": processes,
+		"GROUP_RANK": node, "NODE_RANK": node, "GROUP_WORLD_SIZE": nodes,
+		"TORCHELASTIC_RESTART_COUNT": attempt,
+	} {
+		env = append(env, name+"="+strconv.Itoa(value))
+	}
+	// Lightning and others start no processes of their own once they see the run's id.
+	env = append(env, "ROLE_NAME=default", "TORCHELASTIC_RUN_ID="+strings.ReplaceAll(lookup(trainyard.JobVariable), "/", "-"))
+	if processes > 1 && lookup("OMP_NUM_THREADS") == "" {
+		env = append(env, "OMP_NUM_THREADS=1")
+	}
+	return env
+}
+
+// ranks are a replica's processes, each the leader of a group. The groups are
+// their own, so that a signal to ours does not reach them twice.
+type ranks struct {
+	groups  []int
+	running int
+	exits   chan syscall.WaitStatus
+}
+
+// runRanks runs the command once for each environment, and returns the status of
+// the first to fail. The end of ctx is passed on as SIGTERM.
+func runRanks(ctx context.Context, command []string, dir string, envs [][]string) (int, error) {
+	r := &ranks{exits: make(chan syscall.WaitStatus, len(envs))}
+	defer r.signal(syscall.SIGKILL)
+	for _, env := range envs {
+		if err := r.start(command, dir, env); err != nil {
+			return 0, err
+		}
+	}
+	go r.reap()
+	status, stop := 0, ctx.Done()
+	var kill <-chan time.Time
+	for r.running > 0 {
+		select {
+		case <-stop:
+			stop = nil
+			r.signal(syscall.SIGTERM)
+		case <-kill:
+			r.signal(syscall.SIGKILL)
+		case exit := <-r.exits:
+			r.running--
+			if status = cmp.Or(status, exitStatus(exit)); status != 0 && kill == nil && stop != nil {
+				r.signal(syscall.SIGTERM)
+				kill = time.After(peerGrace)
+			}
+		}
+	}
+	// A wrapping shell dies of SIGTERM at once, while the program under it may be saving a checkpoint.
+	for stop == nil && slices.ContainsFunc(r.groups, func(group int) bool { return syscall.Kill(-group, 0) == nil }) {
+		time.Sleep(groupPoll)
+	}
+	return status, nil
+}
+
+func (r *ranks) start(command []string, dir string, env []string) error {
+	process := exec.Command(command[0], command[1:]...)
+	process.Dir, process.Env, process.Stdout, process.Stderr = dir, env, os.Stdout, os.Stderr
+	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := process.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", command[0])
+	} else if err != nil {
+		return fmt.Errorf("cannot run %s: %w; make it executable and give it a #! line, or put its interpreter before it", command[0], errors.Unwrap(err))
+	}
+	r.groups, r.running = append(r.groups, process.Process.Pid), r.running+1
+	return nil
+}
+
+// reap collects all children, since as a container's first process we inherit orphans too.
+func (r *ranks) reap() {
+	waiting := slices.Clone(r.groups)
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return
+		}
+		if i := slices.Index(waiting, pid); i >= 0 {
+			waiting = slices.Delete(waiting, i, i+1)
+			r.exits <- status
+		}
+	}
+}
+
+func (r *ranks) signal(signal syscall.Signal) {
+	for _, group := range r.groups {
+		_ = syscall.Kill(-group, signal)
+	}
+}
+
+func exitStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return signalled + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

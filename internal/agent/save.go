@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+const (
+	parallelTransfers = 4
+	// settleTime is how long a running script must have left a file alone before it is saved.
+	settleTime = 2 * time.Second
+)
+
+// errChanging says that a file was written to while it was being saved.
+var errChanging = errors.New("is still being written")
+
+// saver keeps a replica's outputs in the file store.
+type saver struct {
+	files     store.Files
+	job       store.Job
+	workspace workspace.Workspace
+	limit     int64
+	// saved is the last set that was committed.
+	saved store.Outputs
+
+	mu sync.Mutex
+	// sent holds, by path, the files whose content is in the store.
+	sent map[string]store.File
+}
+
+// restore brings back what the replica saved in earlier attempts, which its next set would otherwise replace.
+func (s *saver) restore(ctx context.Context) error {
+	sets, err := s.files.Outputs(ctx, s.job, s.saved.Replica)
+	if len(sets) == 0 && (err == nil || errors.Is(err, store.ErrNotFound)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(string(s.workspace))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	s.saved.Files = sets[0].Files
+	s.remember(s.saved.Files)
+	return inParallel(ctx, len(s.saved.Files), func(ctx context.Context, i int) error {
+		file := s.saved.Files[i]
+		content, err := s.files.OpenOutput(ctx, s.job, s.saved.Replica, file.Digest)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = content.Close() }()
+		return workspace.WriteFile(root, file, content)
+	})
+}
+
+// save commits the workspace's changes as one set. While the script runs, a file
+// that it is writing stays in the set as it was last saved.
+func (s *saver) save(ctx context.Context, running bool) error {
+	changes, err := s.workspace.Changes(s.limit)
+	if err != nil {
+		return err
+	}
+	next := store.Outputs{Replica: s.saved.Replica, Attempt: s.saved.Attempt, Files: changes.Files, Omitted: changes.Omitted}
+	err = inParallel(ctx, len(next.Files), func(ctx context.Context, i int) (err error) {
+		next.Files[i], err = s.send(ctx, next.Files[i], running)
+		if running && errors.Is(err, errChanging) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	next.Files = slices.DeleteFunc(next.Files, func(file store.File) bool { return file.Digest == "" })
+	if next.Omitted == s.saved.Omitted && slices.EqualFunc(next.Files, s.saved.Files, func(a, b store.File) bool { return unchanged(a, b) && a.Digest == b.Digest }) {
+		return nil
+	}
+	err = s.files.CommitOutputs(ctx, s.job, next)
+	if err == nil {
+		s.saved = next
+		s.remember(next.Files) // the store has freed all else
+	} else if errors.Is(err, store.ErrNotFound) {
+		s.remember(nil)
+	}
+	return err
+}
+
+func (s *saver) remember(files []store.File) {
+	s.sent = make(map[string]store.File, len(files))
+	for _, file := range files {
+		s.sent[file.Path] = file
+	}
+}
+
+// send stores a file's content. If it cannot, it returns the version that it stored before, if any.
+func (s *saver) send(ctx context.Context, file store.File, running bool) (store.File, error) {
+	s.mu.Lock()
+	earlier := s.sent[file.Path]
+	s.mu.Unlock()
+	if unchanged(earlier, file) {
+		return earlier, nil
+	}
+	err := errChanging
+	if !running || time.Since(file.ModifiedAt).Abs() > settleTime {
+		file.Blob, err = s.put(ctx, file)
+	}
+	if err != nil {
+		return earlier, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent[file.Path] = file
+	return file, nil
+}
+
+func (s *saver) put(ctx context.Context, file store.File) (store.Blob, error) {
+	content, err := os.Open(s.workspace.Path(file.Path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return store.Blob{}, errChanging
+	} else if err != nil {
+		return store.Blob{}, err
+	}
+	defer func() { _ = content.Close() }()
+	blob, err := store.Hash(content)
+	if err == nil {
+		err = s.files.PutOutput(ctx, s.job, s.saved.Replica, blob, content)
+	}
+	if now, statErr := content.Stat(); statErr == nil && (now.Size() != file.Size || !now.ModTime().Equal(file.ModifiedAt)) {
+		return blob, errChanging
+	}
+	return blob, err
+}
+
+func unchanged(a, b store.File) bool {
+	return a.Path == b.Path && a.Size == b.Size && a.ModifiedAt.Equal(b.ModifiedAt) && a.Executable == b.Executable
+}
+
+func inParallel(ctx context.Context, count int, work func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelTransfers)
+	for i := range count {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return work(ctx, i)
+		})
+	}
+	return group.Wait()
+}

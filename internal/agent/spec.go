@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+)
+
+// Spec says what one replica is to do. It travels as flags, which stored jobs
+// hold, so a flag keeps its meaning in later releases.
+type Spec struct {
+	// Dir is the workspace.
+	Dir string
+	// Code is the digest of the project's archive. Without one, the command starts where the container does.
+	Code string
+	// Server and TokenFile lead to a cluster's file store. Without them Archive
+	// is the code's file, and the outputs stay in Dir.
+	Server, TokenFile, Archive string
+	// InPlace is the project's own folder, whose ignored files the script may read.
+	InPlace string
+	// Start is the working folder within the project.
+	Start string
+	// Script is the file within the project whose imports and dependencies count.
+	Script string
+	// Install adds what the image's Python lacks.
+	Install bool
+	// Index is where to install from, unless the pod has an IndexVariable of its own, as from a Secret.
+	Index string
+	// Processes is how many ranks the replica runs.
+	Processes int
+	// MaxOutputs limits the bytes that are saved from the project's folder.
+	MaxOutputs int64
+	// Unpack holds DIGEST:FOLDER for each archive of data.
+	Unpack []string
+	// Links holds PATH:FOLDER for each path in the project that stands for a folder.
+	Links   []string
+	Command []string
+}
+
+type repeated struct{ values *[]string }
+
+func (r repeated) String() string { return "" }
+
+func (r repeated) Set(value string) error {
+	*r.values = append(*r.values, value)
+	return nil
+}
+
+func (s *Spec) flags() *flag.FlagSet {
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	for name, value := range s.texts() {
+		flags.StringVar(value, name, "", "")
+	}
+	flags.BoolVar(&s.Install, "install", false, "")
+	flags.IntVar(&s.Processes, "processes", 1, "")
+	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
+	flags.Var(repeated{&s.Unpack}, "unpack", "")
+	flags.Var(repeated{&s.Links}, "link", "")
+	return flags
+}
+
+func (s *Spec) texts() map[string]*string {
+	return map[string]*string{
+		"dir": &s.Dir, "code": &s.Code, "server": &s.Server, "token-file": &s.TokenFile,
+		"archive": &s.Archive, "in-place": &s.InPlace, "start": &s.Start, "script": &s.Script, "index": &s.Index,
+	}
+}
+
+// Args returns the agent's arguments for the spec.
+func (s Spec) Args() []string {
+	args := []string{"run"}
+	add := func(name, value string, given bool) {
+		if given {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	texts := s.texts()
+	for _, name := range []string{"dir", "code", "server", "token-file", "archive", "in-place", "start", "script", "index"} {
+		add(name, *texts[name], *texts[name] != "")
+	}
+	add("install", "true", s.Install)
+	add("processes", strconv.Itoa(s.Processes), s.Processes > 1)
+	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)
+	for _, data := range s.Unpack {
+		add("unpack", data, true)
+	}
+	for _, link := range s.Links {
+		add("link", link, true)
+	}
+	return append(append(args, "--"), s.Command...)
+}
+
+// ParseSpec reads what follows "run" in Args.
+func ParseSpec(args []string) (Spec, error) {
+	var s Spec
+	flags := s.flags()
+	if err := flags.Parse(args); err != nil {
+		return s, fmt.Errorf("%w; if a newer trainyard made this job, upgrade the installation", err)
+	}
+	if s.Command = flags.Args(); s.Dir == "" || len(s.Command) == 0 || s.Processes < 1 {
+		return s, errors.New("run needs --dir and a command; make the job with trainyard run")
+	}
+	return s, nil
+}
+
+// cutDigest splits DIGEST:FOLDER, where the digest has a colon of its own.
+func cutDigest(text string) (digest, folder string) {
+	algorithm, rest, _ := strings.Cut(text, ":")
+	sum, folder, _ := strings.Cut(rest, ":")
+	return algorithm + ":" + sum, folder
+}

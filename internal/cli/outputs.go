@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/outputs"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+func (a *app) outputsCommand() *cobra.Command {
+	var output format
+	var force bool
+	command := &cobra.Command{
+		Use:   "outputs NAME [DIR]",
+		Short: "List or download what a script wrote",
+		Long: "Download into DIR, or else list, the files that a script wrote to " + agent.OutputVariable + " or in its working folder.\n\n" +
+			"Where replicas wrote different files to one path, the first replica's has it and the others are under replicas/.",
+		Args: arguments(1, 2, "the name of one job, and perhaps a folder"),
+		ValidArgsFunction: func(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveFilterDirs
+			}
+			return a.completeJobs(command, args, prefix)
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.outputs(command.Context(), args[0], args[1:], force, output)
+		},
+	}
+	command.Flags().BoolVar(&force, "force", false, "overwrite files in DIR that have other content")
+	output.addFlag(command)
+	return command
+}
+
+func (a *app) outputs(ctx context.Context, name string, dir []string, force bool, output format) error {
+	found, err := a.findRemains(ctx, name)
+	if err != nil {
+		return err
+	}
+	tree, err := a.readOutputs(ctx, found.latest())
+	if err != nil {
+		return err
+	}
+	running := found.live != nil && !found.live.State().Final() && found.live.State() != workload.Suspended
+	switch {
+	case len(tree.Files) == 0 && running:
+		a.sayf("%s has saved no outputs yet.", name)
+	case len(tree.Files) == 0:
+		a.sayf("%s has no outputs. Those are what a script from run writes to %s or in its working folder.", name, agent.OutputVariable)
+	case running:
+		a.sayf("%s is still running, so these may not be its last outputs.", name)
+	}
+	if len(dir) > 0 && len(tree.Files) == 0 {
+		return errReported
+	} else if len(dir) > 0 {
+		if err := tree.Download(ctx, dir[0], force); errors.Is(err, outputs.ErrWouldOverwrite) {
+			return fmt.Errorf("%w; name another folder, or add --force. Nothing was written", err)
+		} else if err != nil {
+			return err
+		}
+		a.sayf("Saved %s in %s.", describeTree(tree), dir[0])
+	}
+	if output.json {
+		return a.printJSON(tree)
+	}
+	if len(dir) > 0 || len(tree.Files) == 0 {
+		return nil
+	}
+	rows := [][]string{{"PATH", "SIZE", "REPLICA"}}
+	for _, file := range tree.Files {
+		rows = append(rows, []string{file.Path, humanize.IBytes(uint64(file.Size)), file.Replica})
+	}
+	return a.printTable(rows)
+}
+
+func (a *app) readOutputs(ctx context.Context, job store.Job) (*outputs.Tree, error) {
+	var source outputs.Source = outputs.Stored{Files: a.target.Files(), Job: job}
+	if a.target.IsLocal() {
+		source = outputs.Folder(a.workFolder(job))
+	}
+	tree, err := outputs.Read(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range tree.Warnings {
+		a.say("warning: " + warning)
+	}
+	return tree, nil
+}
+
+func describeTree(tree *outputs.Tree) string {
+	return fmt.Sprintf("%s (%s)", listSome(tree.TopLevel()), humanize.IBytes(uint64(tree.Size())))
+}
+
+// describeOutputs ends run by saying where a script's outputs are.
+func (a *app) describeOutputs(ctx context.Context, w workload.Workload) {
+	job := w.Record().Job
+	tree, err := a.readOutputs(ctx, job)
+	switch {
+	case err != nil && len(workload.Archives(w)) > 0:
+		a.sayf("warning: the outputs cannot be listed now: %v. Later: %s", a.target.Explain(err), a.suggest("outputs", w, w.GetName()))
+	case err != nil || len(tree.Files) == 0:
+	case a.target.IsLocal():
+		a.sayf("Outputs: %s\n  In:      %s\n  Copy:    %s", describeTree(tree), filepath.Join(a.workFolder(job), tree.Within()), a.suggest("outputs", w, w.GetName()))
+	default:
+		a.sayf("Outputs: %s, in the cluster's file store\n  Download: %s", describeTree(tree), a.suggest("outputs", w, w.GetName()))
+	}
+}

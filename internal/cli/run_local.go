@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ml/trainyard/internal/fit"
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
+	"github.com/trainyard-ml/trainyard/internal/manifest"
+	"github.com/trainyard-ml/trainyard/internal/submit"
+)
+
+func (a *app) fitMachine(ctx context.Context, file *manifest.File, drop bool) error {
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	var machine fit.Machine
+	var classes schedulingv1.PriorityClassList
+	if err := cmp.Or(a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &machine.Node), a.target.Client.List(ctx, &classes)); err != nil {
+		return err
+	}
+	for _, class := range classes.Items {
+		machine.PriorityClasses = append(machine.PriorityClasses, class.Name)
+	}
+	return submit.Fit(file, &machine, drop)
+}
+
+// chooseRuntime never picks the host without consent: a manifest's commands
+// were written for a container, and here they run with the user's rights.
+func (a *app) chooseRuntime(ctx context.Context, asked launch.Runtime, path string) (launch.Runtime, error) {
+	if asked == launch.Process {
+		return asked, nil
+	}
+	_, err := engine.Detect(ctx)
+	if err == nil {
+		return launch.Container, nil
+	}
+	if asked == launch.Auto && path != "-" && a.interactive() {
+		a.say("The job names an image, and neither Docker nor Podman works here.")
+		if a.confirm(ctx, "Run its commands directly on this machine, as you and with your files?") {
+			return launch.Process, nil
+		}
+	}
+	return asked, fmt.Errorf("the job names an image, and %w.\nStart Docker or install Podman; or, to run its commands directly on this machine, "+
+		"as you and with your files, add --runtime process or set TRAINYARD_RUNTIME=process", err)
+}
+
+// recordLaunch hands the node each job's folder and environment, outside the API.
+func (a *app) recordLaunch(jobs []*unstructured.Unstructured, settings launch.Settings) (tokens []string, err error) {
+	if settings.Runtime == launch.Process && settings.Env == nil {
+		settings.Env = os.Environ()
+	}
+	for _, object := range jobs {
+		token, err := a.target.Home.Launches().Submit(settings)
+		tokens = append(tokens, token)
+		if err = cmp.Or(err, submit.Stamp(object, token)); err != nil {
+			return tokens, err
+		}
+	}
+	return tokens, nil
+}

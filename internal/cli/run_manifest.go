@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/manifest"
+	"github.com/trainyard-ml/trainyard/internal/script"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// orderManifest reads a file of objects.
+func (a *app) orderManifest(ctx context.Context, o *runOptions, runtime launch.Runtime) (*order, error) {
+	folder := filepath.Dir(o.path)
+	// Standard input and a shell's <(...) have no folder.
+	if info, err := os.Lstat(o.path); err != nil || o.path == "-" || info.Mode()&os.ModeNamedPipe != 0 || strings.HasPrefix(o.path, "/dev/") || strings.HasPrefix(o.path, "/proc/") {
+		folder = "."
+	}
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+	job := &order{file: a.readManifest(o.path, func(file *manifest.File) { a.rename(file, o.name) }), settings: launch.Settings{Runtime: runtime, Dir: folder}}
+	if !o.dryRun {
+		job.origin = a.originIn(ctx, folder)
+	}
+	return job, nil
+}
+
+// orderAgain copies a job, with the code and the local environment that it was given.
+func (a *app) orderAgain(ctx context.Context, o *runOptions) (*order, error) {
+	earlier, err := a.find(ctx, o.again)
+	if err != nil {
+		return nil, err
+	}
+	copied := workload.Workload{Unstructured: earlier.DeepCopy()}
+	copied.SetName(cmp.Or(o.name, script.NextName(earlier.GetName())))
+	for _, field := range [][]string{{"spec", "suspend"}, {"spec", "runPolicy", "suspend"}} {
+		unstructured.RemoveNestedField(copied.Object, field...)
+	}
+	origin := *cmp.Or(earlier.Origin(), &trainyard.Origin{Command: a.commandLine()})
+	origin.Repeats = earlier.GetName()
+	copied.SetOrigin(origin)
+	job := &order{generated: true}
+	if job.file, err = readObject(earlier.String(), copied.Unstructured); err == nil && a.target.IsLocal() {
+		job.settings, err = a.target.Home.Launches().Settings(earlier.GetAnnotations()[trainyard.Submission])
+	}
+	return job, err
+}
+
+// readObject checks an object as if it were a file.
+func readObject(name string, object *unstructured.Unstructured) (*manifest.File, error) {
+	data, err := yaml.Marshal(object.Object)
+	if err != nil {
+		return nil, fmt.Errorf("writing the job's manifest: %w", err)
+	}
+	return manifest.Read(name, bytes.NewReader(data), nil), nil
+}
+
+// rename applies --name and --namespace, which overrule the file.
+func (a *app) rename(file *manifest.File, name string) {
+	if jobs := file.Jobs(); name != "" && len(jobs) == 1 {
+		jobs[0].SetName(name)
+	}
+	for _, object := range file.Objects {
+		if a.namespace != "" && object.Namespaced() {
+			object.SetNamespace(a.namespace)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/project"
+	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/script"
+)
+
+// scriptOrder is the order for a script or a command, in the making.
+type scriptOrder struct {
+	*app
+	order
+	options *runOptions
+	job     *script.Job
+	// source and listing are nil for --no-code.
+	source  *script.Source
+	listing *project.Listing
+}
+
+// orderScript snapshots a project and makes the job that runs it.
+func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Runtime) (*order, error) {
+	if err := o.script.check(o); err != nil {
+		return nil, usageError{err}
+	}
+	s := &scriptOrder{app: a, order: order{generated: true}, options: o, job: &o.script.job}
+	s.job.IsCommand, s.job.Agent.Command = o.path == "", o.command
+	if err := s.readProject(ctx); err != nil {
+		return nil, err
+	}
+	title := cmp.Or(o.path, s.job.Agent.Command[0])
+	s.job.Name = cmp.Or(o.name, script.NewName(cmp.Or(o.path, s.job.Agent.Script, title)))
+
+	var site script.Site
+	var err error
+	if a.isLocal() {
+		site, err = s.onMachine(ctx, runtime)
+	} else {
+		site, err = s.onCluster(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, err := s.job.Manifest(site)
+	if err != nil {
+		return nil, err
+	}
+	object.SetNamespace(a.namespace)
+	s.file, err = readObject(title, object)
+	return &s.order, err
+}
+
+func (s *scriptOrder) readProject(ctx context.Context) (err error) {
+	flags := &s.options.script
+	if flags.noCode {
+		s.origin = func() trainyard.Origin { return trainyard.Origin{Command: s.commandLine()} }
+		s.job.Framework = cmp.Or(s.job.Framework, python.None)
+		return nil
+	}
+	if s.source, err = script.Locate(s.options.path, s.options.command, flags.project); err != nil {
+		return err
+	}
+	revision := s.originIn(ctx, s.source.Root)
+	if err := s.source.Inspect(!flags.noInstall); err != nil {
+		return err
+	}
+	for _, warning := range s.source.Needs.Dependencies.Warnings {
+		s.say("warning: " + warning)
+	}
+	if s.job.Framework == "" {
+		if s.job.Framework, err = s.source.Framework(); err != nil {
+			return err
+		}
+	}
+	var code *project.Archive
+	if code, s.listing, err = s.source.Snapshot(int64(flags.maxSize), ownFolders()...); err != nil {
+		return adviseOnSize(err, "List what the job does not need in .trainyardignore, pass data with --data, or raise --max-size.")
+	}
+	s.archives = append(s.archives, code)
+	spec := &s.job.Agent
+	spec.Code, spec.Script, spec.Start, spec.Command = string(code.Digest), s.source.Script, s.source.Start, s.source.Command
+	s.origin = func() trainyard.Origin {
+		origin := revision()
+		origin.Project, origin.Script, origin.Code = s.source.Root, spec.Script, spec.Code
+		return origin
+	}
+	s.sayf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework)
+	return nil
+}
+
+// ownFolders are never part of a project, though they may lie in one.
+func ownFolders() []string {
+	if h, err := home.Locate(); err == nil {
+		return []string{string(h)}
+	}
+	return nil
+}
+
+func adviseOnSize(err error, advice string) error {
+	if _, tooLarge := errors.AsType[*project.TooLargeError](err); tooLarge {
+		return fmt.Errorf("%s\n%s", strings.TrimRight(err.Error(), "\n"), advice)
+	}
+	return err
+}
+
+// repack snapshots the project that a printed manifest was made from.
+func repack(origin trainyard.Origin) (*project.Archive, error) {
+	if info, err := os.Stat(origin.Project); err != nil || !info.IsDir() {
+		return nil, err
+	}
+	source := &script.Source{Root: origin.Project, Script: origin.Script}
+	if err := source.Inspect(true); err != nil {
+		return nil, err
+	}
+	archive, _, err := source.Snapshot(project.DefaultLimit, ownFolders()...)
+	return archive, err
+}

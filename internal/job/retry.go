@@ -1,0 +1,117 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+)
+
+// retry counts each failed pod once, keeps it for its logs during the delay,
+// and then deletes it so that it is made anew.
+func (p *planner) retry() {
+	ledger := &p.Ledger
+	ledger.Counted = slices.DeleteFunc(ledger.Counted, func(uid types.UID) bool {
+		return !slices.ContainsFunc(p.facts.Pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+	})
+	broken, restarts := p.setbacks()
+	newRound := len(ledger.Counted) == 0
+	var counted []*corev1.Pod
+	for _, m := range broken {
+		pod := m.pod
+		if !slices.Contains(ledger.Counted, pod.UID) {
+			if len(ledger.Counted) >= maxCounted {
+				continue
+			}
+			if p.exhausted(restarts, pod) {
+				return
+			}
+			ledger.count(pod)
+		}
+		counted = append(counted, pod)
+	}
+	if len(counted) == 0 {
+		return
+	}
+	if newRound {
+		ledger.advance(p.facts.Now)
+	}
+	p.announceRestart(counted[0])
+	if p.due(ledger.RetryAt) {
+		p.deletePods(counted...)
+	}
+}
+
+// retryGroup gives up the whole attempt once a replica has failed. Its peers
+// then fail too, for want of it, and that costs no further retry.
+func (p *planner) retryGroup() {
+	broken, restarts := p.setbacks()
+	if len(broken) == 0 {
+		return
+	}
+	first := slices.MinFunc(broken, func(a, b member) int { return a.endedAt().Compare(b.endedAt()) }).pod
+	if p.exhausted(restarts, first) {
+		return
+	}
+	p.Ledger.Retries += 1 + restarts
+	p.Ledger.advance(p.facts.Now)
+	p.gather()
+	p.announceRestart(first)
+}
+
+// awaitsGroup removes the pods of an attempt that was given up, and reports
+// whether the next must still wait. No new pod may meet an old one.
+func (p *planner) awaitsGroup() bool {
+	old := slices.DeleteFunc(slices.Clone(p.facts.Pods), func(pod *corev1.Pod) bool { return !p.supersedes(pod) })
+	if len(old) > 0 && p.due(p.Ledger.RetryAt) {
+		p.deletePods(old...)
+	}
+	return len(old) > 0
+}
+
+func (p *planner) supersedes(pod *corev1.Pod) bool {
+	return p.job.Policy.RestartGroup && AttemptOf(pod) < p.Ledger.Attempt
+}
+
+// AttemptOf is the attempt that a pod was made for.
+func AttemptOf(pod *corev1.Pod) int {
+	attempt, _ := strconv.Atoi(pod.Annotations[trainyard.Attempt])
+	return max(attempt, 0)
+}
+
+// setbacks returns the replicas that want a new pod, and the restarts within the
+// live ones. If those alone exhaust the retries, it fails the job and returns none.
+func (p *planner) setbacks() (broken []member, restarts int) {
+	var restarted *corev1.Pod
+	for _, m := range p.members {
+		if m.phase == failed && p.retriable(m) {
+			broken = append(broken, m)
+		} else if (m.phase == running || m.phase == pending) && m.pod.Spec.RestartPolicy != corev1.RestartPolicyNever && Restarts(m.pod) > 0 {
+			restarts, restarted = restarts+Restarts(m.pod), m.pod
+		}
+	}
+	if restarted != nil && p.exhausted(restarts, restarted) {
+		return nil, restarts
+	}
+	return broken, restarts
+}
+
+// exhausted fails the job if it has no retry left for the pod.
+func (p *planner) exhausted(restarts int, pod *corev1.Pod) bool {
+	limit := p.job.Policy.BackoffLimit
+	if limit == nil || p.Ledger.Retries+restarts < int(*limit) {
+		return false
+	}
+	p.fail(fmt.Sprintf("it reached its backoffLimit of %d; %s", *limit, Failure(pod)))
+	return true
+}
+
+func (p *planner) announceRestart(cause *corev1.Pod) {
+	remove(&p.Status, kubeflowv1.JobRunning)
+	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), p.Ledger.Attempt, Failure(cause)))
+}

@@ -1,0 +1,27 @@
+package logkeeper
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// RecordOf describes the job that controls a pod. It has no UID if there is none.
+func RecordOf(pod *corev1.Pod) store.Record {
+	record := store.Record{Job: store.Job{Namespace: pod.Namespace}, CreatedAt: pod.CreationTimestamp.Time, Archives: workload.Archives(pod)}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		record.Name, record.UID, record.Kind = owner.Name, string(owner.UID), owner.Kind
+	}
+	return record
+}
+
+// logOf names a container's stored log. One log holds all its restarts.
+func logOf(pod *corev1.Pod, container string) store.Log {
+	return store.Log{
+		Attempt: job.AttemptOf(pod), Replica: workload.ReplicaName(pod), Pod: string(pod.UID), PodCreated: pod.CreationTimestamp.Unix(),
+		Container: container, Main: container == workload.MainContainer(pod),
+	}
+}

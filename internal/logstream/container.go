@@ -1,0 +1,147 @@
+// Package logstream reads one container's log through its restarts and through
+// breaks in the connection, giving each line once.
+package logstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+const (
+	// maxFailures is how often the log of a container that has ended is asked for.
+	maxFailures = 5
+	retryDelay  = time.Second
+)
+
+// ErrGone says that a pod was deleted before any of its log was read.
+var ErrGone = errors.New("was deleted before its log could be read")
+
+// Container reads a container's log.
+type Container struct {
+	Pods typedcorev1.PodsGetter
+	Name string
+	// Tail, if set, is how many earlier lines are given.
+	Tail *int64
+	// Emit gets each line. The text is valid only during the call.
+	Emit func(at time.Time, text []byte)
+	// Opened, if set, is called whenever the node has begun to send the log.
+	Opened func()
+
+	position cursor
+}
+
+// Lookup returns a pod, or nil once it is gone, and a channel that closes when that may have changed.
+type Lookup func() (*corev1.Pod, <-chan struct{})
+
+// Replay gives the lines of a stored copy of the log. Later reads go on from its end.
+func (c *Container) Replay(stored io.Reader) error { return c.position.copyLines(stored, c.Emit) }
+
+// Print gives what has been logged so far.
+func (c *Container) Print(ctx context.Context, pod *corev1.Pod) error {
+	// The run before is the one that shows why the container was restarted.
+	if statusOf(pod, c.Name).RestartCount > 0 && c.Tail == nil {
+		_ = c.read(ctx, pod, corev1.PodLogOptions{Previous: true}) // the node may have dropped it
+	}
+	return c.read(ctx, pod, corev1.PodLogOptions{TailLines: c.Tail})
+}
+
+// Follow gives the log until the container will log no more.
+func (c *Container) Follow(ctx context.Context, lookup Lookup) error {
+	options := corev1.PodLogOptions{Follow: true, TailLines: c.Tail}
+	opened, restarts := false, int32(0)
+	for failures := 0; ; {
+		pod, changed := lookup()
+		status := statusOf(pod, c.Name)
+		switch {
+		case status == nil && opened:
+			return nil
+		case status == nil:
+			return ErrGone
+		case status.RestartCount > restarts && options.TailLines == nil: // a short run may have come and gone unseen
+			_ = c.read(ctx, pod, corev1.PodLogOptions{Previous: true})
+		}
+		restarts = status.RestartCount
+		before := c.position
+		err := c.read(ctx, pod, options)
+		if err == nil || c.position != before {
+			options.TailLines, opened = nil, true
+		}
+		ended := Over(pod, status)
+		if ended && err != nil {
+			failures++
+		}
+		switch {
+		case ctx.Err() != nil, ended && (err == nil || opened && apierrors.IsNotFound(err)):
+			return nil
+		case failures >= maxFailures, apierrors.IsForbidden(err):
+			return err
+		}
+		var retry <-chan time.Time
+		if err != nil || status.State.Running != nil {
+			retry = time.After(retryDelay)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-retry:
+		}
+	}
+}
+
+func (c *Container) read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) error {
+	if options.Container, options.Timestamps = c.Name, true; !c.position.at.IsZero() {
+		options.SinceTime = &metav1.Time{Time: c.position.at}
+	}
+	log, err := c.Pods.Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
+	if err == nil {
+		defer func() { _ = log.Close() }()
+		if c.Opened != nil && !options.Previous {
+			c.Opened()
+		}
+		err = c.Replay(log)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+func statusOf(pod *corev1.Pod, container string) *corev1.ContainerStatus {
+	if pod == nil {
+		return nil
+	}
+	statuses := job.ContainerStatuses(pod)
+	if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == container }); i >= 0 {
+		return &statuses[i]
+	}
+	return nil
+}
+
+// Begun reports whether a container has a log.
+func Begun(status corev1.ContainerStatus) bool {
+	return status.State.Waiting == nil && status.State != (corev1.ContainerState{}) || status.LastTerminationState.Terminated != nil
+}
+
+// Over reports whether a container will log no more.
+func Over(pod *corev1.Pod, status *corev1.ContainerStatus) bool {
+	exit := status.State.Terminated
+	if job.Ended(pod) || exit == nil {
+		return job.Ended(pod)
+	}
+	i := slices.IndexFunc(pod.Spec.InitContainers, func(container corev1.Container) bool { return container.Name == status.Name })
+	if i >= 0 {
+		return exit.ExitCode == 0 && pod.Spec.InitContainers[i].RestartPolicy == nil
+	}
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && exit.ExitCode == 0
+}

@@ -1,0 +1,94 @@
+package outputs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+const parallelDownloads = 4
+
+// ErrWouldOverwrite says that a download was not begun, as it would replace other content.
+var ErrWouldOverwrite = errors.New("is there already, with other content")
+
+// Download writes the tree into dir, and nowhere else. Each file appears whole,
+// and those that are there already are not fetched again.
+func (t *Tree) Download(ctx context.Context, dir string, overwrite bool) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return fmt.Errorf("%w; name a folder that you can write to", err)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	var wanted []Entry
+	for _, entry := range t.Files {
+		switch present, same, err := t.compare(ctx, root, entry); {
+		case err != nil:
+			return fmt.Errorf("%w; name another folder", err)
+		case present && !same && !overwrite:
+			return fmt.Errorf("%s %w", path.Join(dir, entry.Path), ErrWouldOverwrite)
+		case !same:
+			wanted = append(wanted, entry)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDownloads)
+	for _, entry := range wanted {
+		group.Go(func() error {
+			err := t.fetch(ctx, root, entry)
+			switch {
+			case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+				return fmt.Errorf("the disk of %s has no room for %s; free some, or name a folder on another disk", dir, entry.Path)
+			case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+				return fmt.Errorf("the job has replaced %s meanwhile; run the command again", entry.Path)
+			case err != nil:
+				return fmt.Errorf("downloading %s: %w", entry.Path, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (t *Tree) compare(ctx context.Context, root *os.Root, entry Entry) (present, same bool, err error) {
+	info, err := root.Lstat(entry.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, false, nil
+	case err != nil || !info.Mode().IsRegular() || info.Size() != entry.Size:
+		return true, false, err
+	}
+	file, err := root.Open(entry.Path)
+	if err != nil {
+		return true, false, err
+	}
+	defer func() { _ = file.Close() }()
+	blob, err := store.Hash(file)
+	err = errors.Join(err, t.digest(ctx, &entry))
+	return true, blob.Digest == entry.file.Digest, err
+}
+
+func (t *Tree) fetch(ctx context.Context, root *os.Root, entry Entry) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	content, err := t.source.Open(ctx, entry.Replica, entry.file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	file := entry.file
+	file.Path = entry.Path
+	return workspace.WriteFile(root, file, content)
+}

@@ -1,0 +1,117 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+)
+
+// dataDir holds the volumes that a script reaches through a link.
+const dataDir = "/trainyard-data"
+
+// Data is a folder of the submitter's, or a volume claim, and where the script finds it.
+type Data struct {
+	Folder, Claim string
+	// Archive is the folder's snapshot, for a cluster.
+	Archive store.Digest
+	// Mount is absolute, or relative to the working folder.
+	Mount    string
+	ReadOnly bool
+}
+
+// ParseData reads PATH_OR_CLAIM:MOUNT, with an optional :ro. A name that is also
+// a folder here is the folder, unless it is written claim/NAME.
+func ParseData(text string) (Data, error) {
+	var data Data
+	text, data.ReadOnly = strings.CutSuffix(text, ":ro")
+	colon := strings.LastIndexByte(text, ':')
+	if colon < 1 || colon == len(text)-1 {
+		return data, errors.New("write FOLDER:MOUNT or CLAIM:MOUNT, such as ./images:data or datasets:/data")
+	}
+	source := text[:colon]
+	if data.Mount = path.Clean(text[colon+1:]); data.Mount == "." || !path.IsAbs(data.Mount) && !filepath.IsLocal(data.Mount) {
+		return data, fmt.Errorf("mount it at an absolute path or below the working folder, not at %s", data.Mount)
+	} else if err := checkMount(data.Mount); err != nil {
+		return data, err
+	}
+	if rest, found := strings.CutPrefix(source, "~/"); found { // the shell leaves it after an equals sign
+		home, _ := os.UserHomeDir()
+		source = filepath.Join(home, rest)
+	}
+	claim, explicit := strings.CutPrefix(source, "claim/")
+	isName := len(validation.IsDNS1123Subdomain(claim)) == 0
+	info, err := os.Stat(source)
+	switch {
+	case isName && (explicit || err != nil):
+		data.Claim = claim
+		return data, nil
+	case err != nil:
+		return data, fmt.Errorf("there is no folder %s; give a folder of this machine, or the name of a volume claim", source)
+	case !info.IsDir():
+		return data, fmt.Errorf("%s is a file; give the folder that holds it", source)
+	}
+	data.Folder, err = filepath.Abs(source)
+	return data, err
+}
+
+func checkMount(target string) error {
+	for _, own := range []string{podDir, toolDir, dataDir, tokenDir} {
+		if target == "/" || strings.HasPrefix(target+"/", own+"/") {
+			return fmt.Errorf("the job needs %s itself; mount it elsewhere, such as at /data", target)
+		}
+	}
+	return nil
+}
+
+func (d Data) mount(p *pod, name string) {
+	target := d.Mount
+	if !path.IsAbs(target) {
+		if target = path.Join(dataDir, name); d.Folder != "" && p.isProcess && !d.ReadOnly {
+			p.link(d.Mount, d.Folder) // needs no mount namespace, which most users lack
+			return
+		}
+		p.link(d.Mount, target)
+	}
+	switch {
+	case d.Claim != "":
+		p.mount(name, target, d.ReadOnly, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: d.Claim, ReadOnly: d.ReadOnly}})
+	case p.isLocal:
+		p.mount(name, target, d.ReadOnly, hostPath(d.Folder, corev1.HostPathDirectory))
+	default:
+		p.mount(name, target, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+		p.agent.Unpack = append(p.agent.Unpack, string(d.Archive)+":"+target)
+	}
+}
+
+// Secret is a Secret whose keys become variables or, with a Mount, files.
+type Secret struct{ Name, Mount string }
+
+// ParseSecret reads NAME or NAME:MOUNT.
+func ParseSecret(text string) (Secret, error) {
+	name, mount, hasMount := strings.Cut(text, ":")
+	switch {
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		return Secret{}, errors.New("give the name of a Secret, not its content; make one with: kubectl create secret generic NAME --from-literal KEY=VALUE")
+	case !hasMount:
+		return Secret{Name: name}, nil
+	case !path.IsAbs(mount):
+		return Secret{}, errors.New("write NAME for variables, or NAME:/absolute/folder for files")
+	}
+	return Secret{name, path.Clean(mount)}, checkMount(path.Clean(mount))
+}
+
+func (s Secret) mount(p *pod, name string) {
+	if s.Mount != "" {
+		p.mount(name, s.Mount, true, corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: s.Name}})
+		return
+	}
+	p.main.EnvFrom = append(p.main.EnvFrom, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: s.Name}}})
+}

@@ -1,0 +1,120 @@
+package script
+
+import (
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/settings"
+)
+
+const (
+	// podDir is the workspace in a container, and toolDir holds the agent.
+	podDir   = "/trainyard"
+	toolDir  = "/trainyard-agent"
+	tokenDir = "/var/run/secrets/trainyard.dev"
+	// replicaFolder is expanded by the node, as a job has no UID before it exists.
+	replicaFolder = "$(" + trainyard.JobVariable + ")/$(" + trainyard.ReplicaVariable + ")"
+)
+
+// Site is where a job runs. It brings the agent and the files to a pod.
+type Site interface{ equip(*pod) }
+
+// Cluster is an installation.
+type Cluster struct{ settings.Settings }
+
+func (c Cluster) equip(p *pod) {
+	p.agent.Dir, p.agent.Server, p.agent.TokenFile = podDir, c.ServerURL, tokenDir+"/token"
+	p.main.Command = []string{toolDir + "/agent"}
+	p.mount("trainyard", podDir, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	p.mount("trainyard-agent", toolDir, true, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	p.mount("trainyard-token", tokenDir, true, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: settings.TokenAudience, Path: "token"}},
+	}}})
+	p.InitContainers = []corev1.Container{{
+		Name: "trainyard", Image: c.AgentImage, Command: []string{"/trainyard-agent", "copy", "/tools/agent"},
+		VolumeMounts: []corev1.VolumeMount{{Name: "trainyard-agent", MountPath: "/tools"}},
+		// A quota wants them of every container, and an init container's add nothing to the pod's.
+		Resources: *p.main.Resources.DeepCopy(),
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}}
+}
+
+// Machine is local mode. Its paths are the host's.
+type Machine struct {
+	// Executable is trainyard, Work the folder of all workspaces, and Archive the code's file.
+	Executable, Work, Archive string
+	// Project is the folder that the code came from.
+	Project string
+	// Container says that the pods run in their image.
+	Container bool
+	// User and Group are who a container must be for its files to be the submitter's.
+	User, Group int64
+}
+
+func (m Machine) equip(p *pod) {
+	p.isLocal, p.isProcess = true, !m.Container
+	p.agent.Archive, p.agent.InPlace = m.Archive, m.Project
+	p.main.Command = []string{literal(m.Executable), agent.LocalCommand}
+	if p.isProcess {
+		p.agent.Dir, p.dirSuffix = m.Work, "/"+replicaFolder
+		return
+	}
+	p.agent.Dir = podDir
+	p.main.SecurityContext = &corev1.SecurityContext{RunAsUser: &m.User, RunAsGroup: &m.Group}
+	if m.User != 0 { // the image knows no such user
+		p.main.Env = append([]corev1.EnvVar{{Name: "USER", Value: "trainyard"}, {Name: "HOME", Value: podDir + "/home"}}, p.main.Env...)
+	}
+	p.main.VolumeMounts = append(p.main.VolumeMounts, corev1.VolumeMount{Name: "trainyard", MountPath: podDir, SubPathExpr: replicaFolder})
+	p.Volumes = append(p.Volumes, corev1.Volume{Name: "trainyard", VolumeSource: hostPath(m.Work, corev1.HostPathDirectoryOrCreate)})
+	p.main.Command[0] = toolDir + "/agent"
+	p.mount("trainyard-agent", p.main.Command[0], true, hostPath(m.Executable, corev1.HostPathFile))
+	if m.Archive != "" {
+		p.agent.Archive = toolDir + "/code.tar"
+		p.mount("trainyard-code", p.agent.Archive, true, hostPath(m.Archive, corev1.HostPathFile))
+		p.mount("trainyard-project", m.Project, true, hostPath(m.Project, corev1.HostPathDirectory))
+	}
+}
+
+func hostPath(path string, kind corev1.HostPathType) corev1.VolumeSource {
+	return corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path, Type: &kind}}
+}
+
+// pod is a pod's spec in the making.
+type pod struct {
+	corev1.PodSpec
+	main  corev1.Container
+	agent agent.Spec
+	// dirSuffix follows the agent's folder, and unlike all else is left for the node to expand.
+	dirSuffix          string
+	isLocal, isProcess bool
+}
+
+func (p *pod) mount(name, target string, readOnly bool, source corev1.VolumeSource) {
+	p.Volumes = append(p.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	p.main.VolumeMounts = append(p.main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: target, ReadOnly: readOnly})
+}
+
+// link makes a path that is relative to the working folder stand for a folder.
+func (p *pod) link(relative, folder string) {
+	p.agent.Links = append(p.agent.Links, path.Join(p.agent.Start, relative)+":"+folder)
+}
+
+func (p *pod) finish() *corev1.PodSpec {
+	for _, arg := range p.agent.Args() {
+		p.main.Args = append(p.main.Args, literal(arg))
+	}
+	p.main.Args[1] += p.dirSuffix // --dir comes first
+	p.Containers = []corev1.Container{p.main}
+	return &p.PodSpec
+}
+
+// literal keeps Kubernetes from expanding $(NAME) in a text, and from halving $$.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }

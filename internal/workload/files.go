@@ -1,0 +1,46 @@
+package workload
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/store"
+)
+
+// Record describes the job to the file store.
+func (w Workload) Record() store.Record {
+	return store.Record{
+		Job:  store.Job{Namespace: w.GetNamespace(), Name: w.GetName(), UID: string(w.GetUID())},
+		Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp().Time, Archives: Archives(w),
+	}
+}
+
+// Archives lists what a job or its pod takes from the file store.
+func Archives(object metav1.Object) []store.Digest {
+	var digests []store.Digest
+	for text := range strings.SplitSeq(object.GetAnnotations()[trainyard.Archives], ",") {
+		if digest := store.Digest(text); digest.Validate() == nil {
+			digests = append(digests, digest)
+		}
+	}
+	return digests
+}
+
+// Origin says what made the job, or is nil if that is not known.
+func (w Workload) Origin() *trainyard.Origin {
+	var origin *trainyard.Origin
+	if json.Unmarshal([]byte(w.GetAnnotations()[trainyard.MadeBy]), &origin) != nil {
+		return nil
+	}
+	return origin
+}
+
+// SetOrigin records what made the job.
+func (w Workload) SetOrigin(origin trainyard.Origin) {
+	data, _ := json.Marshal(origin) // it has no field that can fail
+	w.SetAnnotations(labels.Merge(w.GetAnnotations(), labels.Set{trainyard.MadeBy: string(data)}))
+}
