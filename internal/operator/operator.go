@@ -1,4 +1,4 @@
-// Package operator runs the controllers as a cluster's Deployment does.
+// Package operator runs the controllers and the file server as a cluster's Deployment does.
 package operator
 
 import (
@@ -28,6 +28,7 @@ type Options struct {
 	LeaderElection               bool
 	Namespace                    string
 	ClusterDomain                string
+	Files                        FileOptions
 }
 
 // AddFlags registers the options.
@@ -37,10 +38,15 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the lease")
 	flags.StringVar(&o.Namespace, "leader-election-namespace", "", "where the lease is (default: the pod's namespace)")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
+	o.Files.addFlags(flags)
 }
 
 // Run runs the controllers until ctx ends or the lease is lost.
 func Run(ctx context.Context, options Options) error {
+	files, err := options.Files.open()
+	if err != nil {
+		return err
+	}
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return err
@@ -57,9 +63,14 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}, network)
+	}, network, files)
 	if err != nil {
 		return err
+	}
+	if files != nil {
+		if err := options.Files.serve(ctx, mgr, files); err != nil {
+			return err
+		}
 	}
 	synced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)

@@ -1,0 +1,155 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/store/remote"
+)
+
+// At most maxLargeLists lists of outputs that are longer than largeList are read at once.
+const (
+	largeList     = 1 << 20
+	maxLargeLists = 2
+)
+
+func (s *server) hasArchive(x *exchange) error {
+	stored, err := s.files.HasArchive(x.ctx, x.Job.Namespace, x.digest)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(remote.ArchiveStatus{Stored: stored})
+}
+
+func (s *server) putArchive(x *exchange) error {
+	blob, err := x.blob()
+	if err != nil {
+		return err
+	}
+	return s.files.ReceiveArchive(x.ctx, x.Job.Namespace, blob, x)
+}
+
+func (s *server) openArchive(x *exchange) error {
+	return x.sendContent(s.files.OpenArchive(x.ctx, x.Job.Namespace, x.digest))
+}
+
+func (s *server) jobs(x *exchange) error {
+	jobs, err := s.files.Jobs(x.ctx, x.Job.Namespace, x.request.URL.Query().Get("name"))
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]store.Usage{}, jobs...))
+}
+
+func (s *server) register(x *exchange) error {
+	var record store.Record
+	if err := x.receiveJSON(store.MaxRecordSize, &record); err != nil {
+		return err
+	}
+	record.Job = x.Job // the path is what was authorised
+	missing, err := s.files.Register(x.ctx, record)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(remote.Registration{Missing: missing})
+}
+
+// remove asks the gate again, now that the caller may learn the job's kind.
+func (s *server) remove(x *exchange) error {
+	record, err := s.files.Record(x.ctx, x.Job)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	x.Kind = record.Kind
+	if err := s.gate.Admit(x.ctx, x.token, x.Request); err != nil {
+		return err
+	}
+	return s.files.Remove(x.ctx, x.Job)
+}
+
+func (s *server) outputs(x *exchange) error {
+	x.response.Header().Set("Content-Type", "application/json")
+	separator := "["
+	err := s.files.EachOutputs(x.ctx, x.Job, x.Replica, func(outputs store.Outputs) error {
+		if _, err := io.WriteString(x, separator); err != nil {
+			return err
+		}
+		separator = ","
+		return x.sendJSON(outputs)
+	})
+	if err != nil {
+		return err
+	}
+	if !x.begun {
+		return x.sendJSON([]store.Outputs{})
+	}
+	_, err = io.WriteString(x, "]\n")
+	return err
+}
+
+func (s *server) putOutput(x *exchange) error {
+	blob, err := x.blob()
+	if err != nil {
+		return err
+	}
+	if err := s.registerForPod(x); err != nil {
+		return err
+	}
+	return s.files.ReceiveOutput(x.ctx, x.Job, x.Replica, blob, x)
+}
+
+func (s *server) commitOutputs(x *exchange) error {
+	if x.request.ContentLength > largeList {
+		select {
+		case s.largeLists <- struct{}{}:
+			defer func() { <-s.largeLists }()
+		case <-x.ctx.Done():
+			return x.ctx.Err()
+		}
+	}
+	var outputs store.Outputs
+	if err := x.receiveJSON(store.MaxOutputsSize, &outputs); err != nil {
+		return err
+	}
+	if outputs.Replica != x.Replica {
+		return fmt.Errorf("%w: the path names replica %.100q and the body %.100q; give the same", store.ErrInvalid, x.Replica, outputs.Replica)
+	}
+	if err := s.registerForPod(x); err != nil {
+		return err
+	}
+	return s.files.CommitOutputs(x.ctx, x.Job, outputs)
+}
+
+// registerForPod covers a job that kubectl made, whose pod saves before anybody has registered it.
+func (s *server) registerForPod(x *exchange) error {
+	if _, err := s.files.Record(x.ctx, x.Job); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	record, err := s.gate.JobOf(x.ctx, x.token)
+	if err == nil {
+		_, err = s.files.Register(x.ctx, record)
+	}
+	return err
+}
+
+func (s *server) openOutput(x *exchange) error {
+	return x.sendContent(s.files.OpenOutput(x.ctx, x.Job, x.Replica, x.digest))
+}
+
+func (s *server) logs(x *exchange) error {
+	logs, err := s.files.Logs(x.ctx, x.Job)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]store.Log{}, logs...))
+}
+
+func (s *server) openLog(x *exchange) error {
+	log, err := store.ParseLogID(x.request.PathValue("log"))
+	if err != nil {
+		return err
+	}
+	return x.sendContent(s.files.OpenLog(x.ctx, x.Job, log))
+}
