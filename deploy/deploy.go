@@ -15,7 +15,7 @@ const (
 	LoginPolicy = "trainyard-login"
 )
 
-// Files holds operator.yaml and crds/.
+// Files holds operator.yaml, login.yaml, access.yaml and crds/.
 //
-//go:embed operator.yaml crds/*.yaml
+//go:embed *.yaml crds/*.yaml
 var Files embed.FS

@@ -1,4 +1,4 @@
-# What "trainyard install" applies besides the CRDs. It fills in the image.
+# The operator. "trainyard install" fills in the image and the file store.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -35,6 +35,24 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # The file store has to know whether a plain Job still exists.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  # The file server asks who a caller is and what they may do.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [trainyard-login]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,6 +75,10 @@ rules:
     resources: [leases]
     resourceNames: [trainyard-operator]
     verbs: [get, update]
+  # Create is for the dry runs that test the policy.
+  - apiGroups: [trainyard.dev]
+    resources: [logins]
+    verbs: [get, list, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -100,6 +122,7 @@ spec:
     app.kubernetes.io/name: trainyard-operator
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: files, port: 8082, targetPort: files}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -127,6 +150,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
+            - {name: files, containerPort: 8082}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
             timeoutSeconds: 5

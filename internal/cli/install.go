@@ -4,53 +4,88 @@ import (
 	"context"
 	"time"
 
-	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/install"
 )
 
 func (a *app) installCommand() *cobra.Command {
-	var image string
+	var given install.Options
 	var dryRun bool
 	var timeout time.Duration
 	command := &cobra.Command{
-		Use:     "install --image REF",
-		Short:   "Install or upgrade Trainyard on a cluster",
-		Long:    "Install or upgrade the CRDs and the operator on a cluster, and wait until it works. Running jobs are not disturbed.",
+		Use:   "install --image REF",
+		Short: "Install or upgrade Trainyard on a cluster",
+		Long: "Install or upgrade the CRDs, the operator and its file store on a cluster, and wait until they work. Running jobs are not disturbed. " +
+			"A flag that is left out keeps its value from the last install.",
 		Example: "  make image PUSH=registry.example.com/trainyard:dev\n  trainyard install --context prod --image registry.example.com/trainyard:dev",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if _, err := reference.ParseNormalizedNamed(image); err != nil {
-				return usagef("--image %q is not the name of an image: %v", image, err)
-			}
 			if a.namespace != "" && a.namespace != deploy.Namespace {
 				return usagef("the operator always runs in namespace %s, and serves all; leave out -n", deploy.Namespace)
 			}
-			if dryRun {
-				objects, err := install.Objects(image)
-				if err != nil {
-					return err
-				}
-				return a.printObjects(objects)
+			if given.Replicas < 1 {
+				return usagef("--replicas must be at least 1; to stop the operator, use: trainyard uninstall")
 			}
 			ctx, cancel := context.WithTimeout(command.Context(), timeout)
 			defer cancel()
-			if err := a.connectCluster(ctx, "install"); err != nil {
+			var earlier install.Options
+			if !dryRun {
+				if err := a.connectCluster(ctx, "install"); err != nil {
+					return err
+				}
+				var err error
+				if earlier, err = install.Earlier(ctx, a.target.Client); err != nil {
+					return err
+				}
+			}
+			options := given.Over(earlier, command.Flags().Changed)
+			if err := options.Validate(); err != nil {
+				return usagef("%v", err)
+			}
+			if !dryRun {
+				return a.install(ctx, options)
+			}
+			objects, err := install.Objects(options)
+			if err != nil {
 				return err
 			}
-			a.sayf("Installing on %s.", a.target.Name)
-			if err := install.Install(ctx, a.target.Client, image, func(news string) { a.sayOnce("  " + news) }); err != nil {
-				return err
-			}
-			a.sayf("Trainyard is running in namespace %s.", deploy.Namespace)
-			return nil
+			return a.printObjects(objects)
 		},
 	}
-	command.Flags().StringVar(&image, "image", "", "the operator's image, from make image")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the YAML and change nothing")
+	addInstallFlags(command.Flags(), &given)
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the YAML for these flags alone, and change nothing")
 	command.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait for the operator")
 	cobra.CheckErr(command.MarkFlagRequired("image"))
 	return command
+}
+
+func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
+	flags.StringVar(&options.Image, "image", "", "the image of the operator and the agent, from make image")
+	flags.Int32Var(&options.Replicas, "replicas", 1, "the operator's replicas; more than one need S3 or a ReadWriteMany claim")
+	flags.StringVar(&options.StorageClass, "storage-class", "", "the StorageClass of the file store's claim (default: the cluster's)")
+	flags.Var((*byteSize)(&options.StorageSize), "storage-size", "the size of the file store's claim (default 20Gi)")
+	flags.StringVar(&options.StorageClaim, "storage-claim", "", "keep the files on this existing claim in "+deploy.Namespace)
+	flags.StringVar(&options.S3.URL, "s3-url", "", "keep the files in s3://BUCKET/PREFIX")
+	flags.StringVar(&options.S3.Endpoint, "s3-endpoint", "", "the URL of the S3 server (default: AWS)")
+	flags.StringVar(&options.S3.Region, "s3-region", "", "the bucket's region (default: ask the bucket)")
+	flags.StringVar(&options.S3Secret, "s3-secret", "", "a Secret in "+deploy.Namespace+" with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (default: the pod's AWS role)")
+	flags.BoolVar(&options.SwitchStore, "switch-store", false, "agree to a store other than the last one, whose files stay behind")
+	flags.DurationVar(&options.Retention.Duration, "retention", 0, "free the files of jobs that have been over for this long, such as 720h (default: never)")
+	flags.StringVar(&options.PackageIndex, "package-index", "", "the URL from which scripts get missing Python packages")
+	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for pytorch, tensorflow or none, each also with -gpu")
+}
+
+func (a *app) install(ctx context.Context, options install.Options) error {
+	a.sayf("Installing on %s.", a.target.Name)
+	if err := install.Install(ctx, a.target.Client, options, func(news string) { a.sayOnce("  " + news) }); err != nil {
+		return err
+	}
+	if err := install.TryStore(ctx, a.target.Files()); err != nil {
+		return err
+	}
+	a.sayf("Trainyard is running in namespace %s, with its files in %s.", deploy.Namespace, options.Store())
+	return nil
 }

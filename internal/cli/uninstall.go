@@ -14,15 +14,15 @@ func (a *app) uninstallCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove the operator from a cluster",
-		Long:  "Remove the operator from a cluster. The CRDs, the jobs and their pods stay, and a later install takes them up again.",
+		Long:  "Remove the operator from a cluster. The jobs, their pods and the file store stay, and a later install takes them up again.",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
 			if err := a.connectCluster(ctx, "uninstall"); err != nil {
 				return err
 			}
-			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every PyTorchJob and TFJob on "+a.target.Name+"?")) {
-				return errors.New("--purge deletes everybody's PyTorchJobs and TFJobs; nothing was changed. Add --yes to go ahead")
+			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every PyTorchJob and TFJob on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {
+				return errors.New("--purge deletes everybody's PyTorchJobs and TFJobs, and the volume claim with all stored code, logs and outputs; nothing was changed. Add --yes to go ahead")
 			}
 			ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 			defer cancel()
@@ -32,14 +32,14 @@ func (a *app) uninstallCommand() *cobra.Command {
 			case !removed:
 				a.sayf("Trainyard is not installed on %s.", a.target.Name)
 			case purge:
-				a.sayf("Removed the operator, its namespace, the CRDs and their jobs from %s.", a.target.Name)
+				a.sayf("Removed the operator, its namespace with the file store's claim, the CRDs and their jobs from %s. Files in a bucket are kept.", a.target.Name)
 			default:
-				a.sayf("Removed the operator from %s. Its namespace, the CRDs and the jobs are kept; --purge deletes them.", a.target.Name)
+				a.sayf("Removed the operator from %s. Its namespace with the file store's claim, the CRDs and the jobs are kept; --purge deletes them.", a.target.Name)
 			}
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&purge, "purge", false, "also delete the operator's namespace and the CRDs, and so all their jobs")
+	command.Flags().BoolVar(&purge, "purge", false, "also delete the operator's namespace, the file store's claim and the CRDs, and so all their jobs")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before --purge")
 	return command
 }

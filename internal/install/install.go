@@ -5,36 +5,48 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
-	"github.com/trainyard-ml/trainyard/internal/job"
 )
+
+// podBinding says which service accounts' pods may use the file store. It is the administrator's once it exists.
+const podBinding = "trainyard-pod"
 
 var operatorKey = client.ObjectKey{Namespace: deploy.Namespace, Name: deploy.Name}
 
 // Install applies an installation, or upgrades one, and waits until its operator
 // leads. It calls progress with each new thing that it is waiting for.
-func Install(ctx context.Context, cluster client.Client, image string, progress func(string)) error {
-	objects, err := Objects(image)
+func Install(ctx context.Context, cluster client.Client, options Options, progress func(string)) error {
+	objects, err := Objects(options)
 	if err != nil {
 		return err
+	}
+	if err := checkStorage(ctx, cluster, options); err != nil {
+		return fmt.Errorf("%w\nNothing was changed", err)
 	}
 	if err := Definitions(ctx, cluster); err != nil {
 		return err
 	}
-	for _, object := range slices.DeleteFunc(objects, isCRD) {
+	if err := stopRollingUpdates(ctx, cluster, options); err != nil {
+		return err
+	}
+	for _, object := range slices.DeleteFunc(objects, isJobCRD) {
+		if object.GetKind() == "ClusterRoleBinding" && object.GetName() == podBinding {
+			if existing, err := find(ctx, cluster, object); err != nil {
+				return err
+			} else if existing != nil {
+				continue
+			}
+		}
 		if err := apply(ctx, cluster, object); err != nil {
 			return err
 		}
@@ -54,7 +66,18 @@ func Install(ctx context.Context, cluster client.Client, image string, progress 
 	return err
 }
 
-// Definitions applies the CRDs and waits until they are served. It changes
+// stopRollingUpdates changes the strategy of an existing Deployment. Applying
+// cannot: the rollingUpdate that the API server filled in would stay, and be refused.
+func stopRollingUpdates(ctx context.Context, cluster client.Client, options Options) error {
+	if options.strategy() != appsv1.RecreateDeploymentStrategyType {
+		return nil
+	}
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: deploy.Namespace, Name: deploy.Name}}
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
+	return client.IgnoreNotFound(cluster.Patch(ctx, deployment, patch))
+}
+
+// Definitions applies the CRDs of jobs and waits until they are served. It changes
 // nothing if one of them belongs to another installation.
 func Definitions(ctx context.Context, cluster client.Client) error {
 	crds, err := definitions()
@@ -98,100 +121,10 @@ func find(ctx context.Context, cluster client.Client, object *unstructured.Unstr
 	return existing, nil
 }
 
-func apply(ctx context.Context, cluster client.Client, object *unstructured.Unstructured) error {
-	err := cluster.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner(manager), client.ForceOwnership)
+func apply(ctx context.Context, cluster client.Client, object *unstructured.Unstructured, options ...client.ApplyOption) error {
+	err := cluster.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.FieldOwner(manager), client.ForceOwnership)...)
 	if err != nil {
 		return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 	}
 	return nil
-}
-
-// awaited says what the operator is still short of, or "" once it works.
-func awaited(ctx context.Context, cluster client.Client) (string, error) {
-	var deployment appsv1.Deployment
-	if err := cluster.Get(ctx, operatorKey, &deployment); err != nil {
-		return "", err
-	}
-	var pods corev1.PodList
-	if err := cluster.List(ctx, &pods, client.InNamespace(deploy.Namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)); err != nil {
-		return "", err
-	}
-	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	status, wanted := deployment.Status, ptr.Deref(deployment.Spec.Replicas, 1)
-	if wanted == 0 {
-		return "", fmt.Errorf("the operator is scaled to zero; start it with: kubectl -n %s scale deployment %s --replicas 1", deploy.Namespace, deploy.Name)
-	}
-	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < wanted || status.Replicas > wanted || status.AvailableReplicas < wanted {
-		return trouble(&deployment, pods.Items), nil
-	}
-	var lease coordinationv1.Lease
-	if err := cluster.Get(ctx, operatorKey, &lease); client.IgnoreNotFound(err) != nil {
-		return "", err
-	}
-	if !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), pod.Name+"_")
-	}) {
-		return "waiting for the operator to take the lead", nil
-	}
-	return "", nil
-}
-
-func trouble(deployment *appsv1.Deployment, pods []corev1.Pod) string {
-	for _, condition := range deployment.Status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure {
-			return condition.Message
-		}
-	}
-	for i := range pods {
-		if obstacle := job.ObstacleOf(&pods[i]); obstacle != nil {
-			return obstacle.Message
-		}
-		if job.Restarts(&pods[i]) > 0 {
-			return job.Failure(&pods[i])
-		}
-	}
-	return "waiting for the operator's pod"
-}
-
-// Uninstall removes the operator and waits until it is gone. With purge it also
-// removes the CRDs, and so every job. It reports whether there was anything to remove.
-func Uninstall(ctx context.Context, cluster client.Client, purge bool) (bool, error) {
-	objects, err := Objects("")
-	if err != nil {
-		return false, err
-	}
-	removed := false
-	for _, object := range slices.Backward(objects) {
-		// The namespace may hold things of its owners', such as a pull secret.
-		if !purge && (isCRD(object) || object.GetKind() == "Namespace") {
-			continue
-		}
-		existing, err := find(ctx, cluster, object)
-		if err != nil {
-			return false, err
-		}
-		if existing == nil || existing.Labels[managedByLabel] != manager {
-			continue
-		}
-		propagation := metav1.DeletePropagationBackground
-		if object.GetKind() == "Deployment" {
-			propagation = metav1.DeletePropagationForeground
-		}
-		if err := cluster.Delete(ctx, object, client.PropagationPolicy(propagation)); client.IgnoreNotFound(err) != nil {
-			return false, err
-		}
-		// One at a time: the operator needs its rights until it has given up its lease.
-		if err := awaitGone(ctx, cluster, object); err != nil {
-			return false, fmt.Errorf("waiting for %s %s to go: %w", object.GetKind(), object.GetName(), err)
-		}
-		removed = true
-	}
-	return removed, nil
-}
-
-func awaitGone(ctx context.Context, cluster client.Client, object *unstructured.Unstructured) error {
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		existing, err := find(ctx, cluster, object)
-		return existing == nil, err
-	})
 }

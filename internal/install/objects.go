@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,23 +26,24 @@ const (
 	digestAnnotation = trainyard.Prefix + "digest"
 )
 
-// Objects returns a whole installation, in the order in which it is applied.
-func Objects(image string) ([]*unstructured.Unstructured, error) {
-	crds, err := definitions()
+// Objects returns a whole installation, in the order in which it is applied. The
+// policy comes before Logins exist, and those before anybody may create one.
+func Objects(options Options) ([]*unstructured.Unstructured, error) {
+	objects, err := definitions()
 	if err != nil {
 		return nil, err
 	}
-	operator, err := load("operator.yaml")
-	if err != nil {
-		return nil, err
-	}
-	for _, object := range operator {
-		containers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers")
-		if containers, ok := containers.([]any); ok {
-			containers[0].(map[string]any)["image"] = image
+	for _, name := range []string{"login.yaml", "crds/trainyard.dev_logins.yaml", "operator.yaml", "access.yaml"} {
+		loaded, err := load(name)
+		if err != nil {
+			return nil, err
 		}
+		objects = append(objects, loaded...)
 	}
-	return append(crds, operator...), nil
+	// The Deployment goes last, after all that it needs.
+	i := slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" })
+	configured, err := options.configure(objects[i])
+	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
 func definitions() ([]*unstructured.Unstructured, error) {
@@ -73,13 +76,13 @@ func load(name string) ([]*unstructured.Unstructured, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		object.SetLabels(labels.Merge(object.GetLabels(), map[string]string{managedByLabel: manager}))
-		if isCRD(object) {
+		if isJobCRD(object) {
 			object.SetAnnotations(map[string]string{digestAnnotation: fmt.Sprintf("%x", sha256.Sum256(data))})
 		}
 		objects = append(objects, object)
 	}
 }
 
-func isCRD(object *unstructured.Unstructured) bool {
-	return object.GetKind() == "CustomResourceDefinition"
+func isJobCRD(object *unstructured.Unstructured) bool {
+	return object.GetKind() == "CustomResourceDefinition" && strings.HasSuffix(object.GetName(), ".kubeflow.org")
 }

@@ -1,0 +1,125 @@
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/settings"
+)
+
+const (
+	// filesPort is that of deploy.FilesPort in operator.yaml.
+	filesPort = 8082
+	// imageGroup is the group of the image's user, which has to write to the volume.
+	imageGroup = 65532
+	mountPath  = "/var/lib/trainyard"
+)
+
+// secretKeys are what the Secret of a bucket must hold.
+var secretKeys = []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
+
+// configure returns the objects that depend on the options, ending with the Deployment.
+func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	var deployment appsv1.Deployment
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(template.Object, &deployment); err != nil {
+		return nil, err
+	}
+	o.configureDeployment(&deployment.Spec)
+	remembered, err := json.Marshal(o)
+	if err != nil {
+		return nil, err
+	}
+	public := settings.Settings{
+		AgentImage: o.Image, ServerURL: fmt.Sprintf("http://%s.%s.svc:%d", deploy.Name, deploy.Namespace, filesPort),
+		PackageIndex: o.PackageIndex, Images: o.Images,
+	}
+	typed := []any{configMap(optionsName, map[string]string{optionsKey: string(remembered)}), configMap(settings.ConfigMap, public.Data())}
+	if o.makesClaim() {
+		typed = append(typed, o.newClaim())
+	}
+	var objects []*unstructured.Unstructured
+	for _, object := range append(typed, &deployment) {
+		converted, err := toUnstructured(object)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, converted)
+	}
+	return objects, nil
+}
+
+// strategy keeps a new pod from waiting for a volume that the old one holds.
+func (o Options) strategy() appsv1.DeploymentStrategyType {
+	if o.S3.URL == "" && o.Replicas <= 1 {
+		return appsv1.RecreateDeploymentStrategyType
+	}
+	return appsv1.RollingUpdateDeploymentStrategyType
+}
+
+func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
+	spec.Replicas, spec.Strategy.Type = new(max(o.Replicas, 1)), o.strategy()
+	pod := &spec.Template.Spec
+	operator := &pod.Containers[0]
+	operator.Image = o.Image
+	flag := func(name, value string) {
+		if value != "" {
+			operator.Args = append(operator.Args, "--"+name+"="+value)
+		}
+	}
+	if o.S3.URL == "" {
+		flag("store", mountPath+"/store") // a volume's root is not ours alone: it has lost+found
+		operator.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mountPath}}
+		pod.Volumes = []corev1.Volume{{Name: "store", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: o.claim()},
+		}}}
+		pod.SecurityContext.FSGroup, pod.SecurityContext.FSGroupChangePolicy = new(int64(imageGroup)), new(corev1.FSGroupChangeOnRootMismatch)
+	}
+	flag("store", o.S3.URL)
+	flag("s3-endpoint", o.S3.Endpoint)
+	flag("s3-region", o.S3.Region)
+	if o.Retention.Duration > 0 {
+		flag("retention", o.Retention.Duration.String())
+	}
+	if o.S3Secret != "" {
+		for _, key := range secretKeys {
+			operator.Env = append(operator.Env, corev1.EnvVar{Name: key, ValueFrom: &corev1.EnvVarSource{
+				SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: o.S3Secret}, Key: key},
+			}})
+		}
+	}
+}
+
+func (o Options) newClaim() *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}, ObjectMeta: owned(ownClaim),
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: o.size()}},
+		},
+	}
+	if o.StorageClass != "" {
+		claim.Spec.StorageClassName = &o.StorageClass
+	}
+	return claim
+}
+
+func configMap(name string, data map[string]string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: owned(name), Data: data}
+}
+
+func owned(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: deploy.Namespace, Name: name, Labels: map[string]string{managedByLabel: manager}}
+}
+
+func toUnstructured(object any) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	delete(content, "status")
+	return &unstructured.Unstructured{Object: content}, err
+}

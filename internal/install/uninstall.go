@@ -1,0 +1,62 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Uninstall removes the operator and waits until it is gone. With purge it also
+// removes the CRDs, and so every job, and the namespace with its claims.
+// It reports whether there was anything to remove.
+func Uninstall(ctx context.Context, cluster client.Client, purge bool) (bool, error) {
+	objects, err := Objects(Options{})
+	if err != nil {
+		return false, err
+	}
+	removed := false
+	for _, object := range slices.Backward(objects) {
+		if !purge && outlastsOperator(object) {
+			continue
+		}
+		existing, err := find(ctx, cluster, object)
+		if err != nil {
+			return false, err
+		}
+		if existing == nil || existing.Labels[managedByLabel] != manager {
+			continue
+		}
+		propagation := metav1.DeletePropagationBackground
+		if object.GetKind() == "Deployment" {
+			propagation = metav1.DeletePropagationForeground
+		}
+		if err := cluster.Delete(ctx, object, client.PropagationPolicy(propagation)); client.IgnoreNotFound(err) != nil {
+			return false, err
+		}
+		// One at a time: the operator needs its rights until it has given up its lease.
+		if err := awaitGone(ctx, cluster, object); err != nil {
+			return false, fmt.Errorf("waiting for %s %s to go: %w", object.GetKind(), object.GetName(), err)
+		}
+		removed = true
+	}
+	return removed, nil
+}
+
+// outlastsOperator reports whether a later install needs an object. The namespace
+// may also hold things of its owners', such as a pull secret.
+func outlastsOperator(object *unstructured.Unstructured) bool {
+	return isJobCRD(object) || object.GetKind() == "Namespace" || object.GetKind() == "PersistentVolumeClaim" || object.GetName() == optionsName
+}
+
+func awaitGone(ctx context.Context, cluster client.Client, object *unstructured.Unstructured) error {
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		existing, err := find(ctx, cluster, object)
+		return existing == nil, err
+	})
+}
