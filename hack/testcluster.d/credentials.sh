@@ -20,6 +20,11 @@ new_cert() {
 # new_user NAME SUBJECT [ALT_NAMES] writes a certificate and NAME.kubeconfig.
 new_user() {
 	new_cert "$1" ca "${@:2}"
+	write_kubeconfig "$1" "{client-certificate: $PKI/$1.crt, client-key: $PKI/$1.key}"
+}
+
+# write_kubeconfig NAME CREDENTIALS writes NAME.kubeconfig.
+write_kubeconfig() {
 	cat >"$RUN/$1.kubeconfig" <<EOF
 apiVersion: v1
 kind: Config
@@ -30,7 +35,7 @@ clusters:
   cluster: {server: "https://$CP_IP:6443", certificate-authority: $PKI/ca.crt}
 users:
 - name: $1
-  user: {client-certificate: $PKI/$1.crt, client-key: $PKI/$1.key}
+  user: $2
 EOF
 }
 
@@ -51,4 +56,35 @@ create_credentials() {
 	for node in $(nodes); do
 		new_user "$node" "/O=system:nodes/CN=system:node:$node" "IP:$(node_ip "$node"),DNS:$node"
 	done
+}
+
+# subject_of NAME [GROUP...] prints the subject of a user's certificate.
+subject_of() {
+	local name subject=
+	for name; do
+		[[ $name =~ ^[[:alnum:]][[:alnum:]@._-]*$ ]] || die "a user or group may only hold letters, digits and @._-, got: $name"
+	done
+	for name in "${@:2}"; do subject+=/O=$name; done
+	echo "$subject/CN=$1"
+}
+
+# The files of users have a prefix, so that no name replaces a daemon's credentials.
+cmd_cert_user() {
+	local subject
+	need_cluster
+	subject=$(subject_of "$@")
+	new_user "cert-user-$1" "$subject"
+	echo "$RUN/cert-user-$1.kubeconfig"
+}
+
+cmd_exec_user() {
+	local file=exec-user-$1 version=client.authentication.k8s.io/v1 subject
+	need_cluster
+	subject=$(subject_of "$@")
+	new_cert "$file" ca "$subject"
+	jq -n --arg version "$version" --rawfile cert "$PKI/$file.crt" --rawfile key "$PKI/$file.key" \
+		'{apiVersion: $version, kind: "ExecCredential", status: {clientCertificateData: $cert, clientKeyData: $key}}' \
+		>"$PKI/$file.json"
+	write_kubeconfig "$file" "{exec: {apiVersion: $version, command: /bin/cat, args: [\"$PKI/$file.json\"], interactiveMode: Never}}"
+	echo "$RUN/$file.kubeconfig"
 }
