@@ -94,7 +94,7 @@ func largest(entries []entry, byCount bool) []Share {
 	for i := range shares {
 		for strings.HasSuffix(shares[i].Path, "/") {
 			heaviest := sharesOf(shares[i].Path)[0]
-			if weight(heaviest) < weight(shares[i])/10*9+1 {
+			if weight(heaviest)*10 <= weight(shares[i])*9 {
 				break
 			}
 			shares[i] = heaviest

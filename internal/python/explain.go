@@ -98,8 +98,11 @@ func (l *layer) explain(ctx context.Context, output *transcript, index string) e
 		if at := slices.IndexFunc(l.requirements, func(r requirement) bool { return r.name == parsed.name && r.file != "" }); at >= 0 {
 			message, wanted = l.requirements[at].place.String()+": ", l.requirements[at].String()
 		}
-		message += fmt.Sprintf("%s has no %s for Python %s; correct the name or version, or %s for an index that has it and lets you in%s",
+		message += fmt.Sprintf("%s has no %s for Python %s; correct the name or version, or %s for an index that has it%s",
 			index, wanted, l.base.version(), setIndex, orImage)
+		if strings.Contains(index, "@") {
+			message += " (wrong credentials look the same)" // pip keeps quiet about a refusal
+		}
 	case output.mentions(signsOfConflict...):
 		message = fmt.Sprintf("the packages in %s cannot be installed together for Python %s; loosen the versions named above", source, l.base.version())
 	default:

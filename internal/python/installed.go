@@ -167,3 +167,14 @@ func (s installed) withDependencies(requirements []requirement) map[string]bool 
 	}
 	return names
 }
+
+// gapsUnder lists what the packages under a folder depend on and do not find.
+func (s installed) gapsUnder(dir string) string {
+	var gaps []requirement
+	for _, found := range s.packages {
+		if _, own := within(dir, found.metadata); own {
+			gaps = append(gaps, s.unmet(applicable(found.requires(), s.markers, ""))...)
+		}
+	}
+	return strings.Join(slices.Sorted(slices.Values(installerLines(gaps))), "\n")
+}

@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// readyFile marks an environment whose installer ran to its end.
+// readyFile marks an environment whose installer ran to its end. It lists the gaps
+// that the installer chose to leave, as uv does for overrides.
 const readyFile = "trainyard-ready"
 
 // layer is a virtual environment that sees the packages of a base interpreter, and
@@ -80,31 +81,28 @@ func (l *layer) key() string {
 
 // reuse returns the environment if it is finished, and the base has not changed under it.
 func (l *layer) reuse(ctx context.Context) *interpreter {
-	if !isFile(filepath.Join(l.dir, readyFile)) {
+	gapsWhenBuilt, err := readText(filepath.Join(l.dir, readyFile))
+	if err != nil {
 		return nil
 	}
 	python, err := probe(ctx, l.program(), l.Env, l.modules)
-	if err != nil || len(l.lacking(python)) > 0 {
+	if err != nil {
+		return nil
+	}
+	if have := python.installed(); len(l.lacking(have)) > 0 || have.gapsUnder(python.prefix) != gapsWhenBuilt {
 		return nil
 	}
 	return python
 }
 
-// lacking returns what the project, or a package installed for it, does not find in the environment.
-func (l *layer) lacking(python *interpreter) []requirement {
-	have := python.installed()
-	wanted := wishes{slices.Clone(l.requirements), l.constraints}
-	for _, found := range have.packages {
-		if _, own := within(python.prefix, found.metadata); own && have.packages[found.name] != l.inherited.packages[found.name] {
-			wanted.requirements = append(wanted.requirements, applicable(found.requires(), have.markers, "")...)
-		}
+// lacking returns what the project does not find in the environment. URLs are left
+// out, as the installer has fetched them, and may record them in another spelling.
+func (l *layer) lacking(have installed) []requirement {
+	named := slices.DeleteFunc(slices.Clone(l.requirements), func(r requirement) bool { return r.name == "" })
+	for i := range named {
+		named[i].url = ""
 	}
-	// The installer has fetched the URLs, and may record them in another spelling.
-	wanted.requirements = slices.DeleteFunc(wanted.requirements, func(r requirement) bool { return r.name == "" })
-	for i := range wanted.requirements {
-		wanted.requirements[i].url = ""
-	}
-	return wanted.unmet(have)
+	return wishes{named, l.constraints}.unmet(have)
 }
 
 func (l *layer) acquire(ctx context.Context) (err error) {
@@ -147,11 +145,15 @@ func (l *layer) build(ctx context.Context, isNew bool) (*interpreter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %s after installing into it: %w; check the packages in %s", l.program(), err, l.Dependencies.Source)
 	}
-	if lacking := l.lacking(python); len(lacking) > 0 {
+	have := python.installed()
+	if lacking := l.lacking(have); len(lacking) > 0 {
 		return nil, fmt.Errorf("even after installing, Python does not find %s; take other versions off PYTHONPATH, or %s",
 			Redact(summarize(lacking)), l.fix("activate an environment that has them", "name an image that has them with --image"))
 	}
-	return python, l.cannotWrite(errors.Join(l.inheritPrograms(), os.WriteFile(filepath.Join(l.dir, readyFile), nil, 0o600)))
+	if err = l.inheritPrograms(); err == nil {
+		err = os.WriteFile(filepath.Join(l.dir, readyFile), []byte(have.gapsUnder(python.prefix)), 0o600)
+	}
+	return python, l.cannotWrite(err)
 }
 
 func summarize(requirements []requirement) string {
