@@ -1,7 +1,8 @@
 """Train a Fashion-MNIST classifier with Lightning, on one node or several.
 
 Lightning finds the other nodes through NODE_RANK, MASTER_ADDR and MASTER_PORT, which
-`trainyard run` gives to the pods of an Indexed Job. Without them the script trains alone.
+`trainyard run` gives to a script's workers and to the pods of an Indexed Job. Without them
+the script trains alone.
 """
 
 from __future__ import annotations
@@ -70,12 +71,13 @@ def main() -> None:
     train_data, test_data = load("train", args.data), load("test", args.data)
     torch.manual_seed(0)
     model = Classifier()
+    devices = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     trainer = lightning.Trainer(
         # Not "auto": that picks Apple's GPUs, which cannot do distributed training.
         accelerator="cuda" if torch.cuda.is_available() else "cpu",
         strategy="ddp",
-        devices=1,
-        num_nodes=int(os.environ.get("WORLD_SIZE", "1")),
+        devices=devices,
+        num_nodes=int(os.environ.get("WORLD_SIZE", "1")) // devices,
         max_epochs=args.epochs,
         logger=False,
         enable_checkpointing=False,
