@@ -32,14 +32,13 @@ type Share struct {
 }
 
 // TooLargeError says that a folder is over the limit on size, or over MaxEntries.
+// The caller adds the fix, which depends on its flags.
 type TooLargeError struct {
 	Root        string
 	Size, Limit int64
 	// TooMany says that counting stopped at MaxEntries, so Size is a lower bound.
 	TooMany bool
 	Largest []Share
-
-	isData bool
 }
 
 func (e *TooLargeError) Error() string {
@@ -57,10 +56,7 @@ func (e *TooLargeError) Error() string {
 		}
 		text.WriteByte('\n')
 	}
-	if e.isData {
-		return text.String() + "Put the data on a volume, or name a smaller folder"
-	}
-	return text.String() + "List what the job does not need in " + IgnoreFile
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 func formatSize(size int64) string { return humanize.IBytes(uint64(size)) }

@@ -32,7 +32,7 @@ func Scan(root string, o Options) (*Listing, error) {
 	}
 	tooMany := errors.Is(err, errTooMany)
 	if tooMany || err == nil && o.Limit > 0 && listing.Size > o.Limit {
-		return nil, &TooLargeError{root, listing.Size, o.Limit, tooMany, largest(listing.entries, tooMany), o.Everything}
+		return nil, &TooLargeError{root, listing.Size, o.Limit, tooMany, largest(listing.entries, tooMany)}
 	}
 	if err != nil {
 		return nil, err

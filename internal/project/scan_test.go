@@ -77,6 +77,7 @@ func TestWhatIsShipped(t *testing.T) {
 		"in an emptied folder":      {files: tree{".git/": "", ".gitignore": "try/*", "try/a.py": ""}, root: "try", want: "a.py"},
 		"a repository within":       {files: tree{".gitignore": "*.txt", "lib/.git": "gitdir: ../.git/m", ".git/m/info/exclude": "b", "lib/a.txt": "", "lib/b": ""}, want: ".gitignore lib/a.txt"},
 		"rules from PowerShell":     {files: tree{".gitignore": "\xff\xfeb\x00\r\x00\n\x00", "a": "", "b": ""}, want: ".gitignore a"},
+		"rules from an old Mac":     {files: tree{".gitignore": "b\rc\r", "a": "", "b": ""}, want: ".gitignore a"},
 		"an environment at the top": {files: tree{"pyvenv.cfg": "", "lib/x": "", "t.py": "", "a/lib/y": ""}, want: "a/lib/y t.py"},
 		"data":                      {files: tree{".gitignore": "*", ".trainyardignore": "*", "a": "", ".env": ""}, options: Options{Everything: true}, want: ".gitignore .trainyardignore a"},
 	} {
@@ -115,7 +116,7 @@ func TestTooLargeNamesTheLargestPaths(t *testing.T) {
 	root := tree{"runs/old/a": block + block, "runs/old/b": block + block, "runs/notes": "x", "model.pt": block}.create(t)
 	mustScan(t, root, Options{Limit: 5*1024 + 1})
 	_, err := Scan(root, Options{Limit: 4096})
-	wantError(t, err, "holds 5.0 KiB, over the limit of 4.0 KiB", "4.0 KiB  runs/old/ (2 files)\n   1.0 KiB  model.pt\n", IgnoreFile)
+	wantError(t, err, "holds 5.0 KiB, over the limit of 4.0 KiB", "4.0 KiB  runs/old/ (2 files)\n   1.0 KiB  model.pt")
 }
 
 func TestCountingStopsAtTheLimit(t *testing.T) {

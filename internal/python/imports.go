@@ -16,9 +16,6 @@ const (
 
 // Imports is what a script imports, itself or through the project's own modules.
 type Imports struct {
-	// Files are the script and the modules of the project that it imports, relative to the root.
-	Files []string
-
 	script string
 	// external are the imports that the project does not provide.
 	external                                []importStatement
@@ -52,10 +49,7 @@ type importWalk struct {
 }
 
 func (w *importWalk) parse(file, text string) {
-	name, inside := within(w.root, file)
-	if inside {
-		w.Files = append(w.Files, name)
-	}
+	name, _ := within(w.root, file)
 	parsed := parseSource(name, text)
 	w.parsed[file], w.bytes = parsed, w.bytes+len(text)
 	w.altersImports = w.altersImports || parsed.altersImports

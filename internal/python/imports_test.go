@@ -49,8 +49,8 @@ func TestOwnModulesAreFollowed(t *testing.T) {
 	if got := r.modulesToCheck(); !slices.Equal(got, []string{"one", "three", "two", "four"}) {
 		t.Errorf("would check %q", got)
 	}
-	if framework, _ := r.Imports.Framework(); framework != PyTorch || len(r.Imports.Files) != 8 {
-		t.Errorf("got %s from %q", framework, r.Imports.Files)
+	if framework, _ := r.Imports.Framework(); framework != PyTorch {
+		t.Errorf("got %s", framework)
 	}
 }
 

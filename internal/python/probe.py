@@ -3,7 +3,7 @@
 import os
 import sys
 
-if sys.version_info[0] < 3:
+if sys.version_info[0] < 3:  # noqa: UP036
     sys.exit("it is Python 2")
 if sys.path[:1] == [""]:
     del sys.path[0]
