@@ -139,7 +139,7 @@ func (r *replica) connect() (*saver, error) {
 		return strings.TrimSpace(string(token)), err
 	}}
 	return &saver{
-		files: files, job: store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, workspace: r.workspace, limit: r.MaxOutputs,
+		files: files, job: store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, workspace: r.workspace, limit: r.MaxOutputs, settle: 2 * time.Second,
 		saved: store.Outputs{Replica: os.Getenv(trainyard.ReplicaVariable), Attempt: attempt}, sent: map[string]store.File{},
 	}, nil
 }

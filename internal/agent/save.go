@@ -16,11 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
-const (
-	parallelTransfers = 4
-	// settleTime is how long a running script must have left a file alone before it is saved.
-	settleTime = 2 * time.Second
-)
+const parallelTransfers = 4
 
 // errChanging says that a file was written to while it was being saved.
 var errChanging = errors.New("is still being written")
@@ -31,6 +27,8 @@ type saver struct {
 	job       store.Job
 	workspace workspace.Workspace
 	limit     int64
+	// settle is how long a running script must have left a file alone before it is saved.
+	settle time.Duration
 	// saved is the last set that was committed.
 	saved store.Outputs
 
@@ -113,7 +111,7 @@ func (s *saver) send(ctx context.Context, file store.File, running bool) (store.
 		return earlier, nil
 	}
 	err := errChanging
-	if !running || time.Since(file.ModifiedAt).Abs() > settleTime {
+	if !running || time.Since(file.ModifiedAt).Abs() > s.settle {
 		file.Blob, err = s.put(ctx, file)
 	}
 	if err != nil {

@@ -133,7 +133,7 @@ func (a *app) printLineAsJSON(line follow.Line) {
 	_ = json.NewEncoder(a).Encode(struct {
 		Replica   string `json:"replica"`
 		Container string `json:"container,omitempty"`
-		Attempt   int    `json:"attempt"`
 		Text      string `json:"text"`
-	}{line.Replica, line.Container, line.Attempt, string(line.Text)})
+		Attempt   int    `json:"attempt"`
+	}{line.Replica, line.Container, string(line.Text), line.Attempt})
 }

@@ -51,8 +51,10 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	}
 	for _, found := range all {
 		for _, job := range found.stored {
-			if err := a.removeFiles(ctx, job); err != nil {
-				return fmt.Errorf("the logs and outputs of %s remain until rm is run again: %w", job.Name, err)
+			if err := a.removeFiles(ctx, job); err != nil && found.live == nil {
+				return err
+			} else if err != nil { // a store that is down does not keep a job from being deleted
+				a.warnOnce(fmt.Errorf("any logs and outputs of %s remain until rm is run again: %w", job.Name, err))
 			}
 		}
 		if found.live == nil {

@@ -53,7 +53,7 @@ func newPod(t *testing.T, j *job.Job, replicaType kubeflowv1.ReplicaType, index 
 func environment(container corev1.Container) string {
 	var entries []string
 	for _, variable := range container.Env {
-		if variable.Name != "TRAINYARD_ATTEMPT" {
+		if !strings.HasPrefix(variable.Name, "TRAINYARD_") {
 			entries = append(entries, variable.Name+"="+variable.Value)
 		}
 	}
@@ -176,13 +176,15 @@ spec:
     - name: side
       image: s
       volumeMounts: [{name: own, mountPath: /dev/shm/}]
-      env: [{name: TRAINYARD_ATTEMPT, value: "0"}]
+      env: [{name: TRAINYARD_ATTEMPT, value: "0"}, {name: TRAINYARD_JOB, value: ns/t/u}, {name: TRAINYARD_REPLICA, value: worker-0}]
     - name: tensorflow
       image: i
       ports: [{name: tfjob-port, containerPort: 2222}]
       volumeMounts: [{name: trainyard-shm, mountPath: /dev/shm}]
       env:
         - {name: TRAINYARD_ATTEMPT, value: "0"}
+        - {name: TRAINYARD_JOB, value: ns/t/u}
+        - {name: TRAINYARD_REPLICA, value: worker-0}
         - name: TF_CONFIG
           value: '{"cluster":{"ps":["t-ps-0.ns.svc:2222"],"worker":["t-worker-0.ns.svc:2222"]},"task":{"type":"worker","index":0},"environment":"cloud"}'
 `), &want); err != nil {

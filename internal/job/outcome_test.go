@@ -27,6 +27,8 @@ func TestSuccessRules(t *testing.T) {
 		"old chief":        {"TFJob", "tfReplicaSpecs: {Master: {POD}, " + workers + "}", "", []string{"worker-0", "master-0"}},
 		"worker 0":         {"TFJob", "tfReplicaSpecs: {PS: {POD}, Worker: {replicas: 3, POD}}", "", []string{"worker-1", "worker-0"}},
 		"AllWorkers":       {"TFJob", "successPolicy: AllWorkers, tfReplicaSpecs: {" + workers + "}", "", []string{"worker-0", "worker-1"}},
+		"wait for all":     {"PyTorchJob", "pytorchReplicaSpecs: {Master: {POD}, " + workers + "}", trainyard.WaitForAll + `: "true"`, []string{"master-0", "worker-0", "worker-1"}},
+		"wait for all TF":  {"TFJob", "tfReplicaSpecs: {PS: {POD}, " + workers + "}", trainyard.WaitForAll + `: "true"`, []string{"worker-0", "worker-1"}},
 		"evaluator behind": {"TFJob", "tfReplicaSpecs: {Chief: {POD}, Evaluator: {POD}}", "", []string{"chief-0"}},
 		"evaluator awaited": {
 			"TFJob", "runPolicy: {cleanPodPolicy: Running}, tfReplicaSpecs: {Chief: {POD}, Evaluator: {POD}}",

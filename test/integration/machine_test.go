@@ -46,7 +46,11 @@ func ownMachine(t *testing.T) *machine {
 }
 
 func (m *machine) command(args ...string) *exec.Cmd {
-	command := exec.Command(program, append(args, m.flags...)...)
+	end := len(args)
+	if dashes := slices.Index(args, "--"); dashes >= 0 {
+		end = dashes
+	}
+	command := exec.Command(program, slices.Concat(args[:end], m.flags, args[end:])...)
 	if m.program != "" {
 		command.Path = m.program
 	}

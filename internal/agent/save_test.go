@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"context"
+	"io"
+	"maps"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// flakyStore is down for some uploads, and counts those that arrive.
+type flakyStore struct {
+	store.Files
+	outage, puts int
+}
+
+func (f *flakyStore) PutOutput(ctx context.Context, job store.Job, replica string, blob store.Blob, content io.ReaderAt) error {
+	if f.outage > 0 {
+		f.outage--
+		return store.ErrUnavailable
+	}
+	f.puts++
+	return f.Files.PutOutput(ctx, job, replica, blob, content)
+}
+
+var testJob = store.Job{Namespace: "ns", Name: "t", UID: "u"}
+
+func newStore(t *testing.T) *flakyStore {
+	files := &flakyStore{Files: store.New(store.Dir(t.TempDir()))}
+	_, err := files.Register(t.Context(), store.Record{Job: testJob, Kind: "PyTorchJob"})
+	check(t, err)
+	return files
+}
+
+// newAttempt is a replica's start in an empty pod.
+func newAttempt(t *testing.T, files store.Files, attempt int) *saver {
+	s := &saver{files: files, job: testJob, settle: time.Minute, workspace: workspace.Workspace(t.TempDir()), saved: store.Outputs{Replica: "master-0", Attempt: attempt}, sent: map[string]store.File{}}
+	check(t, s.workspace.Fill(nil, ""))
+	check(t, s.restore(t.Context()))
+	return s
+}
+
+func (s *saver) write(t *testing.T, path, content string, age time.Duration) {
+	check(t, os.WriteFile(s.workspace.Path(path), []byte(content), 0o644))
+	check(t, os.Chtimes(s.workspace.Path(path), time.Time{}, time.Now().Add(-age)))
+}
+
+func expectSaved(t *testing.T, files store.Files, want map[string]string) {
+	t.Helper()
+	sets, err := files.Outputs(t.Context(), testJob, "master-0")
+	check(t, err)
+	got := map[string]string{}
+	for _, file := range sets[0].Files {
+		content, err := files.OpenOutput(t.Context(), testJob, "master-0", file.Digest)
+		check(t, err)
+		data, err := io.ReadAll(content)
+		check(t, err)
+		check(t, content.Close())
+		got[file.Path] = string(data)
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("the store has %q, want %q", got, want)
+	}
+}
+
+func TestAFileInTheWritingKeepsItsLastSavedContent(t *testing.T) {
+	files := newStore(t)
+	s := newAttempt(t, files, 0)
+	s.write(t, "project/last.pt", "epoch 1", time.Hour)
+	check(t, s.save(t.Context(), true))
+	s.write(t, "project/last.pt", "epo", 0)
+	check(t, s.save(t.Context(), true))
+	expectSaved(t, files, map[string]string{"project/last.pt": "epoch 1"})
+
+	s.write(t, "project/last.pt", "epoch 2", 0)
+	check(t, s.save(t.Context(), false))
+	check(t, s.save(t.Context(), false))
+	expectSaved(t, files, map[string]string{"project/last.pt": "epoch 2"})
+	if files.puts != 2 {
+		t.Errorf("there were %d uploads of 2 versions", files.puts)
+	}
+}
+
+func TestTheNextAttemptStartsFromWhatWasSaved(t *testing.T) {
+	files := newStore(t)
+	first := newAttempt(t, files, 0)
+	first.write(t, "outputs/epoch1.pt", "1", 0)
+	check(t, first.save(t.Context(), false))
+
+	second := newAttempt(t, files, 1)
+	if content, _ := os.ReadFile(second.workspace.Path("outputs/epoch1.pt")); string(content) != "1" {
+		t.Errorf("it found %q", content)
+	}
+	second.write(t, "outputs/epoch2.pt", "2", 0)
+	check(t, second.save(t.Context(), false))
+	expectSaved(t, files, map[string]string{"outputs/epoch1.pt": "1", "outputs/epoch2.pt": "2"})
+	if files.puts != 2 {
+		t.Errorf("there were %d uploads of 2 files", files.puts)
+	}
+}
+
+func TestTheLastSaveOutlastsAnOutage(t *testing.T) {
+	files := newStore(t)
+	r := &replica{saver: newAttempt(t, files, 0)}
+	r.saver.write(t, "outputs/model.pt", "weights", 0)
+	files.outage = 2
+	check(t, r.conclude(t.Context()))
+	expectSaved(t, files, map[string]string{"outputs/model.pt": "weights"})
+}

@@ -1,0 +1,29 @@
+package agent
+
+import (
+	"reflect"
+	"testing"
+)
+
+func TestASpecSurvivesItsFlags(t *testing.T) {
+	want := Spec{
+		Dir: "/a b", Code: "sha256:1", Server: "http://s", TokenFile: "t", Archive: "a", InPlace: "/내 것", Start: "-src", Script: "--x.py",
+		Install: true, Index: "http://i/?a=b", Processes: 2, MaxOutputs: 3, Unpack: []string{"sha256:2:/d"}, Links: []string{"a:/b", "c:/d:e"},
+		Command: []string{"--dir", "--", ""},
+	}
+	for name, field := range reflect.ValueOf(want).Fields() {
+		if field.IsZero() {
+			t.Errorf("the test leaves %s unset", name.Name)
+		}
+	}
+	if got, err := ParseSpec(want.Args()[1:]); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTheLiveProjectIsTakenOffPythonPath(t *testing.T) {
+	root := t.TempDir()
+	if got, want := importPath(root, "/live", "/live:/lively:.:/live/not-shipped"), root+":/lively:.:/live/not-shipped"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,48 @@
+package job_test
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+func group(t *testing.T, runPolicy string) *scene {
+	return torch(t, runPolicy, "ExitCode", trainyard.RestartGroup+`: "true"`, trainyard.WaitForAll+`: "true"`)
+}
+
+func (s *scene) expectAttempt(attempt int) *scene {
+	s.t.Helper()
+	for name, pod := range s.expectPods(allThree...).pods {
+		if got := job.AttemptOf(pod); got != attempt {
+			s.t.Fatalf("%s is of attempt %d, want %d", name, got, attempt)
+		}
+	}
+	return s
+}
+
+func TestAGroupRestartsAsAWholeForOneRetry(t *testing.T) {
+	s := group(t, "backoffLimit: 2").exit("worker-0", 0)
+	// The master's exit code would be final, had it not merely lost its peer.
+	s.exit("worker-1", 137).expect(isRetrying).exit("master-0", 1).expect(isRetrying).expectAttempt(0)
+	s.wait(time.Second).expectAttempt(1).runAll().expect(isRunning)
+	s.end("worker-0", 137).end("worker-1", 137).settle().wait(2 * time.Second).expectAttempt(2).runAll()
+	s.exit("worker-1", 137).expect(isFailed).expectMessage(kubeflowv1.JobFailed, "PyTorchJobFailed", "backoffLimit of 2")
+}
+
+func TestNoNewPodOfAGroupMeetsAnOldOne(t *testing.T) {
+	s := group(t, "")
+	s.pod("master-0").DeletionTimestamp = new(metav1.NewTime(s.now))
+	s.exit("worker-1", 137).wait(time.Minute).expectPods("master-0").expect(isRetrying)
+	delete(s.pods, "t-master-0")
+	s.settle().expectAttempt(1)
+}
+
+func TestAResumedGroupIsOneAttempt(t *testing.T) {
+	s := group(t, "backoffLimit: 0").set(true, "spec", "runPolicy", "suspend").expectPods()
+	s.set(false, "spec", "runPolicy", "suspend").expectAttempt(1).runAll().wait(time.Hour).expectAttempt(1)
+}
