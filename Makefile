@@ -13,7 +13,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
 demo: bin/trainyard ## Train a model with two PyTorch ranks on this machine
-	@hack/demo
+	bin/trainyard run examples/spirals/train.py --workers 2
 
 build: bin/trainyard bin/trainyard-operator bin/trainyard-agent ## Build the programs into bin/
 

@@ -121,7 +121,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Jobs:", []*cobra.Command{a.runCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
-		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand()}},
+		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.buildCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
