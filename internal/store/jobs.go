@@ -67,16 +67,13 @@ func (s *Store) records(ctx context.Context, namespace, name string) ([]Record, 
 	if err != nil {
 		return nil, err
 	}
-	var records []Record
-	for _, object := range objects {
-		var record Record
-		if err := s.readJSON(ctx, object.Key, MaxRecordSize, &record); err == nil {
-			records = append(records, record)
-		} else if !errors.Is(err, ErrNotFound) {
-			return nil, err
+	records, err := mapInParallel(objects, func(object Object) (record Record, err error) {
+		if err = s.readJSON(ctx, object.Key, MaxRecordSize, &record); errors.Is(err, ErrNotFound) {
+			err = nil // removed since it was listed
 		}
-	}
-	return records, nil
+		return record, err
+	})
+	return slices.DeleteFunc(records, func(record Record) bool { return record.UID == "" }), err
 }
 
 // Jobs implements Files.
@@ -88,12 +85,8 @@ func (s *Store) Jobs(ctx context.Context, namespace, name string) ([]Usage, erro
 	if err != nil {
 		return nil, err
 	}
-	var jobs []Usage
-	for _, record := range records {
+	jobs, err := mapInParallel(records, func(record Record) (Usage, error) {
 		files, err := s.backend.List(ctx, record.folder())
-		if err != nil {
-			return nil, err
-		}
 		usage := Usage{Record: record, UpdatedAt: record.CreatedAt}
 		for _, file := range files {
 			usage.Bytes += file.Size
@@ -101,12 +94,12 @@ func (s *Store) Jobs(ctx context.Context, namespace, name string) ([]Usage, erro
 				usage.UpdatedAt = file.ModifiedAt
 			}
 		}
-		jobs = append(jobs, usage)
-	}
+		return usage, err
+	})
 	slices.SortFunc(jobs, func(a, b Usage) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), a.UpdatedAt.Compare(b.UpdatedAt), cmp.Compare(a.UID, b.UID))
 	})
-	return jobs, nil
+	return jobs, err
 }
 
 // Namespaces lists, in order, those that have records or archives.
