@@ -26,12 +26,12 @@ var operatorKey = client.ObjectKey{Namespace: deploy.Namespace, Name: deploy.Nam
 // Install applies an installation, or upgrades one, and waits until its operator
 // leads. It calls progress with each new thing that it is waiting for.
 func Install(ctx context.Context, cluster client.Client, options Options, progress func(string)) error {
+	if err := checkStorage(ctx, cluster, &options); err != nil {
+		return fmt.Errorf("%w\nNothing was changed", err)
+	}
 	objects, err := Objects(options)
 	if err != nil {
 		return err
-	}
-	if err := checkStorage(ctx, cluster, options); err != nil {
-		return fmt.Errorf("%w\nNothing was changed", err)
 	}
 	if err := Definitions(ctx, cluster); err != nil {
 		return err
@@ -80,7 +80,7 @@ func stopRollingUpdates(ctx context.Context, cluster client.Client, options Opti
 // Definitions applies the CRDs of jobs and waits until they are served. It changes
 // nothing if one of them belongs to another installation.
 func Definitions(ctx context.Context, cluster client.Client) error {
-	crds, err := definitions()
+	crds, err := JobCRDs()
 	if err != nil {
 		return err
 	}

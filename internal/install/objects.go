@@ -29,7 +29,7 @@ const (
 // Objects returns a whole installation, in the order in which it is applied. The
 // policy comes before Logins exist, and those before anybody may create one.
 func Objects(options Options) ([]*unstructured.Unstructured, error) {
-	objects, err := definitions()
+	objects, err := JobCRDs()
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,8 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
-func definitions() ([]*unstructured.Unstructured, error) {
+// JobCRDs returns the definitions of the kinds of job.
+func JobCRDs() ([]*unstructured.Unstructured, error) {
 	names, err := fs.Glob(deploy.Files, "crds/kubeflow.org_*.yaml")
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/deploy"
@@ -23,7 +25,8 @@ const (
 )
 
 // checkStorage finds out, without changing anything, whether the operator will get its store.
-func checkStorage(ctx context.Context, cluster client.Client, options Options) error {
+// It completes the options from the claim that an earlier install made.
+func checkStorage(ctx context.Context, cluster client.Client, options *Options) error {
 	earlier, err := Earlier(ctx, cluster)
 	if err != nil {
 		return err
@@ -37,15 +40,24 @@ func checkStorage(ctx context.Context, cluster client.Client, options Options) e
 	var claim corev1.PersistentVolumeClaim
 	switch err := cluster.Get(ctx, client.ObjectKey{Namespace: deploy.Namespace, Name: options.claim()}, &claim); {
 	case apierrors.IsNotFound(err) && options.makesClaim():
-		return checkProvisioning(ctx, cluster, options)
+		return checkProvisioning(ctx, cluster, *options)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("namespace %s has no claim %s; create the namespace and the claim first", deploy.Namespace, options.StorageClaim)
 	case err != nil:
 		return err
 	case options.makesClaim():
-		return checkClaimChange(ctx, cluster, options)
+		options.adopt(&claim, earlier)
+		return checkClaimChange(ctx, cluster, *options)
 	}
-	return claimFits(&claim, options)
+	return claimFits(&claim, *options)
+}
+
+// adopt takes a claim's class and size unless others are asked for now. It may have been enlarged by hand.
+func (o *Options) adopt(claim *corev1.PersistentVolumeClaim, earlier Options) {
+	o.StorageClass = cmp.Or(o.StorageClass, ptr.Deref(claim.Spec.StorageClassName, ""))
+	if o.StorageSize == 0 || o.StorageSize == earlier.StorageSize {
+		o.StorageSize = claim.Spec.Resources.Requests.Storage().Value()
+	}
 }
 
 func checkSecret(ctx context.Context, cluster client.Client, name string) error {
@@ -71,7 +83,7 @@ func checkClaimChange(ctx context.Context, cluster client.Client, options Option
 	}
 	err = apply(ctx, cluster, claim, client.DryRunAll)
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		cause, _, _ := strings.Cut(err.Error(), "\n") // a diff of the whole spec follows
+		cause, _, _ := strings.Cut(errors.Unwrap(err).Error(), "\n") // a diff of the whole spec follows
 		return fmt.Errorf("%s; a claim keeps its class, and only grows if that class allows it. Give the earlier values, or uninstall and delete the claim with all its files", cause)
 	}
 	return err
