@@ -7,8 +7,10 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
@@ -38,6 +40,10 @@ func (a *app) connect(ctx context.Context) (err error) {
 		a.target, err = target.Cluster(a.kubeconfig, a.contextName(), a.console)
 		return err
 	}
+	return a.connectLocal(ctx)
+}
+
+func (a *app) connectLocal(ctx context.Context) error {
 	h, err := a.startLocal(ctx)
 	if err == nil {
 		a.target, err = target.Local(h, a.console)
@@ -60,6 +66,17 @@ func (a *app) startLocal(ctx context.Context) (home.Home, error) {
 		return "", err
 	}
 	return h, h.Launches().ImplyDefaults(defaultsHere(runtime))
+}
+
+// startForOthers is startLocal for the commands that hand out access. Other
+// programs may rely on Kubernetes' own roles, which a first start makes last.
+func (a *app) startForOthers(ctx context.Context) (home.Home, error) {
+	if err := a.connectLocal(ctx); err != nil {
+		return "", err
+	}
+	return a.target.Home, wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		return a.target.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil, nil
+	})
 }
 
 // defaultsHere are the settings that this shell would give to pods from kubectl.

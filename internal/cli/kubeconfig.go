@@ -20,7 +20,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if err := a.requireLocal("kubeconfig"); err != nil {
 				return err
 			}
-			h, err := a.startLocal(command.Context())
+			h, err := a.startForOthers(command.Context())
 			switch {
 			case err != nil:
 				return err

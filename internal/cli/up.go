@@ -32,7 +32,7 @@ func (a *app) up(ctx context.Context, flag string) error {
 	if err != nil {
 		return err
 	}
-	h, err := a.startLocal(ctx)
+	h, err := a.startForOthers(ctx)
 	if err != nil {
 		return err
 	}

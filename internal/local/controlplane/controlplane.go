@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,8 @@ type Options struct {
 	Kubeconfig string
 	// Socket is etcd's. It must be private, and short: about 100 bytes is the limit.
 	Socket string
+	// CRDs, if set, gives those to serve from the start. One that exists is left as it is.
+	CRDs func() ([]*unstructured.Unstructured, error)
 }
 
 // ControlPlane is a running API server. It has no orderly shutdown: its state is
@@ -41,7 +44,8 @@ type ControlPlane struct {
 	Failed <-chan error
 }
 
-// Start starts etcd and the API server, and waits until they are ready.
+// Start starts etcd and the API server, and waits until they serve the owner.
+// Kubernetes' own roles and priority classes follow a moment later.
 func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 	pki := credentials(filepath.Join(opts.Dir, "pki"))
 	if err := pki.ensure(); err != nil {
@@ -54,6 +58,9 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 	etcd, err := startEtcd(ctx, opts)
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
+	}
+	if err := seedAll(ctx, etcd.Server, opts.CRDs); err != nil {
+		return nil, fmt.Errorf("storing the CRDs: %w", err)
 	}
 	listener, err := listen(opts.Kubeconfig)
 	if err != nil {
@@ -124,7 +131,10 @@ func awaitReady(ctx context.Context, config *rest.Config, failed <-chan error) e
 		case err := <-failed:
 			return false, err
 		default:
-			return client.RESTClient().Get().AbsPath("/readyz").Timeout(2*time.Second).Do(ctx).Error() == nil, nil
+			// These two sleep for a second first, and the owner's jobs need neither.
+			ready := client.RESTClient().Get().AbsPath("/readyz").
+				Param("exclude", "poststarthook/rbac/bootstrap-roles").Param("exclude", "poststarthook/scheduling/bootstrap-system-priority-classes")
+			return ready.Timeout(2*time.Second).Do(ctx).Error() == nil, nil
 		}
 	})
 }

@@ -5,6 +5,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,11 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
 	"github.com/trainyard-ml/trainyard/internal/store"
+)
+
+const (
+	startGCPercent = 400
+	startSpan      = 10 * time.Second
 )
 
 // Run serves a home, which is the working directory, until ctx ends or a part
@@ -59,12 +65,18 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	background := func(name string, run func() error) {
 		go func() { failed <- fmt.Errorf("%s ended: %w", name, run()) }()
 	}
+	// Starting makes much garbage, and somebody is waiting for it.
+	usual := debug.SetGCPercent(startGCPercent)
+	time.AfterFunc(startSpan, func() {
+		debug.SetGCPercent(usual)
+		debug.FreeOSMemory()
+	})
 	book, err := ports.Open(h.Path("ports.json"))
 	if err != nil {
 		return err
 	}
 	// The socket's path is relative, as the home's may be longer than a socket's can.
-	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: string(h), Kubeconfig: h.Kubeconfig(), Socket: "etcd.sock"})
+	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: string(h), Kubeconfig: h.Kubeconfig(), Socket: "etcd.sock", CRDs: install.JobCRDs})
 	if err != nil {
 		return err
 	}
@@ -94,6 +106,9 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		return err
 	}
 	if err := install.Definitions(ctx, api); err != nil {
+		return err
+	}
+	if err := warmCaches(ctx, clientset); err != nil {
 		return err
 	}
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, job.Loopback{Port: book.Port}, store.New(h.Store()))
