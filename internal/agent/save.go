@@ -90,7 +90,9 @@ func (s *saver) save(ctx context.Context, running bool) error {
 		s.saved = next
 		s.remember(next.Files) // the store has freed all else
 	} else if errors.Is(err, store.ErrNotFound) {
+		// An earlier commit arrived although its answer did not, and freed content that we count on.
 		s.remember(nil)
+		return fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	}
 	return err
 }
