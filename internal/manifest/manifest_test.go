@@ -199,6 +199,13 @@ func TestDoubtfulValuesAreWarnedAbout(t *testing.T) {
 	}
 }
 
+func TestAProjectedTokenNeedsNoNamedAccount(t *testing.T) {
+	text := clean + "          volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token}}]}}]\n"
+	if findings := read(text).Findings(); len(findings) > 0 {
+		t.Errorf("got %+v", findings)
+	}
+}
+
 func TestASecretStaysOutOfFindings(t *testing.T) {
 	for _, body := range []string{"data: {a: hunter2!}", "stringData: hunter2", "stringData: {a: hunter2, a: b}", "data: [hunter2"} {
 		file := read("apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n" + body + "\n")

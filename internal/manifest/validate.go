@@ -124,6 +124,8 @@ func podProblems(object *Object, j *job.Job) field.ErrorList {
 		if err != nil {
 			return unreadable(err)
 		}
+		// Admission names the account before the pod is validated, which a projected token depends on.
+		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
 		path := object.Framework.RolePath(role.Type).Child("template")
 		for _, err := range asServer(pod, func(pod *core.Pod) field.ErrorList {
 			return corevalidation.ValidatePodCreate(pod, podapi.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil))
