@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,6 +147,10 @@ func (r *replica) install(ctx context.Context, root string) (string, error) {
 	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path("packages"), true, os.Stderr
 	if r.Index != "" && os.Getenv(IndexVariable) == "" {
 		request.Env = append(request.Env, IndexVariable+"="+r.Index)
+		// Unlike uv, pip passes over a plain HTTP index unless it is told to trust the host.
+		if index, err := url.Parse(r.Index); err == nil && index.Scheme == "http" {
+			request.Env = append(request.Env, "PIP_TRUSTED_HOST="+strings.TrimSpace(os.Getenv("PIP_TRUSTED_HOST")+" "+index.Host))
+		}
 	}
 	environment, err := python.Prepare(ctx, request)
 	if err != nil {
