@@ -9,9 +9,9 @@ cmd_make_image() (
 	trap 'rm -rf "$work"' EXIT
 	tar -C "$root" --sort=name --owner=0 --group=0 --numeric-owner -cf "$work/layer.tar" .
 	digest=$(sha256sum "$work/layer.tar" | cut -d' ' -f1)
-	jq -n --arg layer "sha256:$digest" '{
+	jq -n --arg layer "sha256:$digest" --arg user "${TESTCLUSTER_IMAGE_USER:-}" '{
 		os: "linux", architecture: "amd64", rootfs: {type: "layers", diff_ids: [$layer]},
-		config: {Env: ["PATH=/usr/local/bin:/usr/bin:/bin"], Cmd: $ARGS.positional}
+		config: {Env: ["PATH=/usr/local/bin:/usr/bin:/bin"], Cmd: $ARGS.positional, User: $user}
 	}' --args -- "${@:4}" >"$work/config.json"
 	jq -n --arg ref "$ref" '[{Config: "config.json", RepoTags: [$ref], Layers: ["layer.tar"]}]' \
 		>"$work/manifest.json"

@@ -14,6 +14,7 @@ type job struct {
 	Name, Namespace, Kind  string
 	State, Reason, Message string
 	Replicas               []struct{ Name, Pod, State, Node string }
+	Origin                 struct{ Code, Repeats string }
 }
 
 func (s *session) job(name string) job {

@@ -99,6 +99,10 @@ func uninstallAndKeepJobs(s *session) {
 	for name, pod := range s.awaitPods(corev1.PodRunning, pytorchPods("idle", 1)...) {
 		s.wantUndisturbed(before[name], pod)
 	}
+
+	// The cluster would still take a script's job, which nothing would run.
+	s.wantIn(s.runPlain("--", "true").exits(1).stderr, "not installed", "trainyard install")
+	s.wantJobs("idle")
 }
 
 func (s *session) wantUndisturbed(before, after corev1.Pod) {

@@ -69,6 +69,12 @@ func startPodman(t *testing.T) *target {
 	return local
 }
 
+func trainScriptInPodman(s *session) {
+	s.dir = s.folderOf(files{"where.py": "import os\nprint('in a container:', os.path.exists('/run/.containerenv'))\n"})
+	s.wantIn(s.run("where.py").ok(), "in a container: True")
+	trainSpirals(s)
+}
+
 func pullAndTrainInPodman(s *session) {
 	s.command("podman", "image", "exists", s.image).exits(1)
 

@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,25 +27,39 @@ type session struct {
 	*testing.T
 	*target
 	namespace string
+	// user is the kubeconfig of who sits there, or empty for the administrator.
+	user string
+	// dir is the working folder, or empty for testdata.
+	dir string
+	// exported is added to the target's environment.
+	exported []string
 }
 
 // in returns the same session aimed at another namespace.
 func (s *session) in(namespace string) *session {
-	return &session{T: s.T, target: s.target, namespace: namespace}
+	moved := *s
+	moved.namespace = namespace
+	return &moved
 }
 
 func (s *session) trainyard(args ...string) result {
 	s.Helper()
-	args = append(args, "-n", s.namespace)
+	flags := []string{"-n", s.namespace}
 	if s.isCluster {
-		args = append(args, "--kubeconfig", s.kubeconfig)
+		flags = append(flags, "--kubeconfig", cmp.Or(s.user, s.kubeconfig))
 	}
-	return s.command(s.repoPath("bin/trainyard"), args...)
+	return s.command(s.repoPath("bin/trainyard"), append(flags, args...)...)
 }
 
 func (s *session) kubectl(args ...string) result {
 	s.Helper()
-	return s.command("kubectl", append([]string{"--kubeconfig", s.kubeconfig, "-n", s.namespace}, args...)...)
+	return s.command("kubectl", append([]string{"--kubeconfig", cmp.Or(s.user, s.kubeconfig), "-n", s.namespace}, args...)...)
+}
+
+// create makes the objects of a YAML text.
+func (s *session) create(objects string) {
+	s.Helper()
+	s.kubectl("create", "-f", filepath.Join(s.folderOf(files{"objects.yaml": objects}), "objects.yaml")).ok()
 }
 
 // command runs a program to its end.
@@ -53,10 +70,10 @@ func (s *session) command(program string, args ...string) result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(), s.env...)
+	cmd.Env = slices.Concat(os.Environ(), s.env, s.exported)
 	// Local pods that kubectl creates start in the folder of "trainyard up",
 	// and look for their scripts there.
-	cmd.Dir = s.repoPath("test/e2e/testdata")
+	cmd.Dir = cmp.Or(s.dir, s.repoPath("test/e2e/testdata"))
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = 10 * time.Second
 	err := cmd.Run()

@@ -27,10 +27,29 @@ var everywhere = []scenario{
 	{"failure", failAndReplace},
 }
 
+// scripts must pass on every target too. On the test cluster they are played by
+// users who have rights in one namespace only.
+var scripts = []scenario{
+	{"script-pytorch", as(certificateUser, trainSpirals)},
+	{"script-tensorflow", as(pluginUser, trainTensorFlowScript)},
+	{"script-lightning", as(certificateUser, spanWorkersWithLightning)},
+	{"script-torchrun", as(pluginUser, launchWithTorchrun)},
+	{"script-processes", as(certificateUser, startProcessesInEachWorker)},
+	{"script-retry", as(pluginUser, retryAndKeepEveryAttempt)},
+	{"script-odd-names", as(certificateUser, passOddNamesIntact)},
+	{"script-secret", as(pluginUser, passSecret)},
+	{"script-again", as(certificateUser, repeatAfterEdit)},
+}
+
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.play(t, everywhere...)
-	local.play(t, scenario{"demo", runDemoTwice}, scenario{"check", checkExamples})
+	local.play(t, scripts...)
+	local.play(t,
+		scenario{"script-packages", installMissingPackageOnce},
+		scenario{"demo", runDemo},
+		scenario{"check", checkExamples},
+	)
 }
 
 func TestOrdinaryUser(t *testing.T) {
@@ -42,17 +61,37 @@ func TestOrdinaryUser(t *testing.T) {
 	}
 	local := startLocal(t, "process")
 	local.play(t, everywhere...)
-	local.play(t, scenario{"mount-path", explainMountPathWithoutNamespace})
+	local.play(t, scripts...)
+	local.play(t,
+		scenario{"script-packages", installMissingPackageOnce},
+		scenario{"mount-path", explainMountPathWithoutNamespace},
+	)
 }
 
 func TestPodman(t *testing.T) {
-	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman})
+	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman})
 }
 
 func TestCluster(t *testing.T) {
-	cluster := installOnCluster(t)
+	cluster := findCluster(t)
+	// These need the test cluster's users, registry or network, or must find it new.
+	playOnTestcluster := func(scenarios ...scenario) {
+		if cluster.testcluster != "" {
+			cluster.play(t, scenarios...)
+			return
+		}
+		for _, scenario := range scenarios {
+			t.Logf("%s runs only on hack/testcluster", scenario.name)
+		}
+	}
+	playOnTestcluster(scenario{"not-installed", as(certificateUser, explainAbsentInstallation)})
+	cluster.install(t)
 	cluster.play(t, everywhere...)
+	cluster.play(t, scripts...)
 	cluster.play(t,
+		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
+		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},
+		scenario{"agent-size", checkAgentSize},
 		scenario{"names", resolveReplicaNames},
 		scenario{"names-in-wide-job", resolveReplicaNamesInWideJob},
 		scenario{"shared-memory", fillSharedMemory},
@@ -61,6 +100,13 @@ func TestCluster(t *testing.T) {
 		scenario{"operator-privileges", checkOperatorPrivileges},
 		scenario{"operator-metrics", countJobsInMetrics},
 		scenario{"operator-restart", surviveOperatorRestart},
-		scenario{"uninstall", uninstallAndKeepJobs}, // last, as it removes the operator
 	)
+	playOnTestcluster(
+		scenario{"script-isolation", as(certificateUser, refuseOtherNamespace)},
+		scenario{"script-gpus", as(pluginUser, startOneProcessPerGPU)},
+		scenario{"script-build", as(certificateUser, buildPushAndRun)},
+		scenario{"script-own-python", as(pluginUser, installIntoImagesOwnPython)},
+		scenario{"script-s3", as(certificateUser, keepFilesInBucket)},
+	)
+	cluster.play(t, scenario{"uninstall", uninstallAndKeepJobs}) // last, as it removes the operator
 }

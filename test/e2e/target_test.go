@@ -18,37 +18,49 @@ type target struct {
 	env []string
 	// image replaces the image of every container. It is empty where pods are processes.
 	image string
+	// testcluster is the path of hack/testcluster, if that made the cluster.
+	testcluster string
 }
 
 // play runs each scenario as a subtest, in a namespace of its own.
 func (on *target) play(t *testing.T, scenarios ...scenario) {
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
-			s := &session{T: t, target: on, namespace: "e2e-" + strings.ToLower(rand.Text()[:8])}
-			if on.isCluster { // locally, namespaces appear on demand
-				s.kubectl("create", "namespace", s.namespace).ok()
-			}
-			t.Cleanup(func() {
-				if t.Failed() {
-					t.Log(s.kubectl("get", "pytorchjobs,tfjobs,jobs,pods,events", "-o", "wide"))
-				}
-				s.kubectl("delete", "namespace", s.namespace, "--wait=false", "--ignore-not-found").ok()
-			})
-			scenario.run(s)
+			scenario.run(on.newSession(t))
 		})
 	}
 }
 
+// newSession seats the administrator in a new namespace.
+func (on *target) newSession(t *testing.T) *session {
+	namespace := "e2e-" + strings.ToLower(rand.Text()[:8])
+	s := &session{T: t, target: on, namespace: namespace}
+	if on.isCluster { // locally, namespaces appear on demand
+		s.kubectl("create", "namespace", namespace).ok()
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.kubectl("get", "pytorchjobs,tfjobs,jobs,pods,events", "-o", "wide"))
+		}
+		s.kubectl("delete", "namespace", namespace, "--wait=false", "--ignore-not-found").ok()
+	})
+	return s.in(namespace) // a copy, so that the scenario's changes leave the cleanup alone
+}
+
 // isolatedEnv keeps commands away from the developer's own state and clusters.
 func isolatedEnv(t *testing.T) []string {
-	dir := t.TempDir()
+	dir := (&session{T: t}).folderOf(files{"config.json": "{}"}) // no registry's credentials
 	return []string{
 		"TRAINYARD_HOME=" + filepath.Join(dir, "home"),
 		"TRAINYARD_CONTEXT=",
 		"KUBECACHEDIR=" + filepath.Join(dir, "kubectl"),
 		"DOCKER_HOST=unix://" + filepath.Join(dir, "no-docker.sock"),
-		// Missing data must fail a test rather than start a download.
+		"DOCKER_CONFIG=" + dir, "REGISTRY_AUTH_FILE=" + filepath.Join(dir, "config.json"),
+		"VIRTUAL_ENV=", "CONDA_PREFIX=",
+		// Missing data or packages must fail a test rather than start a download.
 		"FASHION_MNIST_URL=file://" + filepath.Join(dir, "no-download"),
+		"PIP_INDEX_URL=file://" + filepath.Join(dir, "no-download"),
+		"PIP_EXTRA_INDEX_URL=", "PIP_FIND_LINKS=", "PIP_CONFIG_FILE=" + os.DevNull, "PIP_NO_CACHE_DIR=1",
 	}
 }
 
@@ -62,18 +74,23 @@ func startLocal(t *testing.T, runtime string, env ...string) *target {
 	return local
 }
 
-// installOnCluster installs the operator on the cluster that the environment
-// names. Plain KUBECONFIG is ignored, so that no cluster is used by accident.
-func installOnCluster(t *testing.T) *target {
-	cluster := &target{
-		isCluster:  true,
-		kubeconfig: requireEnv(t, "TRAINYARD_E2E_KUBECONFIG"),
-		image:      requireEnv(t, "TRAINYARD_E2E_PYTHON_IMAGE"),
-		env:        isolatedEnv(t),
+// findCluster returns the cluster that the environment names. Plain KUBECONFIG
+// is ignored, so that no cluster is used by accident.
+func findCluster(t *testing.T) *target {
+	return &target{
+		isCluster:   true,
+		kubeconfig:  requireEnv(t, "TRAINYARD_E2E_KUBECONFIG"),
+		image:       requireEnv(t, "TRAINYARD_E2E_PYTHON_IMAGE"),
+		testcluster: os.Getenv("TRAINYARD_E2E_TESTCLUSTER"),
+		env:         isolatedEnv(t),
 	}
-	s := &session{T: t, target: cluster, namespace: operatorNamespace}
-	s.trainyard("install", "--image", requireEnv(t, "TRAINYARD_E2E_OPERATOR_IMAGE")).ok()
-	return cluster
+}
+
+// install installs Trainyard as the administrator, or changes the installation.
+func (on *target) install(t *testing.T, flags ...string) result {
+	t.Helper()
+	s := &session{T: t, target: on, namespace: operatorNamespace}
+	return s.trainyard(append([]string{"install", "--image", requireEnv(t, "TRAINYARD_E2E_OPERATOR_IMAGE")}, flags...)...).exits(0)
 }
 
 func requireEnv(t *testing.T, name string) string {

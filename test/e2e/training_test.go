@@ -11,7 +11,7 @@ import (
 
 const (
 	minAccuracy = 0.80
-	// The examples make two passes over 60,000 images, whatever the number of ranks.
+	// The Fashion-MNIST examples make two passes over 60,000 images, whatever the number of ranks.
 	totalSamples = 2 * 60_000
 )
 
@@ -46,13 +46,6 @@ func trainLightning(s *session) {
 	s.wantSucceededAcrossNodes("fashion-mnist-lightning")
 }
 
-// runDemoTwice runs the script behind "make demo", which meets its own finished job the second time.
-func runDemoTwice(s *session) {
-	for range 2 {
-		s.wantOneModel(s.command(s.repoPath("hack/demo")).ok(), "master-0", "worker-0")
-	}
-}
-
 // checkExamples covers the manifests as they ship; the scenarios above submit edited copies.
 func checkExamples(s *session) {
 	manifests, err := filepath.Glob(s.repoPath("examples/*/*.yaml"))
@@ -60,9 +53,14 @@ func checkExamples(s *session) {
 	s.trainyard(append([]string{"check"}, manifests...)...).ok()
 }
 
-// wantOneModel checks that the replicas, given in order of rank, split the data
-// between them and all ended with the same accurate model.
 func (s *session) wantOneModel(logs string, replicas ...string) {
+	s.Helper()
+	s.wantOneModelOf(totalSamples, logs, replicas...)
+}
+
+// wantOneModelOf checks that the replicas, given in order of rank, split the samples
+// between them and all ended with the same accurate model. It returns that one's digest.
+func (s *session) wantOneModelOf(samples int, logs string, replicas ...string) string {
 	s.Helper()
 	reports := reportLine.FindAllStringSubmatch(logs, -1)
 	if len(reports) != len(replicas) {
@@ -76,7 +74,7 @@ func (s *session) wantOneModel(logs string, replicas ...string) {
 		if accuracy < minAccuracy {
 			s.Errorf("%s: accuracy is %v, want at least %v", report[1], accuracy, minAccuracy)
 		}
-		if share := strconv.Itoa(totalSamples / len(replicas)); report[4] != share {
+		if share := strconv.Itoa(samples / len(replicas)); report[4] != share {
 			s.Errorf("%s: trained on %s samples, want %s", report[1], report[4], share)
 		}
 		if report[5] != weights {
@@ -86,6 +84,7 @@ func (s *session) wantOneModel(logs string, replicas ...string) {
 	for rank, replica := range replicas {
 		s.wantIn(logs, fmt.Sprintf("[%s] rank=%d ", replica, rank))
 	}
+	return weights
 }
 
 func (s *session) wantSucceededAcrossNodes(name string) {
