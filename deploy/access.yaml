@@ -27,7 +27,7 @@ subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 # No API serves podfiles. It stands for what the file server lets a pod do: get
-# its namespace's archives and its own outputs, and update those outputs.
+# its namespace's archives and its job's outputs, and update its own outputs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

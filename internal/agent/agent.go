@@ -61,7 +61,7 @@ func Main(args []string) int {
 	if err == nil {
 		return status
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !strings.Contains(err.Error(), ";") {
 		err = fmt.Errorf("%w; free some space on that disk, for instance with trainyard rm", err)
 	}
 	sayf("%v", err)
@@ -114,13 +114,16 @@ func run(args []string) (int, error) {
 		start, err = r.prepare(ctx)
 	}
 	if ctx.Err() != nil {
-		return signalled + int(syscall.SIGTERM), nil
+		return terminated, nil
 	} else if err != nil {
 		return 0, err
 	}
 	stopSaving := r.saveMeanwhile()
 	status, err := runRanks(ctx, start.command, start.dir, start.envs)
 	stopSaving()
+	if status == 0 && ctx.Err() == nil {
+		_ = r.workspace.Shrink() // it only saves space
+	}
 	// Even a replica that was told to stop saves, for as long as its grace period lasts.
 	return status, errors.Join(err, r.conclude(context.WithoutCancel(ctx)))
 }
@@ -168,6 +171,9 @@ func (r *replica) conclude(ctx context.Context) error {
 			sayf("warning: %s is an ignored file that the job reached in place, and it was written to; the outputs have a copy", original)
 		}
 		return err
+	}
+	if os.Getpid() == 1 { // all else in the container is the script's, and one that writes on could never be saved
+		_ = syscall.Kill(-1, syscall.SIGKILL)
 	}
 	if err := persist(ctx, "saving the outputs", func() error { return r.saver.save(ctx, false) }); err != nil {
 		return err

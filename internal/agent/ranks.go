@@ -19,18 +19,24 @@ import (
 const (
 	// peerGrace is how long a replica's other ranks have to end once one has failed.
 	peerGrace = 10 * time.Second
+	// stopGrace is how long they have when the replica is stopped. The rest of its pod's grace is for saving.
+	stopGrace = 30 * time.Second
 	groupPoll = 10 * time.Millisecond
 	// signalled is added to a signal's number to make an exit status, as in a shell.
-	signalled = 128
+	signalled  = 128
+	terminated = signalled + int(syscall.SIGTERM)
 )
 
 // rankEnv returns what torchrun would give to one of a replica's processes, or
 // nothing outside a PyTorchJob.
-func rankEnv(lookup func(string) string, local, processes int) []string {
+func rankEnv(lookup func(string) string, local, processes int, spawns bool) []string {
 	node, err := strconv.Atoi(lookup("PET_NODE_RANK"))
 	nodes, nodesErr := strconv.Atoi(lookup("PET_NNODES"))
 	if err != nil || nodesErr != nil {
 		return nil
+	}
+	if spawns { // Lightning starts no process of its own once it sees torchrun's variables
+		return []string{"NODE_RANK=" + strconv.Itoa(node)}
 	}
 	rank, world := node*processes+local, nodes*processes
 	attempt, _ := strconv.Atoi(lookup(trainyard.AttemptVariable))
@@ -43,7 +49,6 @@ func rankEnv(lookup func(string) string, local, processes int) []string {
 	} {
 		env = append(env, name+"="+strconv.Itoa(value))
 	}
-	// Lightning and others start no processes of their own once they see the run's id.
 	env = append(env, "ROLE_NAME=default", "TORCHELASTIC_RUN_ID="+strings.ReplaceAll(lookup(trainyard.JobVariable), "/", "-"))
 	if processes > 1 && lookup("OMP_NUM_THREADS") == "" {
 		env = append(env, "OMP_NUM_THREADS=1")
@@ -60,7 +65,8 @@ type ranks struct {
 }
 
 // runRanks runs the command once for each environment, and returns the status of
-// the first to fail. The end of ctx is passed on as SIGTERM.
+// the first to fail. The end of ctx is passed on as SIGTERM, and is a failure
+// even if they then exit with 0, as Lightning does: their work is not done.
 func runRanks(ctx context.Context, command []string, dir string, envs [][]string) (int, error) {
 	r := &ranks{exits: make(chan syscall.WaitStatus, len(envs))}
 	defer r.signal(syscall.SIGKILL)
@@ -70,15 +76,16 @@ func runRanks(ctx context.Context, command []string, dir string, envs [][]string
 		}
 	}
 	go r.reap()
-	status, stop := 0, ctx.Done()
+	status, stop, killed := 0, ctx.Done(), false
 	var kill <-chan time.Time
 	for r.running > 0 {
 		select {
 		case <-stop:
-			stop = nil
+			stop, status, kill = nil, cmp.Or(status, terminated), time.After(stopGrace)
 			r.signal(syscall.SIGTERM)
 		case <-kill:
 			r.signal(syscall.SIGKILL)
+			killed = true
 		case exit := <-r.exits:
 			r.running--
 			if status = cmp.Or(status, exitStatus(exit)); status != 0 && kill == nil && stop != nil {
@@ -88,8 +95,12 @@ func runRanks(ctx context.Context, command []string, dir string, envs [][]string
 		}
 	}
 	// A wrapping shell dies of SIGTERM at once, while the program under it may be saving a checkpoint.
-	for stop == nil && slices.ContainsFunc(r.groups, func(group int) bool { return syscall.Kill(-group, 0) == nil }) {
-		time.Sleep(groupPoll)
+	for stop == nil && !killed && slices.ContainsFunc(r.groups, func(group int) bool { return syscall.Kill(-group, 0) == nil }) {
+		select {
+		case <-kill:
+			killed = true
+		case <-time.After(groupPoll):
+		}
 	}
 	return status, nil
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,10 +42,8 @@ type saver struct {
 
 // restore brings back what the replica saved in earlier attempts, which its next set would otherwise replace.
 func (s *saver) restore(ctx context.Context) error {
-	sets, err := s.files.Outputs(ctx, s.job, s.saved.Replica)
-	if len(sets) == 0 && (err == nil || errors.Is(err, store.ErrNotFound)) {
-		return nil
-	} else if err != nil {
+	files, err := s.savedBy(ctx, s.saved.Replica)
+	if err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(string(s.workspace))
@@ -50,7 +51,7 @@ func (s *saver) restore(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	s.saved.Files = sets[0].Files
+	s.saved.Files = files
 	s.remember(s.saved.Files)
 	return inParallel(ctx, len(s.saved.Files), func(ctx context.Context, i int) error {
 		file := s.saved.Files[i]
@@ -63,10 +64,20 @@ func (s *saver) restore(ctx context.Context) error {
 	})
 }
 
+func (s *saver) savedBy(ctx context.Context, replica string) ([]store.File, error) {
+	sets, err := s.files.Outputs(ctx, s.job, replica)
+	if len(sets) > 0 {
+		return sets[0].Files, err
+	} else if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return nil, err
+}
+
 // save commits the workspace's changes as one set. While the script runs, a file
 // that it is writing stays in the set as it was last saved.
 func (s *saver) save(ctx context.Context, running bool) error {
-	changes, err := s.workspace.Changes(s.limit)
+	changes, err := s.workspace.Changes(s.limit, s.saved.Files...)
 	if err != nil {
 		return err
 	}
@@ -81,7 +92,11 @@ func (s *saver) save(ctx context.Context, running bool) error {
 	if err != nil {
 		return err
 	}
-	next.Files = slices.DeleteFunc(next.Files, func(file store.File) bool { return file.Digest == "" })
+	listed := len(next.Files)
+	if next.Files = slices.DeleteFunc(next.Files, func(file store.File) bool { return file.Digest == "" }); len(next.Files) < listed {
+		// The new file may be a checkpoint, for which the script has deleted the one before.
+		next.Files = withVanished(next.Files, s.saved.Files)
+	}
 	if next.Omitted == s.saved.Omitted && slices.EqualFunc(next.Files, s.saved.Files, func(a, b store.File) bool { return unchanged(a, b) && a.Digest == b.Digest }) {
 		return nil
 	}
@@ -95,6 +110,23 @@ func (s *saver) save(ctx context.Context, running bool) error {
 		return fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	}
 	return err
+}
+
+// withVanished adds the earlier files whose paths are still free.
+func withVanished(files, earlier []store.File) []store.File {
+	taken := map[string]bool{}
+	for _, file := range files {
+		for name := file.Path; name != "."; name = path.Dir(name) {
+			taken[name] = true
+		}
+	}
+	files = append(files, slices.DeleteFunc(slices.Clone(earlier), func(file store.File) bool { return taken[file.Path] })...)
+	return files[:min(len(files), store.MaxFiles)]
+}
+
+// isLog reports whether a file is of a kind that only grows, and whose beginning is of use by itself.
+func isLog(name string) bool {
+	return slices.Contains([]string{".log", ".out", ".txt", ".csv", ".tsv", ".jsonl"}, path.Ext(name)) || strings.Contains(path.Base(name), ".tfevents.")
 }
 
 func (s *saver) remember(files []store.File) {
@@ -113,7 +145,7 @@ func (s *saver) send(ctx context.Context, file store.File, running bool) (store.
 		return earlier, nil
 	}
 	err := errChanging
-	if !running || time.Since(file.ModifiedAt).Abs() > s.settle {
+	if !running || isLog(file.Path) || time.Since(file.ModifiedAt).Abs() > s.settle {
 		file.Blob, err = s.put(ctx, file)
 	}
 	if err != nil {
@@ -133,11 +165,14 @@ func (s *saver) put(ctx context.Context, file store.File) (store.Blob, error) {
 		return store.Blob{}, err
 	}
 	defer func() { _ = content.Close() }()
-	blob, err := store.Hash(content)
+	blob, err := store.Hash(io.LimitReader(content, file.Size))
 	if err == nil {
 		err = s.files.PutOutput(ctx, s.job, s.saved.Replica, blob, content)
 	}
-	if now, statErr := content.Stat(); statErr == nil && (now.Size() != file.Size || !now.ModTime().Equal(file.ModifiedAt)) {
+	now, statErr := content.Stat()
+	changed := statErr == nil && (now.Size() != file.Size || !now.ModTime().Equal(file.ModifiedAt))
+	// A log's beginning that passed the store's checksum was read twice with one result.
+	if changed && (err != nil || blob.Size != file.Size || !isLog(file.Path)) {
 		return blob, errChanging
 	}
 	return blob, err

@@ -92,6 +92,33 @@ func TestAFileInTheWritingKeepsItsLastSavedContent(t *testing.T) {
 	}
 }
 
+func TestARotatedCheckpointStaysUntilItsSuccessorIsSaved(t *testing.T) {
+	files := newStore(t)
+	s := newAttempt(t, files, 0)
+	s.write(t, "project/epoch4.pt", "4", time.Hour)
+	check(t, s.save(t.Context(), true))
+	check(t, os.Remove(s.workspace.Path("project/epoch4.pt")))
+	s.write(t, "project/epoch5.pt", "5", 0)
+	s.write(t, "project/train.log", "a log is always being written", 0)
+	check(t, s.save(t.Context(), true))
+	expectSaved(t, files, map[string]string{"project/epoch4.pt": "4", "project/train.log": "a log is always being written"})
+
+	s.write(t, "project/epoch5.pt", "5", time.Hour)
+	check(t, s.save(t.Context(), true))
+	expectSaved(t, files, map[string]string{"project/epoch5.pt": "5", "project/train.log": "a log is always being written"})
+}
+
+func TestANewFileDoesNotPushASavedOneOverTheLimit(t *testing.T) {
+	files := newStore(t)
+	s := newAttempt(t, files, 0)
+	s.limit = 10
+	s.write(t, "project/model.pt", "weights", 0)
+	check(t, s.save(t.Context(), false))
+	s.write(t, "project/a-download", "images", 0)
+	check(t, s.save(t.Context(), false))
+	expectSaved(t, files, map[string]string{"project/model.pt": "weights"})
+}
+
 func TestTheNextAttemptStartsFromWhatWasSaved(t *testing.T) {
 	files := newStore(t)
 	first := newAttempt(t, files, 0)

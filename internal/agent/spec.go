@@ -25,6 +25,10 @@ type Spec struct {
 	Start string
 	// Script is the file within the project whose imports and dependencies count.
 	Script string
+	// Lead is the replica whose outputs the others start a later attempt with.
+	Lead string
+	// Spawns says that Lightning is to start the replica's other ranks itself.
+	Spawns bool
 	// Install adds what the image's Python lacks.
 	Install bool
 	// Index is where to install from, unless the pod has an IndexVariable of its own, as from a Secret.
@@ -56,6 +60,7 @@ func (s *Spec) flags() *flag.FlagSet {
 		flags.StringVar(value, name, "", "")
 	}
 	flags.BoolVar(&s.Install, "install", false, "")
+	flags.BoolVar(&s.Spawns, "spawns", false, "")
 	flags.IntVar(&s.Processes, "processes", 1, "")
 	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
 	flags.Var(repeated{&s.Unpack}, "unpack", "")
@@ -66,7 +71,7 @@ func (s *Spec) flags() *flag.FlagSet {
 func (s *Spec) texts() map[string]*string {
 	return map[string]*string{
 		"dir": &s.Dir, "code": &s.Code, "server": &s.Server, "token-file": &s.TokenFile,
-		"archive": &s.Archive, "in-place": &s.InPlace, "start": &s.Start, "script": &s.Script, "index": &s.Index,
+		"archive": &s.Archive, "in-place": &s.InPlace, "start": &s.Start, "script": &s.Script, "index": &s.Index, "lead": &s.Lead,
 	}
 }
 
@@ -79,10 +84,11 @@ func (s Spec) Args() []string {
 		}
 	}
 	texts := s.texts()
-	for _, name := range []string{"dir", "code", "server", "token-file", "archive", "in-place", "start", "script", "index"} {
+	for _, name := range []string{"dir", "code", "server", "token-file", "archive", "in-place", "start", "script", "index", "lead"} {
 		add(name, *texts[name], *texts[name] != "")
 	}
 	add("install", "true", s.Install)
+	add("spawns", "true", s.Spawns)
 	add("processes", strconv.Itoa(s.Processes), s.Processes > 1)
 	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)
 	for _, data := range s.Unpack {
@@ -107,9 +113,8 @@ func ParseSpec(args []string) (Spec, error) {
 	return s, nil
 }
 
-// cutDigest splits DIGEST:FOLDER, where the digest has a colon of its own.
-func cutDigest(text string) (digest, folder string) {
-	algorithm, rest, _ := strings.Cut(text, ":")
-	sum, folder, _ := strings.Cut(rest, ":")
-	return algorithm + ":" + sum, folder
+// cutFolder splits X:FOLDER. The folder is absolute, and both may hold colons.
+func cutFolder(text string) (first, folder string) {
+	first, folder, _ = strings.Cut(text, ":/")
+	return first, "/" + folder
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -77,6 +76,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 	}
 
 	command, err := root.ExecuteContextC(ctx)
+	defer a.blameDisk(started && err != nil && command.Name() != "check" && command.Name() != home.DaemonCommand)
 	if err == nil {
 		err = a.writeError()
 	}
@@ -89,14 +89,19 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.say("trainyard: interrupted")
-	case errors.Is(err, syscall.ENOSPC) && !strings.Contains(err.Error(), ";"):
-		a.sayf("trainyard: %v; free some space on that disk, for instance with trainyard rm", err)
 	case a.target != nil:
 		a.sayf("trainyard: %v", a.target.Explain(err))
 	default:
 		a.sayf("trainyard: %v", err)
 	}
 	return exitFailure
+}
+
+// blameDisk follows a local failure with its likely cause, which a full disk keeps from being logged.
+func (a *app) blameDisk(failed bool) {
+	if h, err := home.Locate(); failed && err == nil && a.isLocal() && h.NearlyFull() {
+		a.sayf("The disk of %s is full, or nearly. Free some of it; trainyard rm NAME frees a job's folder in %s.", h, h.Work())
+	}
 }
 
 func (a *app) root() *cobra.Command {

@@ -94,6 +94,18 @@ func printable(text string) string {
 	}, text)
 }
 
+// maxNamed is how many names a summary gives before it counts the rest.
+const maxNamed = 8
+
+// listSome words the names of files in one line.
+func listSome(names []string) string {
+	text := strings.Join(names[:min(len(names), maxNamed)], ", ")
+	if len(names) > maxNamed {
+		text += fmt.Sprintf(" and %d more", len(names)-maxNamed)
+	}
+	return strings.ReplaceAll(text, "\n", string(unicode.ReplacementChar))
+}
+
 // interactive reports whether there is a person to ask.
 func (c *console) interactive() bool { return isTerminal(c.stdin) && isTerminal(c.stderr) }
 

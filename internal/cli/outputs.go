@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
+	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -48,7 +53,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force bool
 	if err != nil {
 		return err
 	}
-	running := found.live != nil && !found.live.State().Final() && found.live.State() != workload.Suspended
+	running := found.live != nil && a.maySave(ctx, *found.live)
 	switch {
 	case len(tree.Files) == 0 && running:
 		a.sayf("%s has saved no outputs yet.", name)
@@ -60,6 +65,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force bool
 	if len(dir) > 0 && len(tree.Files) == 0 {
 		return errReported
 	} else if len(dir) > 0 {
+		keepOutOfProject(found, dir[0])
 		if err := tree.Download(ctx, dir[0], force); errors.Is(err, outputs.ErrWouldOverwrite) {
 			return fmt.Errorf("%w; name another folder, or add --force. Nothing was written", err)
 		} else if err != nil {
@@ -80,10 +86,28 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force bool
 	return a.printTable(rows)
 }
 
-func (a *app) readOutputs(ctx context.Context, job store.Job) (*outputs.Tree, error) {
-	var source outputs.Source = outputs.Stored{Files: a.target.Files(), Job: job}
+// maySave reports whether a job may yet save more. Its pods do so as they stop, after the job itself has.
+func (a *app) maySave(ctx context.Context, w workload.Workload) bool {
+	pods, _ := w.Pods(ctx, a.target.Client)
+	state := w.State()
+	return !state.Final() && state != workload.Suspended || len(slices.DeleteFunc(pods, job.Ended)) > 0
+}
+
+// keepOutOfProject has a new folder in the job's own project ignore itself, or the next run would ship it.
+func keepOutOfProject(found remains, dir string) {
+	if found.live == nil || found.live.Origin() == nil || found.live.Origin().Project == "" {
+		return
+	}
+	source := script.Source{Root: found.live.Origin().Project}
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o777) == nil && len(source.Within([]string{dir})) > 0 {
+		_ = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o666) // the download reports a folder that cannot be written
+	}
+}
+
+func (a *app) readOutputs(ctx context.Context, owner store.Job) (*outputs.Tree, error) {
+	var source outputs.Source = outputs.Stored{Files: a.target.Files(), Job: owner}
 	if a.target.IsLocal() {
-		source = outputs.Folder(a.workFolder(job))
+		source = outputs.Folder(a.workFolder(owner))
 	}
 	tree, err := outputs.Read(ctx, source)
 	if err != nil {
@@ -101,14 +125,13 @@ func describeTree(tree *outputs.Tree) string {
 
 // describeOutputs ends run by saying where a script's outputs are.
 func (a *app) describeOutputs(ctx context.Context, w workload.Workload) {
-	job := w.Record().Job
-	tree, err := a.readOutputs(ctx, job)
+	tree, err := a.readOutputs(ctx, w.Record().Job)
 	switch {
 	case err != nil && len(workload.Archives(w)) > 0:
 		a.sayf("warning: the outputs cannot be listed now: %v. Later: %s", a.target.Explain(err), a.suggest("outputs", w, w.GetName()))
 	case err != nil || len(tree.Files) == 0:
 	case a.target.IsLocal():
-		a.sayf("Outputs: %s\n  In:      %s\n  Copy:    %s", describeTree(tree), filepath.Join(a.workFolder(job), tree.Within()), a.suggest("outputs", w, w.GetName()))
+		a.sayf("Outputs: %s\n  In:      %s\n  Copy:    %s", describeTree(tree), filepath.Join(a.workFolder(w.Record().Job), tree.Within()), a.suggest("outputs", w, w.GetName()))
 	default:
 		a.sayf("Outputs: %s, in the cluster's file store\n  Download: %s", describeTree(tree), a.suggest("outputs", w, w.GetName()))
 	}

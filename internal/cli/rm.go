@@ -1,12 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -24,6 +31,9 @@ func (a *app) rmCommand() *cobra.Command {
 }
 
 func (a *app) remove(ctx context.Context, names []string) error {
+	if err := a.makeRoom(names); err != nil {
+		return err
+	}
 	var all []remains
 	var jobs []workload.Workload
 	for _, name := range names {
@@ -62,4 +72,19 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		}
 	}
 	return nil
+}
+
+// makeRoom removes the named jobs' workspaces first if they have filled the disk,
+// as local mode could not start to remove anything else.
+func (a *app) makeRoom(names []string) error {
+	h, err := home.Locate()
+	if err != nil || !a.isLocal() || !h.NearlyFull() {
+		return nil
+	}
+	for _, name := range names {
+		if len(validation.IsDNS1123Subdomain(name)) == 0 {
+			err = errors.Join(err, rmtree.Remove(filepath.Join(h.Work(), cmp.Or(a.namespace, metav1.NamespaceDefault), name)))
+		}
+	}
+	return err
 }

@@ -13,8 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
+	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -31,10 +33,47 @@ func (a *app) orderManifest(ctx context.Context, o *runOptions, runtime launch.R
 		return nil, err
 	}
 	job := &order{file: a.readManifest(o.path, func(file *manifest.File) { a.rename(file, o.name) }), settings: launch.Settings{Runtime: runtime, Dir: folder}}
+	if job.file.Refused() && isProgram(o.path) {
+		return nil, fmt.Errorf("%s is neither a manifest nor a .py script; to run it as a command, put -- before it", o.path)
+	}
 	if !o.dryRun {
 		job.origin = a.originIn(ctx, folder)
+		job.ready = func(ctx context.Context) error { return a.restorePython(ctx, job) }
 	}
 	return job, nil
+}
+
+// isProgram reports whether a file starts with #!.
+func isProgram(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start := make([]byte, 2)
+	_, _ = file.Read(start)
+	return string(start) == "#!"
+}
+
+// restorePython gives a script's printed manifest the interpreter that run would have chosen for the script.
+func (a *app) restorePython(ctx context.Context, job *order) error {
+	origin := workload.Workload{Unstructured: job.file.Jobs()[0].Unstructured}.Origin()
+	if !a.isLocal() || job.settings.Runtime != launch.Process || origin == nil || origin.Script == "" {
+		return nil
+	}
+	request, err := agent.Inspect(origin.Project, origin.Script)
+	if err != nil || request.Dependencies.Source == "" {
+		return nil // if the project is gone, the active Python must do
+	}
+	request.Cache, request.Progress = a.target.Home.Environments(), a.stderr
+	environment, err := python.Prepare(ctx, request)
+	if err == nil {
+		job.settings.Env = append(os.Environ(), agent.PythonVariable+"="+environment.Python)
+	}
+	return err
 }
 
 // orderAgain copies a job, with the code and the local environment that it was given.

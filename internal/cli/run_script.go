@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -82,9 +83,20 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 		if s.job.Framework, err = s.source.Framework(); err != nil {
 			return err
 		}
+		if s.job.Framework == python.None && s.job.Workers > 1 {
+			s.say("No framework was found, so the workers get PyTorch's variables. For TensorFlow or Lightning, add --framework.")
+		}
 	}
+	var mounts []string
+	for _, data := range s.job.Data {
+		mounts = append(mounts, data.Mount)
+	}
+	for _, warning := range s.source.Strays(s.options.command, mounts, !s.isLocal()) {
+		s.say("warning: " + warning)
+	}
+	omitted := s.omitted()
 	var code *project.Archive
-	if code, s.listing, err = s.source.Snapshot(int64(flags.maxSize), ownFolders()...); err != nil {
+	if code, s.listing, err = s.source.Snapshot(int64(flags.maxSize), append(ownFolders(), omitted...)...); err != nil {
 		return adviseOnSize(err, "List what the job does not need in .trainyardignore, pass data with --data, or raise --max-size.")
 	}
 	s.archives = append(s.archives, code)
@@ -92,11 +104,30 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 	spec.Code, spec.Script, spec.Start, spec.Command = string(code.Digest), s.source.Script, s.source.Start, s.source.Command
 	s.origin = func() trainyard.Origin {
 		origin := revision()
-		origin.Project, origin.Script, origin.Code = s.source.Root, spec.Script, spec.Code
+		origin.Project, origin.Script, origin.Code, origin.Omitted = s.source.Root, spec.Script, spec.Code, omitted
 		return origin
 	}
 	s.sayf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework)
 	return nil
+}
+
+// omitted lists what is no code though it lies in the project: the folders that
+// --data brings, and the file that our output is being redirected to.
+func (s *scriptOrder) omitted() (paths []string) {
+	for _, data := range s.job.Data {
+		paths = append(paths, data.Folder)
+	}
+	if stdout, isFile := s.stdout.(*os.File); isFile {
+		if info, err := stdout.Stat(); err == nil && info.Mode().IsRegular() {
+			entries, _ := os.ReadDir(".")
+			for _, entry := range entries {
+				if other, err := entry.Info(); err == nil && os.SameFile(info, other) {
+					paths = append(paths, entry.Name())
+				}
+			}
+		}
+	}
+	return s.source.Within(paths)
 }
 
 // ownFolders are never part of a project, though they may lie in one.
@@ -116,13 +147,13 @@ func adviseOnSize(err error, advice string) error {
 
 // repack snapshots the project that a printed manifest was made from.
 func repack(origin trainyard.Origin) (*project.Archive, error) {
-	if info, err := os.Stat(origin.Project); err != nil || !info.IsDir() {
-		return nil, err
-	}
 	source := &script.Source{Root: origin.Project, Script: origin.Script}
+	if !filepath.IsAbs(source.Root) {
+		return nil, errors.New("it names no project")
+	}
 	if err := source.Inspect(true); err != nil {
 		return nil, err
 	}
-	archive, _, err := source.Snapshot(project.DefaultLimit, ownFolders()...)
+	archive, _, err := source.Snapshot(project.DefaultLimit, append(ownFolders(), origin.Omitted...)...)
 	return archive, err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -19,12 +20,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
-)
-
-const (
-	indexVariable = agent.IndexVariable
-	// maxNamed is how many names a summary gives before it counts the rest.
-	maxNamed = 8
 )
 
 // onCluster readies the job for an installation.
@@ -71,15 +66,15 @@ func (s *scriptOrder) onCluster(ctx context.Context) (script.Site, error) {
 // useIndex has the job's pods install from a package index, unless the user has named one.
 func (s *scriptOrder) useIndex(index string) {
 	address, err := url.Parse(index)
-	if index == "" || err != nil || slices.ContainsFunc(s.job.Env, func(variable corev1.EnvVar) bool { return variable.Name == indexVariable }) {
+	if index == "" || err != nil || slices.ContainsFunc(s.job.Env, func(variable corev1.EnvVar) bool { return variable.Name == agent.IndexVariable }) {
 		return
 	}
 	host := address.Hostname()
 	switch {
 	case address.User != nil || address.RawQuery != "":
-		s.sayf("warning: your package index at %s has credentials, which a job must not hold; put %s in a Secret and name it with --secret.", host, indexVariable)
+		s.sayf("warning: your package index at %s has credentials, which a job must not hold; put %s in a Secret and name it with --secret.", host, agent.IndexVariable)
 	case host == "" || !s.isLocal() && (host == "localhost" || net.ParseIP(host).IsLoopback()):
-		s.sayf("warning: the job cannot reach your package index %s; name another with --env %s=URL.", index, indexVariable)
+		s.sayf("warning: the job cannot reach your package index %s; name another with --env %s=URL.", index, agent.IndexVariable)
 	default:
 		s.job.Agent.Index = index
 	}
@@ -92,10 +87,11 @@ func (s *scriptOrder) describeLeft() {
 	}
 	var names []string
 	for _, left := range s.listing.Left {
+		mounted := slices.ContainsFunc(s.job.Data, func(data script.Data) bool { return path.Join(s.source.Start, data.Mount) == left.Path })
 		if left.Dir {
 			left.Path += "/"
 		}
-		if left.Reason != project.Cache {
+		if left.Reason != project.Cache && !mounted {
 			names = append(names, left.Path)
 		}
 	}
@@ -105,13 +101,6 @@ func (s *scriptOrder) describeLeft() {
 	if len(names) > 0 {
 		s.sayf("Staying behind: %s. Pass data with --data, and variables with --secret.", listSome(names))
 	}
-}
-
-func listSome(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
 }
 
 // checkReferences refuses a job whose pods would wait for ever for a claim or a

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	goruntime "runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
+	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -39,10 +41,18 @@ func (s *scriptOrder) onMachine(ctx context.Context, runtime launch.Runtime) (sc
 	if s.job.Queue != "" {
 		s.say("warning: --queue has no effect on this machine, which has no Kueue.")
 	}
+	if s.options.fit && s.job.GPUs.Count > 0 {
+		// Dropped later, they would still decide how many ranks there are.
+		s.say("warning: this machine offers no GPUs to pods; --fit dropped --gpus.")
+		s.job.GPUs = script.GPUs{}
+	}
 	machine := script.Machine{Executable: h.Executable(), Work: h.Work()}
 	if s.source != nil {
 		// The project may be moved or deleted while the job waits; the agent needs no folder of its.
 		s.settings.Dir, machine.Project = string(h), s.source.Root
+		if slices.Contains(s.listing.Left, project.Left{Path: ".env", Reason: project.Private}) {
+			s.say("Staying behind: .env. Export its variables first, or give --env or --secret.")
+		}
 		machine.Archive = h.Store().ArchivePath(cmp.Or(s.namespace, metav1.NamespaceDefault), store.Digest(s.job.Agent.Code))
 	}
 	if s.settings.Runtime, err = s.scriptRuntime(ctx, runtime); err != nil {
@@ -78,6 +88,9 @@ func (s *scriptOrder) inContainer(ctx context.Context, machine *script.Machine) 
 		return errors.New("a script runs in an image only on Linux or a cluster, as this program must run in it too; leave out --image, or add --context")
 	case s.options.script.python != "":
 		return usagef("--python names an interpreter of this machine, and the job runs in an image; leave out one of the two")
+	}
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
+		s.say("warning: this program must start in the image, and needs its C library to; if it fails to, build it with CGO_ENABLED=0.")
 	}
 	// Without root, Podman makes the container's root the user.
 	if found, _ := engine.Detect(ctx); found.Name != engine.Podman {

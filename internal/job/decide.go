@@ -86,6 +86,7 @@ func (p *planner) advance() {
 		return
 	}
 	p.start()
+	p.regroup()
 	if p.judge(); Finished(&p.Status) || len(p.job.Errors) > 0 {
 		return
 	}
@@ -135,6 +136,7 @@ func (p *planner) announceExits() {
 
 func (p *planner) suspend() {
 	p.Ledger.Interrupted = p.Ledger.Interrupted || len(p.facts.Pods) > 0
+	p.Ledger.Whole = false
 	p.deletePods(p.facts.Pods...)
 	p.DeleteServices = p.facts.Services
 	for _, counts := range p.Status.ReplicaStatuses {

@@ -41,7 +41,7 @@ func (p *planner) retry() {
 	if newRound {
 		ledger.advance(p.facts.Now)
 	}
-	p.announceRestart(counted[0])
+	p.announceRestart(Failure(counted[0]))
 	if p.due(ledger.RetryAt) {
 		p.deletePods(counted...)
 	}
@@ -61,7 +61,24 @@ func (p *planner) retryGroup() {
 	p.Ledger.Retries += 1 + restarts
 	p.Ledger.advance(p.facts.Now)
 	p.gather()
-	p.announceRestart(first)
+	p.announceRestart(Failure(first))
+}
+
+// regroup gives up a group's attempt once one of its pods has been deleted, as by
+// a drain. That is nobody's failure, so it costs no retry.
+func (p *planner) regroup() {
+	if !p.job.Policy.RestartGroup || len(p.members) == 0 {
+		return
+	}
+	i := slices.IndexFunc(p.members, func(m member) bool { return m.phase == missing || m.phase == leaving || p.supersedes(m.pod) })
+	if i < 0 || !p.Ledger.Whole {
+		p.Ledger.Whole = i < 0
+		return
+	}
+	cause := p.members[i].String() + " has lost its pod"
+	p.Ledger.advance(p.facts.Now)
+	p.gather()
+	p.announceRestart(cause)
 }
 
 // awaitsGroup removes the pods of an attempt that was given up, and reports
@@ -111,7 +128,7 @@ func (p *planner) exhausted(restarts int, pod *corev1.Pod) bool {
 	return true
 }
 
-func (p *planner) announceRestart(cause *corev1.Pod) {
+func (p *planner) announceRestart(cause string) {
 	remove(&p.Status, kubeflowv1.JobRunning)
-	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), p.Ledger.Attempt, Failure(cause)))
+	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), p.Ledger.Attempt, cause))
 }

@@ -42,6 +42,13 @@ func TestNoNewPodOfAGroupMeetsAnOldOne(t *testing.T) {
 	s.settle().expectAttempt(1)
 }
 
+func TestADeletedPodRestartsItsGroupForFree(t *testing.T) {
+	s := group(t, "backoffLimit: 0")
+	delete(s.pods, "t-worker-0")
+	s.end("master-0", 1).settle().expectMessage(kubeflowv1.JobRestarting, "PyTorchJobRestarting", "worker-0 has lost its pod")
+	s.wait(time.Minute).expectAttempt(1).runAll().expect(isRunning)
+}
+
 func TestAResumedGroupIsOneAttempt(t *testing.T) {
 	s := group(t, "backoffLimit: 0").set(true, "spec", "runPolicy", "suspend").expectPods()
 	s.set(false, "spec", "runPolicy", "suspend").expectAttempt(1).runAll().wait(time.Hour).expectAttempt(1)

@@ -48,7 +48,7 @@ func Read(ctx context.Context, source Source) (*Tree, error) {
 		if set.Omitted != "" {
 			tree.Warnings = append(tree.Warnings, set.Replica+": "+set.Omitted)
 		}
-		// The output folder's files come first, as that is how the two folders sort.
+		// That puts the output folder's files before the project's.
 		slices.SortFunc(set.Files, func(a, b store.File) int { return cmp.Compare(a.Path, b.Path) })
 		for _, file := range set.Files {
 			if err := tree.add(ctx, Entry{Size: file.Size, Replica: set.Replica, file: file}); err != nil {
@@ -61,7 +61,7 @@ func Read(ctx context.Context, source Source) (*Tree, error) {
 }
 
 func (t *Tree) add(ctx context.Context, entry Entry) error {
-	_, own, _ := strings.Cut(entry.file.Path, "/")
+	own := workspace.Name(entry.file.Path)
 	if holder := t.taken[own]; holder != nil && holder.Size == entry.Size {
 		if same, err := t.same(ctx, holder, &entry); same || err != nil {
 			return err

@@ -25,6 +25,14 @@ func Root(script, cwd string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// Run from the top of a package, a script with requirements of its own still imports that package.
+	for _, dir := range candidates {
+		if sameFolder(dir, cwd) && (exists(dir, "pyproject.toml") || exists(dir, "setup.py")) {
+			return dir, nil
+		} else if exists(dir, ".git") {
+			break
+		}
+	}
 	for _, dir := range candidates {
 		if exists(dir, ".git") || slices.ContainsFunc(rootMarkers, func(name string) bool { return exists(dir, name) }) {
 			return dir, nil

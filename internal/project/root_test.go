@@ -12,7 +12,9 @@ func TestRoot(t *testing.T) {
 		files             tree
 		script, cwd, want string
 	}{
-		"the nearest marker":        {tree{"p/.git/": "", "p/setup.py": "", "p/a/requirements.txt": "", "p/a/b/": ""}, "p/a/b/t.py", "p", "p/a"},
+		"the nearest marker":        {tree{"p/.git/": "", "p/setup.py": "", "p/a/requirements.txt": "", "p/a/b/": ""}, "p/a/b/t.py", "p/a/b", "p/a"},
+		"a repository's example":    {tree{"p/.git/": "", "p/a/requirements.txt": ""}, "p/a/t.py", "p", "p/a"},
+		"a package's script":        {tree{"p/.git/": "", "p/setup.py": "", "p/a/requirements.txt": ""}, "p/a/t.py", "p", "p"},
 		"not past the git root":     {tree{"p/pyproject.toml": "", "p/r/.git": "", "p/r/a/": ""}, "p/r/a/t.py", "p", "p/r"},
 		"the working folder":        {tree{"p/a/b/": ""}, "p/a/b/t.py", "p", "p"},
 		"the script's folder":       {tree{"p/a/": "", "q/": ""}, "p/a/t.py", "q", "p/a"},

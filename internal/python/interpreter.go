@@ -49,7 +49,7 @@ func probe(ctx context.Context, program string, env, modules []string) (*interpr
 	} else if limited.Err() != nil {
 		return nil, fmt.Errorf("it gave no answer in %v", probePatience)
 	} else if err != nil {
-		return nil, errors.New(cmp.Or(stderr.lastLine(), cause(err).Error()))
+		return nil, fmt.Errorf("%.200s", cmp.Or(stderr.lastLine(), cause(err).Error()))
 	}
 	var groups [][]string
 	for group := range strings.SplitSeq(stdout.String(), "\x01") {
@@ -85,7 +85,7 @@ func (r Request) activeProgram() (string, error) {
 		return program, nil
 	}
 	return "", fmt.Errorf("neither python3 nor python is on PATH; %s",
-		r.fix("install Python 3, or activate an environment that has it", "name an image that has Python with --image"))
+		r.fix("install Python 3, activate an environment that has it, or name it with --python", "name an image that has Python with --image"))
 }
 
 // chooseInterpreter returns the active Python or, if the project refuses its version, another.

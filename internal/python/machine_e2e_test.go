@@ -91,11 +91,12 @@ func newMachine(t *testing.T, tool string) *machine {
 	files, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 	check(t, err)
 	check(t, os.CopyFS(site, files))
-	if tool == "pip" {
+	switch tool {
+	case "pip":
 		pip, err := exec.Command("python3", "-c", "import pip; print(pip.__path__[0], end='')").Output()
 		check(t, err)
 		check(t, os.Symlink(string(pip), site+"/pip"))
-	} else if tool == "uv" {
+	case "uv":
 		uv, err := exec.LookPath("uv")
 		check(t, err)
 		check(t, os.Symlink(uv, m.home+"/bin/uv"))

@@ -133,7 +133,7 @@ func (r Request) missingImport(module string, python *interpreter) error {
 	if list == "" {
 		list = "a requirements.txt beside the script"
 	}
-	return r.Imports.find(module).errorf("the module %s is not in %s; add its package to %s, or activate an environment that has it",
+	return r.Imports.find(module).errorf("the module %s is not in %s; add its package to %s, activate an environment that has it or, if it is your own, widen --project",
 		module, python, list)
 }
 

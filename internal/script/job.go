@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -56,7 +57,10 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	if j.Framework == python.TensorFlow {
 		kind, lead = framework.TensorFlow, kubeflowv1.ReplicaWorker
 	}
-	pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(j.pod(kind.Container, site))
+	if err := j.checkMounts(); err != nil {
+		return nil, err
+	}
+	pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(j.pod(kind.Container, job.Replica{Type: lead}, site))
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +114,11 @@ func (j *Job) processes() int {
 	return cmp.Or(j.Agent.Processes, 1)
 }
 
+// spawns reports whether the ranks within a worker are left to Lightning.
+func (j *Job) spawns() bool {
+	return j.Framework == python.Lightning && (j.Agent.Processes == 1 || j.IsCommand && j.Agent.Processes == 0)
+}
+
 func (j *Job) archives() []string {
 	digests := []string{j.Agent.Code}
 	for _, data := range j.Data {
@@ -118,9 +127,12 @@ func (j *Job) archives() []string {
 	return slices.DeleteFunc(digests, func(digest string) bool { return store.Digest(digest).Validate() != nil })
 }
 
-func (j *Job) pod(containerName string, site Site) *corev1.PodSpec {
+func (j *Job) pod(containerName string, lead job.Replica, site Site) *corev1.PodSpec {
 	p := &pod{agent: j.Agent}
-	p.agent.Processes = j.processes()
+	p.agent.Processes, p.agent.Spawns = j.processes(), j.spawns()
+	if j.Workers > 1 {
+		p.agent.Lead = lead.String()
+	}
 	p.PriorityClassName = j.Priority
 	p.main = corev1.Container{Name: containerName, Image: j.Image, Resources: *j.Resources.DeepCopy()}
 	for _, name := range j.PullSecrets {
@@ -149,7 +161,7 @@ func (j *Job) frameworkEnv() []corev1.EnvVar {
 	}
 	nodes := strconv.Itoa(j.Workers)
 	env := []corev1.EnvVar{{Name: "PL_TRAINER_NUM_NODES", Value: nodes}, {Name: "LT_NUM_NODES", Value: nodes}}
-	if devices := j.devices(); devices > 1 && j.GPUs.Count == 0 {
+	if devices := j.processes(); devices > 1 {
 		env = append(env, corev1.EnvVar{Name: "PL_TRAINER_DEVICES", Value: strconv.Itoa(devices)})
 	}
 	return env

@@ -6,12 +6,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
 // dataDir holds the volumes that a script reaches through a link.
@@ -37,8 +39,8 @@ func ParseData(text string) (Data, error) {
 		return data, errors.New("write FOLDER:MOUNT or CLAIM:MOUNT, such as ./images:data or datasets:/data")
 	}
 	source := text[:colon]
-	if data.Mount = path.Clean(text[colon+1:]); data.Mount == "." || !path.IsAbs(data.Mount) && !filepath.IsLocal(data.Mount) {
-		return data, fmt.Errorf("mount it at an absolute path or below the working folder, not at %s", data.Mount)
+	if data.Mount = path.Clean(text[colon+1:]); data.Mount == "." || path.Base(data.Mount) == ".." {
+		return data, fmt.Errorf("mounted at %s it would hide the project; name a folder, such as data", data.Mount)
 	} else if err := checkMount(data.Mount); err != nil {
 		return data, err
 	}
@@ -66,6 +68,20 @@ func checkMount(target string) error {
 	for _, own := range []string{podDir, toolDir, dataDir, tokenDir} {
 		if target == "/" || strings.HasPrefix(target+"/", own+"/") {
 			return fmt.Errorf("the job needs %s itself; mount it elsewhere, such as at /data", target)
+		}
+	}
+	return nil
+}
+
+// checkMounts refuses two at one place, and a relative one that leaves the workspace or hides part of it.
+func (j *Job) checkMounts() error {
+	for i, data := range j.Data {
+		if slices.ContainsFunc(j.Data[:i], func(other Data) bool { return other.Mount == data.Mount }) {
+			return fmt.Errorf("--data is given twice for %s; give each its own mount", data.Mount)
+		}
+		place := path.Join(workspace.ProjectFolder, j.Agent.Start, data.Mount)
+		if !path.IsAbs(data.Mount) && (!filepath.IsLocal(place) || slices.Contains([]string{workspace.ProjectFolder, workspace.OutputFolder, workspace.OwnFolder}, place)) {
+			return fmt.Errorf("--data cannot be shown at %s; give an absolute mount, or name a folder further up with --project", data.Mount)
 		}
 	}
 	return nil

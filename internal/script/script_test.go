@@ -119,7 +119,7 @@ func TestData(t *testing.T) {
 			t.Errorf("%s gives %+v, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"images", "images:", ":data", "./none:data", "images:..", "images:.", "images:/", "images:/trainyard/x"} {
+	for _, text := range []string{"images", "images:", ":data", "./none:data", "images:..", "images:.", "images:../..", "images:/", "images:/trainyard/x"} {
 		if _, err := ParseData(text); err == nil {
 			t.Errorf("%q is accepted", text)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/settings"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
 const (
@@ -16,8 +17,11 @@ const (
 	podDir   = "/trainyard"
 	toolDir  = "/trainyard-agent"
 	tokenDir = "/var/run/secrets/trainyard.dev"
-	// replicaFolder is expanded by the node, as a job has no UID before it exists.
-	replicaFolder = "$(" + trainyard.JobVariable + ")/$(" + trainyard.ReplicaVariable + ")"
+	// graceSeconds covers the script's own 30, and then the saving of its last checkpoint.
+	graceSeconds = 180
+	// These are expanded by the node, as a job has no UID before it exists.
+	jobFolder     = "$(" + trainyard.JobVariable + ")"
+	replicaFolder = "$(" + trainyard.ReplicaVariable + ")"
 )
 
 // Site is where a job runs. It brings the agent and the files to a pod.
@@ -29,6 +33,7 @@ type Cluster struct{ settings.Settings }
 func (c Cluster) equip(p *pod) {
 	p.agent.Dir, p.agent.Server, p.agent.TokenFile = podDir, c.ServerURL, tokenDir+"/token"
 	p.main.Command = []string{toolDir + "/agent"}
+	p.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	p.mount("trainyard", podDir, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	p.mount("trainyard-agent", toolDir, true, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	p.mount("trainyard-token", tokenDir, true, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
@@ -64,15 +69,15 @@ func (m Machine) equip(p *pod) {
 	p.agent.Archive, p.agent.InPlace = m.Archive, m.Project
 	p.main.Command = []string{literal(m.Executable), agent.LocalCommand}
 	if p.isProcess {
-		p.agent.Dir, p.dirSuffix = m.Work, "/"+replicaFolder
+		p.agent.Dir, p.dirSuffix = m.Work, "/"+jobFolder+"/"+replicaFolder
 		return
 	}
-	p.agent.Dir = podDir
+	p.agent.Dir, p.dirSuffix = podDir, "/"+replicaFolder
 	p.main.SecurityContext = &corev1.SecurityContext{RunAsUser: &m.User, RunAsGroup: &m.Group}
 	if m.User != 0 { // the image knows no such user
-		p.main.Env = append([]corev1.EnvVar{{Name: "USER", Value: "trainyard"}, {Name: "HOME", Value: podDir + "/home"}}, p.main.Env...)
+		p.main.Env = append([]corev1.EnvVar{{Name: "USER", Value: "trainyard"}, {Name: "HOME", Value: podDir + "/" + workspace.OwnFolder}}, p.main.Env...)
 	}
-	p.main.VolumeMounts = append(p.main.VolumeMounts, corev1.VolumeMount{Name: "trainyard", MountPath: podDir, SubPathExpr: replicaFolder})
+	p.main.VolumeMounts = append(p.main.VolumeMounts, corev1.VolumeMount{Name: "trainyard", MountPath: podDir, SubPathExpr: jobFolder})
 	p.Volumes = append(p.Volumes, corev1.Volume{Name: "trainyard", VolumeSource: hostPath(m.Work, corev1.HostPathDirectoryOrCreate)})
 	p.main.Command[0] = toolDir + "/agent"
 	p.mount("trainyard-agent", p.main.Command[0], true, hostPath(m.Executable, corev1.HostPathFile))

@@ -95,12 +95,36 @@ func (s *Source) relative(path string) (rest string, inside bool) {
 	return filepath.ToSlash(rest), true
 }
 
-// scriptAmong finds the script that a command such as torchrun is given.
+// Within returns, as absolute paths, those of some paths that lie below the root.
+func (s *Source) Within(paths []string) (below []string) {
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "" }) {
+		if path, err := resolve(path); err == nil {
+			if rest, _ := s.relative(path); rest != "" {
+				below = append(below, path)
+			}
+		}
+	}
+	return below
+}
+
+// scriptAmong finds the script, or the module after -m, that a command such as python or torchrun is given.
 func (s *Source) scriptAmong(cwd string) string {
-	for _, word := range s.Command {
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && strings.HasSuffix(word, ".py") && !filepath.IsAbs(word) {
-			script, _ := s.relative(filepath.Join(cwd, word))
-			return script
+	for i, word := range s.Command {
+		var candidates []string
+		if strings.HasSuffix(word, ".py") {
+			candidates = []string{word}
+		} else if i > 0 && s.Command[i-1] == "-m" {
+			for _, folder := range []string{cwd, s.Root, filepath.Join(s.Root, "src")} {
+				module := filepath.Join(folder, strings.ReplaceAll(word, ".", "/"))
+				candidates = append(candidates, module+".py", filepath.Join(module, "__main__.py"))
+			}
+		}
+		for _, candidate := range candidates {
+			if path, err := findScript(candidate); err == nil {
+				if script, inside := s.relative(path); inside {
+					return script
+				}
+			}
 		}
 	}
 	return ""

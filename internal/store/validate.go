@@ -95,7 +95,7 @@ func (o Outputs) Validate() error {
 	}
 	paths := make(map[string]bool, len(o.Files))
 	for _, file := range o.Files {
-		if err := cmp.Or(validatePath(file.Path), file.Blob.Validate()); err != nil {
+		if err := cmp.Or(validatePath(file.Path), file.Validate()); err != nil {
 			return err
 		}
 		if paths[file.Path] {

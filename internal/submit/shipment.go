@@ -2,6 +2,7 @@ package submit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -63,15 +64,19 @@ func (s *Shipment) Claim(ctx context.Context, jobs []workload.Workload) error {
 
 func (s *Shipment) send(ctx context.Context, w workload.Workload, digest store.Digest) error {
 	var archive *project.Archive
+	var err error
 	if i := slices.IndexFunc(s.Archives, func(archive *project.Archive) bool { return archive.Digest == digest }); i >= 0 {
 		archive = s.Archives[i]
-	} else if origin := w.Origin(); origin != nil && origin.Code == string(digest) {
-		if archive, _ = s.Repack(*origin); archive != nil {
-			defer func() { _ = archive.Close() }()
+	} else if origin := w.Origin(); origin == nil || origin.Code != string(digest) {
+		err = errors.New("only the command that named it can send it")
+	} else if archive, err = s.Repack(*origin); err == nil {
+		defer func() { _ = archive.Close() }()
+		if archive.Digest != digest {
+			err = fmt.Errorf("%s has changed since", origin.Project)
 		}
 	}
-	if archive == nil || archive.Digest != digest {
-		return fmt.Errorf("the %s of %s is not in the file store, and no longer on this machine as it was; run the script itself", contentOf(w, digest), w)
+	if err != nil {
+		return fmt.Errorf("the %s of %s is not in the file store, so run the script itself: %w", contentOf(w, digest), w, err)
 	}
 	s.report("Sending the %s (%s).", contentOf(w, digest), humanize.IBytes(uint64(archive.Size)))
 	return s.Files.PutArchive(ctx, w.GetNamespace(), archive.Blob, archive)

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -21,57 +23,86 @@ type Changes struct {
 	Omitted string
 }
 
-// Changes lists the output folder, and what is new in the project. Of the
-// latter it takes at most limit bytes, if that is above zero.
-func (w Workspace) Changes(limit int64) (Changes, error) {
-	before, err := w.baseline()
-	if errors.Is(err, fs.ErrNotExist) {
-		return Changes{}, nil // the script has not begun
-	} else if err != nil {
-		return Changes{}, err
+// Changes lists what is new in the workspace. Outside the output folder it takes at
+// most limit bytes, if that is above zero, and first the files that were taken before.
+func (w Workspace) Changes(limit int64, taken ...store.File) (Changes, error) {
+	files, err := w.changed()
+	rank := map[string]int{}
+	for _, file := range taken {
+		rank[file.Path] = -1
 	}
-	root, err := os.OpenRoot(string(w))
-	if err != nil {
-		return Changes{}, err
+	for _, file := range files {
+		if strings.HasPrefix(file.Path, OutputFolder+"/") {
+			rank[file.Path] = unlimited
+		}
 	}
-	defer func() { _ = root.Close() }()
+	slices.SortStableFunc(files, func(a, b store.File) int { return rank[a.Path] - rank[b.Path] })
 	var changes Changes
 	var omitted omissions
-	var taken int64
-	visit := func(path string, info fs.FileInfo) error {
-		if was, known := before.Files[path]; known && was == stampOf(info) {
-			return nil
-		}
-		if info = w.resolve(root, path, info); info == nil {
-			return nil
-		}
-		limited := limit > 0 && strings.HasPrefix(path, ProjectFolder+"/")
+	room := limit
+	for _, file := range files {
+		limited := limit > 0 && rank[file.Path] != unlimited
 		switch {
-		case !utf8.ValidString(path):
-			omitted.add(path, "their names are not UTF-8")
+		case errors.Is(unix.Access(w.Path(file.Path), unix.R_OK), fs.ErrPermission):
+			omitted.add(file.Path, "the job's user may not read them")
+		case !utf8.ValidString(file.Path):
+			omitted.add(file.Path, "their names are not UTF-8")
 		case len(changes.Files) >= store.MaxFiles:
-			omitted.add(path, fmt.Sprintf("a replica keeps at most %d files; pack small files into an archive", store.MaxFiles))
-		case limited && taken+info.Size() > limit:
-			omitted.add(path, fmt.Sprintf("at most %s of the working folder is kept; raise --max-outputs, or write to TRAINYARD_OUTPUT_DIR", humanize.IBytes(uint64(limit))))
+			omitted.add(file.Path, fmt.Sprintf("a replica keeps at most %d files; pack small files into an archive", store.MaxFiles))
+		case limited && file.Size > room:
+			omitted.add(file.Path, fmt.Sprintf("at most %s of the working folder is kept; raise --max-outputs, or write to TRAINYARD_OUTPUT_DIR", humanize.IBytes(uint64(limit))))
+		case limited:
+			room -= file.Size
+			fallthrough
 		default:
-			if limited {
-				taken += info.Size()
-			}
-			changes.Files = append(changes.Files, store.File{Path: path, Blob: store.Blob{Size: info.Size()}, Executable: info.Mode()&0o100 != 0, ModifiedAt: info.ModTime()})
+			changes.Files = append(changes.Files, file)
 		}
-		return nil
 	}
-	err = errors.Join(w.walk(OutputFolder, visit), w.walk(ProjectFolder, visit))
+	slices.SortFunc(changes.Files, func(a, b store.File) int { return strings.Compare(a.Path, b.Path) })
 	changes.Omitted = omitted.String()
 	return changes, err
 }
 
+// unlimited ranks the output folder's files before all others.
+const unlimited = -2
+
+func (w Workspace) changed() (files []store.File, err error) {
+	before, err := w.baseline()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // the script has not begun
+	} else if err != nil {
+		return nil, err
+	}
+	err = w.walk("", func(path string, info fs.FileInfo) error {
+		if info == nil {
+			files = append(files, store.File{Path: path}) // to be reported
+			return nil
+		}
+		if was, known := before.Files[path]; known && was == stampOf(info) {
+			return nil
+		}
+		if info = w.resolve(path, info); info != nil {
+			files = append(files, store.File{Path: path, Blob: store.Blob{Size: info.Size()}, Executable: info.Mode()&0o100 != 0, ModifiedAt: info.ModTime()})
+		}
+		return nil
+	})
+	return files, err
+}
+
+// Name is what people know an output by: its path without the workspace's folder.
+func Name(path string) string {
+	if folder, rest, _ := strings.Cut(path, "/"); rest != "" && (folder == ProjectFolder || folder == OutputFolder) {
+		return rest
+	}
+	return path
+}
+
 // resolve returns the regular file at a path. A link, such as last.ckpt, counts
 // as the file it leads to if that is in the workspace. All else gives nil.
-func (w Workspace) resolve(root *os.Root, path string, info fs.FileInfo) fs.FileInfo {
+func (w Workspace) resolve(path string, info fs.FileInfo) fs.FileInfo {
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, err := filepath.EvalSymlinks(w.Path(path))
-		own, _ := filepath.EvalSymlinks(root.Name())
+		own, _ := filepath.EvalSymlinks(string(w))
 		if err != nil || !strings.HasPrefix(target, own+string(filepath.Separator)) {
 			return nil
 		}
@@ -85,7 +116,8 @@ func (w Workspace) resolve(root *os.Root, path string, info fs.FileInfo) fs.File
 	return info
 }
 
-// walk visits all but folders under one of the workspace's, and skips what Python makes for itself.
+// walk visits all but folders under a folder of the workspace, and skips what Python
+// makes for itself. What may not be read is visited without its information.
 func (w Workspace) walk(folder string, visit func(path string, info fs.FileInfo) error) error {
 	return filepath.WalkDir(w.Path(folder), func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
@@ -95,12 +127,15 @@ func (w Workspace) walk(folder string, visit func(path string, info fs.FileInfo)
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // the script is at work
 			return nil
+		case errors.Is(err, fs.ErrPermission) && entry != nil && len(path) > len(w):
+			return visit(filepath.ToSlash(path[len(w)+1:]), nil)
 		case err != nil:
 			return err
 		case !entry.IsDir():
 			return visit(filepath.ToSlash(path[len(w)+1:]), info)
 		}
-		if _, err := os.Lstat(filepath.Join(path, "pyvenv.cfg")); folder == ProjectFolder && (err == nil || entry.Name() == "__pycache__") {
+		_, err = os.Lstat(filepath.Join(path, "pyvenv.cfg"))
+		if path == w.Path(OwnFolder) || (err == nil || entry.Name() == "__pycache__") && !strings.HasPrefix(path, w.Path(OutputFolder)) {
 			return fs.SkipDir
 		}
 		return nil
@@ -115,8 +150,7 @@ type omissions struct {
 
 func (o *omissions) add(path, cause string) {
 	if o.count++; o.count == 1 {
-		_, o.first, _ = strings.Cut(path, "/")
-		o.cause = cause
+		o.first, o.cause = Name(path), cause
 	}
 }
 

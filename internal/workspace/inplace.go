@@ -4,14 +4,13 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
-	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/project"
 )
 
@@ -19,43 +18,66 @@ const (
 	// maxMirrored is the most entries of an ignored folder that get a link each.
 	// A larger one is a data set, and gets one link for the whole.
 	maxMirrored = 2000
-	// Small files are copied, so that a script that appends to its old log leaves the original alone.
-	maxCopiedFile  = 1 << 20
-	maxCopiedTotal = 16 << 20
+	// Writing through a link changes the original, so what a script may well write
+	// to again is copied: small files, and as many of its earlier results as is quick.
+	maxSmallFile   = 1 << 20
+	maxSmallTotal  = 16 << 20
+	maxResultTotal = 1 << 30
 )
+
+var (
+	resultFolders    = strings.Fields("checkpoint checkpoints ckpt ckpts snapshots saved saved_models out output outputs results runs log logs lightning_logs wandb mlruns")
+	resultExtensions = strings.Fields(".pt .pth .ckpt .safetensors .h5 .keras .log")
+)
+
+// isResult reports whether a path looks like something that training writes.
+func isResult(name string) bool {
+	parts := strings.Split(strings.ToLower(name), "/")
+	return slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(resultFolders, part) }) ||
+		len(parts) == 1 && slices.Contains(resultExtensions, path.Ext(name))
+}
 
 // mirror shows ignored files in a copy of their project. Its folders are real
 // ones, so that what a script adds to checkpoints/ is the job's and not the project's.
 type mirror struct {
-	from, to  string
-	copied    int64
-	originals map[string]stamp
+	from, to string
+	*baseline
+	// These are the bytes that may still be copied.
+	small, results int64
 }
 
-func offerInPlace(from, to string, originals map[string]stamp) error {
+func offerInPlace(from, to string, before *baseline) error {
 	listing, err := project.Scan(from, project.Options{})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the project has been moved since, and the job is not to depend on it
 	} else if err != nil {
 		return err
 	}
-	m := &mirror{from: from, to: to, originals: originals}
+	m := &mirror{from: from, to: to, baseline: before, small: maxSmallTotal, results: maxResultTotal}
+	var files []ignoredFile
 	for _, left := range listing.Left {
 		if left.Reason != project.Ignored && left.Reason != project.Linked || !m.isFree(left.Path) {
 			continue
 		}
-		entries, small := m.list(left.Path)
-		// The folder may be the one that holds all workspaces.
-		if small = small && !strings.HasPrefix(to, filepath.Join(from, left.Path)+"/"); !small {
-			entries = []string{left.Path}
-		}
-		for _, entry := range entries {
-			if err := m.add(entry, small); err != nil {
-				return err
+		for _, name := range m.leaves(left.Path) {
+			if info, err := os.Lstat(filepath.Join(from, name)); err == nil {
+				files = append(files, ignoredFile{name, info})
 			}
 		}
 	}
+	// The newest are the likeliest to be written again.
+	slices.SortStableFunc(files, func(a, b ignoredFile) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, file := range files {
+		if err := m.add(file); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+type ignoredFile struct {
+	name string
+	fs.FileInfo
 }
 
 // isFree reports whether nothing was shipped at a path, and only real folders lie above it.
@@ -69,43 +91,71 @@ func (m *mirror) isFree(name string) bool {
 	return err != nil || info.IsDir()
 }
 
-// list returns a path and all that is under it, unless that is too much.
-func (m *mirror) list(name string) (entries []string, small bool) {
-	entries = []string{name}
-	for i := 0; i < len(entries) && len(entries) <= maxMirrored; i++ {
-		if info, err := os.Lstat(filepath.Join(m.from, entries[i])); err != nil || !info.IsDir() {
-			continue
-		}
-		folder, err := os.Open(filepath.Join(m.from, entries[i]))
-		if err != nil {
-			return nil, false
-		}
-		names, _ := folder.Readdirnames(maxMirrored)
-		_ = folder.Close()
-		for _, child := range names {
-			entries = append(entries, path.Join(entries[i], child))
+// leaves makes the folders at and under a path, and returns what is to be linked or copied into them.
+func (m *mirror) leaves(name string) []string {
+	// The folder may be the one that holds all workspaces.
+	if strings.HasPrefix(m.to, filepath.Join(m.from, name)+"/") {
+		return []string{name}
+	}
+	var folders, files []string
+	pending := []string{name}
+	for ; len(pending) > 0 && len(folders)+len(files)+len(pending) <= maxMirrored; pending = pending[1:] {
+		if children, isFolder := m.children(pending[0]); isFolder {
+			folders, pending = append(folders, pending[0]), append(pending, children...)
+		} else {
+			files = append(files, pending[0])
 		}
 	}
-	return entries, len(entries) <= maxMirrored
+	if len(pending) > 0 {
+		children, _ := m.children(name)
+		if !isResult(name) || len(children) >= maxMirrored {
+			return []string{name}
+		}
+		folders, files = []string{name}, children // earlier runs, beside which this one will write
+	}
+	for _, folder := range folders {
+		_ = os.MkdirAll(filepath.Join(m.to, folder), 0o755) // add meets the same error, and reports it
+	}
+	return files
 }
 
-func (m *mirror) add(name string, descend bool) error {
-	source, target := filepath.Join(m.from, name), filepath.Join(m.to, name)
-	info, err := os.Lstat(source)
-	if _, taken := os.Lstat(target); err != nil || taken == nil {
+func (m *mirror) children(name string) (paths []string, isFolder bool) {
+	folder, err := os.OpenFile(filepath.Join(m.from, name), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, false
+	}
+	defer func() { _ = folder.Close() }()
+	names, _ := folder.Readdirnames(maxMirrored)
+	for _, child := range names {
+		paths = append(paths, path.Join(name, child))
+	}
+	return paths, true
+}
+
+func (m *mirror) add(file ignoredFile) error {
+	source, target, key := filepath.Join(m.from, file.name), filepath.Join(m.to, file.name), path.Join(ProjectFolder, file.name)
+	if _, err := os.Lstat(target); err == nil {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return err
 	}
-	switch regular := info.Mode().IsRegular(); {
-	case info.IsDir() && descend:
-		return os.Mkdir(target, 0o755)
-	case regular && info.Size() <= maxCopiedFile && m.copied+info.Size() <= maxCopiedTotal && copyFile(source, target, info) == nil:
-		m.copied += info.Size()
+	copied := func(room *int64) bool {
+		if file.Size() > *room || copyFile(source, target, file) != nil {
+			return false
+		}
+		*room -= file.Size()
+		return true
+	}
+	switch {
+	case !file.Mode().IsRegular():
+	case file.Size() <= maxSmallFile && copied(&m.small):
 		return nil
-	case regular:
-		m.originals[path.Join(ProjectFolder, name)] = stampOf(info)
+	case isResult(file.name) && copied(&m.results):
+		m.Copies[key] = source
+		return nil
+	default:
+		m.Originals[key] = stampOf(file)
 	}
 	return errors.Join(os.RemoveAll(target), os.Symlink(source, target))
 }
@@ -116,30 +166,11 @@ func copyFile(source, target string, info fs.FileInfo) error {
 		return err
 	}
 	defer func() { _ = from.Close() }()
-	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, info.Mode().Perm())
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(to, from)
 	// Scripts pick the latest checkpoint by its time.
 	return errors.Join(err, to.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
-}
-
-// Reclaim replaces each link whose original has been written to by a copy, so that
-// the job keeps what it wrote. It returns the paths of those originals.
-func (w Workspace) Reclaim() (originals []string, err error) {
-	before, err := w.baseline()
-	for _, name := range slices.Sorted(maps.Keys(before.Originals)) {
-		original, linkErr := os.Readlink(w.Path(name))
-		info, statErr := os.Stat(w.Path(name))
-		if linkErr != nil || statErr != nil || stampOf(info) == before.Originals[name] {
-			continue
-		}
-		content, openErr := os.Open(original)
-		if err = errors.Join(err, openErr); openErr == nil {
-			err = errors.Join(err, atomicfile.Copy(w.Path(name), content, info.Mode().Perm()), content.Close())
-			originals = append(originals, original)
-		}
-	}
-	return originals, err
 }

@@ -14,14 +14,16 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/project"
 )
 
-// The folders of a workspace. Every output's path starts with one of them.
+// The folders of a workspace. What a script writes beside them, as to ../results, is an output too.
 const (
 	ProjectFolder = "project"
 	OutputFolder  = "outputs"
+	// OwnFolder holds what is no output: the baseline, installed packages and the like.
+	OwnFolder = ".trainyard"
 )
 
 // baselineFile is written last, so a workspace that has it is complete.
-const baselineFile = "baseline.json"
+const baselineFile = OwnFolder + "/baseline.json"
 
 // Workspace is the absolute path of a replica's folder.
 type Workspace string
@@ -36,6 +38,10 @@ type baseline struct {
 	Files map[string]stamp `json:"files"`
 	// Originals are the files outside that links in the project stand for.
 	Originals map[string]stamp `json:"originals,omitempty"`
+	// Copies are the large ignored files that were copied, each with the path of its original.
+	Copies map[string]string `json:"copies,omitempty"`
+	// Borrowed are those of Files that came from another replica.
+	Borrowed []string `json:"borrowed,omitempty"`
 }
 
 // stamp changes whenever a file is written.
@@ -70,15 +76,18 @@ func (w Workspace) Fill(archive io.Reader, inPlace string) error {
 			return err
 		}
 	}
-	before := baseline{Files: map[string]stamp{}, Originals: map[string]stamp{}}
+	before := baseline{Files: map[string]stamp{}, Originals: map[string]stamp{}, Copies: map[string]string{}}
 	if inPlace != "" {
-		if err := offerInPlace(inPlace, dir, before.Originals); err != nil {
+		if err := offerInPlace(inPlace, dir, &before); err != nil {
 			return err
 		}
 	}
 	// Clocks of file systems are coarse, and a quick write must not go unnoticed.
 	earlier := time.Now().Add(-2 * time.Second)
 	err := w.walk(ProjectFolder, func(path string, info fs.FileInfo) error {
+		if info == nil {
+			return nil
+		}
 		if info.Mode().IsRegular() && info.ModTime().After(earlier) {
 			err := os.Chtimes(w.Path(path), earlier, earlier)
 			if err != nil {
@@ -97,9 +106,10 @@ func (w Workspace) Fill(archive io.Reader, inPlace string) error {
 	return atomicfile.WriteJSON(w.Path(baselineFile), before)
 }
 
-// Link makes a path in the project stand for a folder elsewhere, in place of what was shipped there.
+// Link makes a path, relative to the project, stand for a folder elsewhere, in place of what was shipped there.
 func (w Workspace) Link(path, target string) error {
-	root, err := os.OpenRoot(w.Path(ProjectFolder))
+	path = filepath.Join(ProjectFolder, path)
+	root, err := os.OpenRoot(string(w))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/trainyard-ml/trainyard/internal/project"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 func check(t *testing.T, err error) {
@@ -70,7 +71,8 @@ func TestOnlyWhatTheScriptWroteIsAnOutput(t *testing.T) {
 	write(t, w.Path("outputs/모델.pt"), "")
 	check(t, os.Symlink("epoch 1.pt", w.Path("project/checkpoints/last.pt")))
 	check(t, os.Symlink(filepath.Join(live, "train.py"), w.Path("project/outside")))
-	expectChanges(t, w, 0, "outputs/모델.pt", "project/checkpoints/epoch 1.pt", "project/checkpoints/last.pt", "project/config.yaml")
+	write(t, w.Path("project/../results/model.pt"), "")
+	expectChanges(t, w, 0, "outputs/모델.pt", "project/checkpoints/epoch 1.pt", "project/checkpoints/last.pt", "project/config.yaml", "results/model.pt")
 	if read(filepath.Join(live, "config.yaml")) != "a: 1" {
 		t.Error("the project itself was changed")
 	}
@@ -87,7 +89,7 @@ func TestTheLimitSparesTheOutputFolderAndSmallFiles(t *testing.T) {
 }
 
 func TestIgnoredFilesAreReadInPlaceAndNewOnesAreTheJobs(t *testing.T) {
-	large := strings.Repeat("x", maxCopiedFile+1)
+	large := strings.Repeat("x", maxSmallFile+1)
 	files := map[string]string{".gitignore": "data/\nlogs/\nimages/\n", ".env": "KEY=1", "data/large": large, "data/overwritten": large, "logs/old.txt": "old"}
 	for i := range maxMirrored {
 		files[fmt.Sprint("images/", i)] = ""
@@ -115,6 +117,39 @@ func TestIgnoredFilesAreReadInPlaceAndNewOnesAreTheJobs(t *testing.T) {
 	if read(filepath.Join(live, "logs/old.txt"))+read(filepath.Join(live, "logs/new.txt")) != "old" {
 		t.Error("the project's logs were changed")
 	}
+}
+
+func TestEarlierResultsAreSafeFromTheScript(t *testing.T) {
+	large := strings.Repeat("x", maxSmallFile+1)
+	files := map[string]string{".gitignore": "checkpoints/\n*.pt\nruns/\n", "checkpoints/last.bin": large, "model.pt": large}
+	for i := range maxMirrored {
+		files[fmt.Sprint("runs/yesterday/", i)] = ""
+	}
+	w, live := filled(t, files)
+	write(t, w.Path("project/checkpoints/last.bin"), "new")
+	write(t, w.Path("project/runs/today/0"), "new")
+	if read(filepath.Join(live, "checkpoints/last.bin")) != large || read(filepath.Join(live, "runs/today/0")) != "" {
+		t.Error("the project was changed")
+	}
+	check(t, w.Shrink())
+	if target, _ := os.Readlink(w.Path("project/model.pt")); target != filepath.Join(live, "model.pt") {
+		t.Errorf("the unchanged copy leads to %q", target)
+	}
+	expectChanges(t, w, 0, "project/checkpoints/last.bin", "project/runs/today/0")
+}
+
+func TestBorrowedFilesAreNoOutputsAndSpareOwnOnes(t *testing.T) {
+	w, _ := filled(t, nil)
+	write(t, w.Path("project/log"), "own")
+	for _, checkpoint := range []string{"project/epoch1.pt", "project/epoch2.pt"} {
+		check(t, w.Borrow([]store.File{{Path: checkpoint}, {Path: "project/log"}}, func(store.File) (io.ReadCloser, error) {
+			return io.NopCloser(strings.NewReader("lent")), nil
+		}))
+	}
+	if got := read(w.Path("project/log")) + "," + read(w.Path("project/epoch1.pt")) + "," + read(w.Path("project/epoch2.pt")); got != "own,,lent" {
+		t.Errorf("the files hold %q", got)
+	}
+	expectChanges(t, w, 0, "project/log")
 }
 
 func TestABrokenArchiveLeavesTheWorkspaceUnready(t *testing.T) {

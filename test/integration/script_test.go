@@ -1,13 +1,17 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -47,6 +51,8 @@ func TestWordsAndPathsArriveIntact(t *testing.T) {
 	expectIn(t, stdout, `<"a" 'b'><$(RANK)><$$><><--name><$(RANK) $$>data`)
 	m.output("outputs", "t", "받은 것")
 	expectIn(t, m.file("받은 것/결과 1.pt")(), "model")
+	_, stderr := m.run(0, "run", "--dry-run", "--", "true")
+	expectIn(t, stderr, ": 2 files") // the download is no part of the project
 }
 
 func TestLaterEditsNeverChangeAJob(t *testing.T) {
@@ -78,6 +84,47 @@ func TestRetriesRestartAllWorkers(t *testing.T) {
 	if got := m.output("logs", "t", "--attempt", "0", "-r", "worker-0"); got != "[worker-0] attempt 0\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestAScriptThatWasStoppedHasNotSucceeded(t *testing.T) {
+	// Its parent is the agent, which a node that is shutting down would signal.
+	_, stderr := newMachine(t).runShell(1, `trap 'exit 0' TERM; kill $PPID; while sleep 0.05; do :; done; sleep 1000`)
+	expectIn(t, stderr, "exited with code 143")
+}
+
+func TestStoredLogsAreWholeAfterACrash(t *testing.T) {
+	m := ownMachine(t)
+	m.run(0, "run", "-d", m.write("job.yaml", torchJob(1, "cleanPodPolicy: All", "Never", `[ $RANK = 0 ] || exit 0; seq 3; `+untilFile("step")+`; seq 4 6`)))
+	await(t, "Z 3\n", func() string {
+		var stored []byte
+		for _, chunk := range must(filepath.Glob(filepath.Join(m.home, "store/jobs/default/t/*/logs/*master*/*"))) {
+			stored = append(stored, must(os.ReadFile(chunk))...)
+		}
+		return string(stored)
+	})
+	check(t, syscall.Kill(m.daemonPID(), syscall.SIGKILL))
+	m.write("step", "")
+	await(t, "false", func() string { _, running := home.Home(m.home).Running(); return fmt.Sprint(running) })
+	await(t, `"replicas": []`, func() string { return m.output("get", "t", "-o", "json") })
+	await(t, "<1 2 3 4 5 6>", func() string {
+		return "<" + strings.Join(strings.Fields(strings.ReplaceAll(m.output("logs", "t"), "[master-0]", "")), " ") + ">"
+	})
+}
+
+func TestEveryRankFindsRankZerosCheckpointAfterARestart(t *testing.T) {
+	m := newMachine(t)
+	script := `[ $TRAINYARD_ATTEMPT = 1 ] && exec cat snapshot.pt; [ $RANK = 0 ] || sleep 1000; echo epoch 3 >snapshot.pt; exit 1`
+	stdout, _ := m.runShell(0, script, "--workers", "2", "--retries", "1")
+	if got := sortedLines(stdout); got != "[master-0] epoch 3\n[worker-0] epoch 3\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDataInTheProjectIsNoPartOfTheCode(t *testing.T) {
+	m := newMachine(t)
+	m.write("images/a", strings.Repeat("x", 2000))
+	stdout, _ := m.runShell(0, "wc -c <../data/a", "--max-size", "1Ki", "--data", "images:../data")
+	expectIn(t, stdout, "2000")
 }
 
 func TestFilesOutliveAJobUntilItIsRemoved(t *testing.T) {
@@ -136,9 +183,11 @@ func TestAJobRecordsItsCommit(t *testing.T) {
 
 func TestAPrintedManifestRuns(t *testing.T) {
 	m := newMachine(t)
-	printed, _ := m.runShell(0, "echo from the manifest", "--dry-run")
-	path := filepath.Join(t.TempDir(), "job.yaml")
-	check(t, os.WriteFile(path, []byte(printed), 0o600))
+	path := filepath.Join(m.dir, "job.yaml")
+	dryRun := m.command("run", "--dry-run", "--", "sh", m.write("job.sh", "echo from the manifest"))
+	file := must(os.Create(path))
+	dryRun.Stdout = file
+	check(t, errors.Join(dryRun.Run(), file.Close()))
 	m.write("job.sh", "edited")
 	expectIn(t, m.refusal("run", path), "not in the file store")
 	m.write("job.sh", "echo from the manifest")

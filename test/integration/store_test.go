@@ -160,7 +160,8 @@ func TestAPodReachesOnlyItsOwnFiles(t *testing.T) {
 	f.denied(putCode(t, files, own))
 	f.denied(save(files, job, "master-0"))
 	f.denied(save(files, store.Job{Namespace: own, Name: "t", UID: "namesake"}, "worker-0"))
-	f.denied(failureOf(files.Outputs(ctx, job, "")))
+	check(t, failureOf(files.Outputs(ctx, job, ""))) // a later attempt starts from the lead's
+	f.denied(failureOf(files.Outputs(ctx, store.Job{Namespace: own, Name: "t", UID: "namesake"}, "worker-0")))
 	f.denied(failureOf(files.Logs(ctx, job)))
 	f.denied(fetchCode(t, tokenFor(settings.TokenAudience, nil), own), "get pods/log")
 	f.denied(fetchCode(t, tokenFor("", bound), own), "not for this server")

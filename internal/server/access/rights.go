@@ -51,7 +51,7 @@ func rightsFor(request Request, pod *boundPod) []right {
 		}
 		return []right{{Namespace: namespace, Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: podFiles}}
 	}
-	ownReplica := pod != nil && pod.replica != "" && request.Job == pod.record.Job && request.Replica == pod.replica
+	ownJob := pod != nil && pod.replica != "" && request.Job == pod.record.Job
 	readLogs := right{Namespace: namespace, Verb: "get", Resource: "pods", Subresource: "log"}
 	switch request.Action {
 	case Read:
@@ -59,9 +59,9 @@ func rightsFor(request Request, pod *boundPod) []right {
 	case ReadArchive:
 		return append(asPod("get", pod != nil && pod.record.Namespace == namespace), readLogs)
 	case ReadOutputs:
-		return append(asPod("get", ownReplica), readLogs)
+		return append(asPod("get", ownJob), readLogs)
 	case WriteOutputs:
-		return asPod("update", ownReplica)
+		return asPod("update", ownJob && request.Replica == pod.replica)
 	case Submit:
 		return onJobs(right{Namespace: namespace, Verb: "create"}, "")
 	case Remove:

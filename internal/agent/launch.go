@@ -3,92 +3,15 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
-	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
-
-// fill puts the code, the data and the earlier attempts' outputs in place.
-func (r *replica) fill(ctx context.Context) error {
-	if !r.workspace.Ready() {
-		if err := r.fillProject(ctx); err != nil {
-			return err
-		}
-	}
-	for _, data := range r.Unpack {
-		digest, folder := cutDigest(data)
-		err := r.withArchive(ctx, "fetching the data", digest, func(archive io.Reader) error { return unpackAfresh(archive, folder) })
-		if err != nil {
-			return err
-		}
-	}
-	if r.saver != nil {
-		if err := persist(ctx, "fetching earlier outputs", func() error { return r.saver.restore(ctx) }); err != nil {
-			return err
-		}
-	}
-	for _, link := range r.Links {
-		path, folder, _ := strings.Cut(link, ":")
-		if err := r.workspace.Link(path, folder); err != nil {
-			return fmt.Errorf("showing the data at %s: %w; give --data another mount", path, err)
-		}
-	}
-	return nil
-}
-
-func (r *replica) fillProject(ctx context.Context) error {
-	if r.Code == "" {
-		return r.workspace.Fill(nil, "")
-	}
-	return r.withArchive(ctx, "fetching the code", r.Code, func(archive io.Reader) error { return r.workspace.Fill(archive, r.InPlace) })
-}
-
-// unpackAfresh first clears what a transfer that broke off has left. The folder itself is a mount point.
-func unpackAfresh(archive io.Reader, folder string) error {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
-	}
-	if err == nil {
-		_, err = project.Unpack(archive, folder)
-	}
-	return err
-}
-
-func (r *replica) withArchive(ctx context.Context, what, digest string, use func(io.Reader) error) error {
-	return persist(ctx, what, func() error {
-		archive, err := r.openArchive(ctx, store.Digest(digest))
-		if errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("the file store does not have %s; submit the job with trainyard run, which sends it", digest)
-		} else if err != nil {
-			return err
-		}
-		defer func() { _ = archive.Close() }()
-		return use(archive)
-	})
-}
-
-func (r *replica) openArchive(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
-	if r.saver != nil {
-		return r.saver.files.OpenArchive(ctx, r.saver.job.Namespace, digest)
-	}
-	file, err := os.Open(r.Archive)
-	if err != nil {
-		return nil, err
-	}
-	return store.Verify(file, digest), nil
-}
 
 // launch is how the ranks are started.
 type launch struct {
@@ -133,7 +56,7 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		start.command[0] = cmp.Or(interpreter, start.command[0])
 	}
 	for local := range r.Processes {
-		start.envs = append(start.envs, slices.Concat(env, rankEnv(os.Getenv, local, r.Processes)))
+		start.envs = append(start.envs, slices.Concat(env, rankEnv(os.Getenv, local, r.Processes, r.Spawns)))
 	}
 	return start, nil
 }
@@ -144,7 +67,7 @@ func (r *replica) install(ctx context.Context, root string) (string, error) {
 	if err != nil || r.Script == "" && request.Dependencies.Source == "" {
 		return "", err
 	}
-	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path("packages"), true, os.Stderr
+	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path(workspace.OwnFolder, "packages"), true, os.Stderr
 	if r.Index != "" && os.Getenv(IndexVariable) == "" {
 		request.Env = append(request.Env, IndexVariable+"="+r.Index)
 		// Unlike uv, pip passes over a plain HTTP index unless it is told to trust the host.
