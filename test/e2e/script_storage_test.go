@@ -13,7 +13,8 @@ import (
 func retryAndKeepEveryAttempt(s *session) {
 	lines := []string{
 		"[master-0] attempt 0 found []\n", "[worker-0] attempt 0 found []\n",
-		"[master-0] attempt 1 found ['rank-0-attempt-0']\n", "[worker-0] attempt 1 found ['rank-1-attempt-0']\n",
+		"[master-0] attempt 1 found ['rank-0-attempt-0']\n",
+		"[worker-0] attempt 1 found ['rank-0-attempt-0', 'rank-1-attempt-0']\n", // a restart also brings the first worker's
 	}
 	wantKept := func() {
 		s.Helper()
