@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -137,6 +138,8 @@ func (r *replica) connect() (*saver, error) {
 	// The image's proxy is for the world outside, and must not see the token.
 	direct := http.DefaultTransport.(*http.Transport).Clone()
 	direct.Proxy, direct.MaxIdleConnsPerHost = nil, parallelTransfers
+	// While the server moves, a connection may meet silence rather than a refusal.
+	direct.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	files := &remote.Client{HTTP: &http.Client{Transport: direct}, URL: r.Server, Token: func(context.Context, bool) (string, error) {
 		token, err := os.ReadFile(r.TokenFile) // the kubelet renews it
 		return strings.TrimSpace(string(token)), err

@@ -69,8 +69,8 @@ func (c *cursor) advance(line []byte, known *cursor) (text []byte, isNew bool) {
 	stamp, text, _ := bytes.Cut(line, []byte(" "))
 	at, err := time.Parse(time.RFC3339Nano, string(stamp))
 	switch {
-	case err != nil:
-		return line, true
+	case err != nil: // the kubelet's own words; once the log has been read, that it is gone is no news
+		return line, c.at.IsZero() || !bytes.HasPrefix(line, []byte("unable to retrieve container logs"))
 	case at.Before(known.at):
 		return text, false
 	case at.Equal(known.at) && known.count > 0:

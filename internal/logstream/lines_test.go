@@ -27,6 +27,7 @@ func TestLines(t *testing.T) {
 		first + "a\r\n" + first + "b\r\n":                        {"a", "b"},
 		first + "\r1%\r2%\r3%\r100%\n" + second + "done\n":       {"1%", "100%", "done"},
 		first + "1%\r2%\r3%\r":                                   {"1%", "3%"},
+		first + "a\nunable to retrieve container logs for c\n":   {"a"},
 		"unable to retrieve container logs for containerd://1\n": {"unable to retrieve container logs for containerd://1"},
 	} {
 		if got := copied(t, &cursor{}, log); !slices.Equal(got, want) {
