@@ -68,6 +68,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		if err != nil {
 			return nil, err
 		}
+		_, keeper.ExactNodes = network.(job.Loopback)
 		secureLogs = keeper.Secure
 	}
 	for _, kind := range framework.Kinds {

@@ -69,7 +69,7 @@ func (l *Logs) open(ctx context.Context, pod *corev1.Pod, container string) *log
 	if container != workload.MainContainer(pod) {
 		line.Container = container
 	}
-	reader := &logstream.Container{Pods: l.Target.Clientset.CoreV1(), Name: container, Tail: l.Tail, Emit: func(_ time.Time, text []byte) {
+	reader := &logstream.Container{Pods: l.Target.Clientset.CoreV1(), Name: container, Tail: l.Tail, Exact: l.Target.IsLocal(), Emit: func(_ time.Time, text []byte) {
 		line.Text = text
 		l.Emit(line)
 	}}

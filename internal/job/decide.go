@@ -136,7 +136,6 @@ func (p *planner) announceExits() {
 
 func (p *planner) suspend() {
 	p.Ledger.Interrupted = p.Ledger.Interrupted || len(p.facts.Pods) > 0
-	p.Ledger.Whole = false
 	p.deletePods(p.facts.Pods...)
 	p.DeleteServices = p.facts.Services
 	for _, counts := range p.Status.ReplicaStatuses {

@@ -28,8 +28,6 @@ type Ledger struct {
 	Counted []types.UID `json:"counted,omitempty"`
 	// RetryAt is when the counted pods are replaced.
 	RetryAt time.Time `json:"retryAt,omitzero"`
-	// Whole says that this attempt of a group has had all its pods, so one that is absent was deleted.
-	Whole bool `json:"whole,omitempty"`
 	// Interrupted is set while a job that had started is suspended.
 	Interrupted bool `json:"interrupted,omitempty"`
 }
@@ -59,7 +57,6 @@ func (l *Ledger) count(pod *corev1.Pod) {
 // advance begins the next attempt, after a delay.
 func (l *Ledger) advance(now time.Time) {
 	l.Attempt++
-	l.Whole = false
 	l.RetryAt = now.Add(retryDelay(l.Attempt)).UTC()
 }
 

@@ -67,12 +67,15 @@ func (p *planner) retryGroup() {
 // regroup gives up a group's attempt once one of its pods has been deleted, as by
 // a drain. That is nobody's failure, so it costs no retry.
 func (p *planner) regroup() {
-	if !p.job.Policy.RestartGroup || len(p.members) == 0 {
-		return
+	// The stored counts say whether all had started; otherwise a pod may be yet to come.
+	started := 0
+	for _, counts := range p.job.Status.ReplicaStatuses {
+		if counts != nil {
+			started += int(counts.Active + counts.Succeeded + counts.Failed)
+		}
 	}
-	i := slices.IndexFunc(p.members, func(m member) bool { return m.phase == missing || m.phase == leaving || p.supersedes(m.pod) })
-	if i < 0 || !p.Ledger.Whole {
-		p.Ledger.Whole = i < 0
+	i := slices.IndexFunc(p.members, func(m member) bool { return m.phase == missing || m.phase == leaving })
+	if !p.job.Policy.RestartGroup || i < 0 || started != len(p.members) || slices.ContainsFunc(p.facts.Pods, p.supersedes) {
 		return
 	}
 	cause := p.members[i].String() + " has lost its pod"

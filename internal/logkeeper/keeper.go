@@ -35,6 +35,8 @@ type Keeper struct {
 	manager manager.Manager
 	client  kubernetes.Interface
 	files   *store.Store
+	// ExactNodes is logstream.Container.Exact for all pods. Set it before the manager starts.
+	ExactNodes bool
 
 	mu sync.Mutex
 	// ctx is that of the copies. It is nil until this process leads.
@@ -134,7 +136,7 @@ func (k *Keeper) begin(kept *keptPod, status corev1.ContainerStatus) {
 	kept.opened[status.Name] = opened
 	c := &copier{
 		files: k.files, record: RecordOf(kept.current), log: logOf(kept.current, status.Name),
-		reader: logstream.Container{Pods: k.client.CoreV1(), Name: status.Name, Opened: sync.OnceFunc(func() { close(opened) })},
+		reader: logstream.Container{Pods: k.client.CoreV1(), Name: status.Name, Exact: k.ExactNodes, Opened: sync.OnceFunc(func() { close(opened) })},
 	}
 	go c.run(k.ctx, func() (*corev1.Pod, <-chan struct{}) {
 		k.mu.Lock()

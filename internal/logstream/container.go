@@ -35,6 +35,8 @@ type Container struct {
 	Tail *int64
 	// Emit gets each line. The text is valid only during the call.
 	Emit func(at time.Time, text []byte)
+	// Exact says that the node ends a stream only when its run has ended, as local mode's does.
+	Exact bool
 	// Opened, if set, is called whenever the node has begun to send the log.
 	Opened func()
 
@@ -60,6 +62,8 @@ func (c *Container) Print(ctx context.Context, pod *corev1.Pod) error {
 func (c *Container) Follow(ctx context.Context, lookup Lookup) error {
 	options := corev1.PodLogOptions{Follow: true, TailLines: c.Tail}
 	opened, restarts := false, int32(0)
+	// whole says that the run of that restart count has been read to its end.
+	whole := false
 	for failures := 0; ; {
 		pod, changed := lookup()
 		status := statusOf(pod, c.Name)
@@ -71,11 +75,13 @@ func (c *Container) Follow(ctx context.Context, lookup Lookup) error {
 		case status.RestartCount > restarts && options.TailLines == nil: // a short run may have come and gone unseen
 			_ = c.read(ctx, pod, corev1.PodLogOptions{Previous: true})
 		}
-		restarts = status.RestartCount
-		before := c.position
-		err := c.read(ctx, pod, options)
-		if err == nil || c.position != before {
-			options.TailLines, opened = nil, true
+		var err error
+		if !whole || status.RestartCount != restarts {
+			before := c.position
+			if err = c.read(ctx, pod, options); err == nil || c.position != before {
+				options.TailLines, opened = nil, true
+			}
+			whole, restarts = c.Exact && err == nil && status.State.Waiting == nil, status.RestartCount
 		}
 		ended := Over(pod, status)
 		if ended && err != nil {
@@ -88,7 +94,7 @@ func (c *Container) Follow(ctx context.Context, lookup Lookup) error {
 			return err
 		}
 		var retry <-chan time.Time
-		if err != nil || status.State.Running != nil {
+		if err != nil || status.State.Running != nil && !whole {
 			retry = time.After(retryDelay)
 		}
 		select {

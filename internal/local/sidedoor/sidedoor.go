@@ -7,12 +7,11 @@ import (
 	"os"
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
-	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	_ "github.com/trainyard-ml/trainyard/internal/local/sidedoor/supervisor" // opens first
 )
 
 // Go initialises the packages that are ready in the order of their paths, and ours sorts before k8s.io.
 func init() {
-	shim.Intercept()
 	if len(os.Args) > 1 && os.Args[1] == agent.LocalCommand {
 		os.Exit(agent.Main(os.Args[2:]))
 	}

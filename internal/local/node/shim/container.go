@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +22,11 @@ const (
 	envFile       = "env"
 )
 
-var missingWorkdir = regexp.MustCompile(`workdir ".*" does not exist`)
+// lacksWorkdir reads Podman's complaint. Importing regexp would delay every supervisor; see package sidedoor.
+func lacksWorkdir(complaint string) bool {
+	_, rest, _ := strings.Cut(complaint, `workdir "`)
+	return strings.Contains(rest, `" does not exist`)
+}
 
 // Output runs a container engine's client with env added to the environment, and
 // returns the last 2 KiB of its output. The error is in the engine's words.
@@ -87,7 +90,7 @@ type attachedContainer struct {
 
 func startContainer(run Run, container *Container, output *os.File) (workload, error) {
 	err := container.create(run, nil)
-	if err != nil && len(container.MakeWorkdirArgs) > 0 && missingWorkdir.MatchString(err.Error()) {
+	if err != nil && len(container.MakeWorkdirArgs) > 0 && lacksWorkdir(err.Error()) {
 		container.remove()
 		err = container.create(run, container.MakeWorkdirArgs)
 	}
