@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -55,13 +56,19 @@ func List(ctx context.Context, api client.Client, namespace, name string) ([]Wor
 	if name != "" {
 		options = append(options, client.MatchingFields{"metadata.name": name})
 	}
+	kinds := framework.JobKinds()
+	lists, errs := make([]unstructured.UnstructuredList, len(kinds)), make([]error, len(kinds))
+	var listing sync.WaitGroup
+	for i, kind := range kinds {
+		lists[i].SetGroupVersionKind(kind)
+		listing.Go(func() { errs[i] = api.List(ctx, &lists[i], options...) })
+	}
+	listing.Wait()
 	var all []Workload
 	var denied error
 	allowed := false
-	for _, kind := range framework.JobKinds() {
-		var list unstructured.UnstructuredList
-		list.SetGroupVersionKind(kind)
-		switch err := api.List(ctx, &list, options...); {
+	for i, list := range lists {
+		switch err := errs[i]; {
 		case meta.IsNoMatchError(err): // plain Jobs need no installation
 		case apierrors.IsForbidden(err): // a person may have rights to some kinds only
 			denied = err
