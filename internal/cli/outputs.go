@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -66,6 +67,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force bool
 		return errReported
 	} else if len(dir) > 0 {
 		keepOutOfProject(found, dir[0])
+		spareMemory()
 		if err := tree.Download(ctx, dir[0], force); errors.Is(err, outputs.ErrWouldOverwrite) {
 			return fmt.Errorf("%w; name another folder, or add --force. Nothing was written", err)
 		} else if err != nil {
@@ -85,6 +87,10 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force bool
 	}
 	return a.printTable(rows)
 }
+
+// spareMemory is for a long transfer. The program's own pages take most of its
+// 100 MB, so the heap must not double between collections.
+func spareMemory() { debug.SetGCPercent(10) }
 
 // maySave reports whether a job may yet save more. Its pods do so as they stop, after the job itself has.
 func (a *app) maySave(ctx context.Context, w workload.Workload) bool {

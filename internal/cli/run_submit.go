@@ -20,6 +20,8 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
+const largeArchive = 100 << 20
+
 // order is what run was asked for, whether by a manifest, a script or --again.
 type order struct {
 	file *manifest.File
@@ -135,6 +137,9 @@ func jobsAmong(objects []*unstructured.Unstructured) []*unstructured.Unstructure
 }
 
 func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Unstructured, replace bool) ([]workload.Workload, error) {
+	if slices.ContainsFunc(job.archives, func(archive *project.Archive) bool { return archive.Size > largeArchive }) {
+		spareMemory()
+	}
 	var tokens []string
 	shipment := &submit.Shipment{Files: a.target.Files(), Archives: job.archives, Repack: repack}
 	if !a.target.IsLocal() {

@@ -55,8 +55,13 @@ func (t *Target) explainInstallation(ctx context.Context, err error) error {
 	case apierrors.IsUnauthorized(err) || errors.Is(err, context.Canceled):
 		return t.Explain(err)
 	}
-	return fmt.Errorf("%w: %w", store.ErrUnavailable, t.Explain(err))
+	return clusterFault{t.Explain(err)}
 }
+
+// clusterFault is a store.ErrUnavailable whose cause is the cluster's, so it does not speak of the store.
+type clusterFault struct{ error }
+
+func (f clusterFault) Is(target error) bool { return target == store.ErrUnavailable }
 
 // lacksLogins asks discovery, which everybody may read.
 func (t *Target) lacksLogins(ctx context.Context) bool {
