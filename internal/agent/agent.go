@@ -62,7 +62,7 @@ func Main(args []string) int {
 	if err == nil {
 		return status
 	}
-	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !strings.Contains(err.Error(), ";") {
+	if atomicfile.DiskFull(err) && !strings.Contains(err.Error(), ";") {
 		err = fmt.Errorf("%w; free some space on that disk, for instance with trainyard rm", err)
 	}
 	sayf("%v", err)

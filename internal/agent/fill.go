@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/project"
@@ -27,7 +26,10 @@ func (r *replica) fill(ctx context.Context) error {
 	}
 	for _, data := range r.Unpack {
 		digest, folder := cutFolder(data)
-		err := r.withArchive(ctx, "fetching the data", digest, func(archive io.Reader) error { return unpackAfresh(archive, folder) })
+		err := r.withArchive(ctx, "fetching the data", digest, func(archive io.Reader) error {
+			_, err := project.Unpack(archive, folder)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -64,9 +66,7 @@ func (r *replica) borrow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return r.workspace.Borrow(files, func(file store.File) (io.ReadCloser, error) {
-			return r.saver.files.OpenOutput(ctx, r.saver.job, r.Lead, file.Digest)
-		})
+		return r.workspace.Borrow(files, r.saver.opener(ctx, r.Lead))
 	}
 	lead := workspace.Workspace(r.workspace.Path("..", r.Lead))
 	changes, err := lead.Changes(0)
@@ -84,18 +84,6 @@ func (r *replica) fillProject(ctx context.Context) error {
 		return r.workspace.Fill(nil, "")
 	}
 	return r.withArchive(ctx, "fetching the code", r.Code, func(archive io.Reader) error { return r.workspace.Fill(archive, r.InPlace) })
-}
-
-// unpackAfresh first clears what a transfer that broke off has left. The folder itself is a mount point.
-func unpackAfresh(archive io.Reader, folder string) error {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
-	}
-	if err == nil {
-		_, err = project.Unpack(archive, folder)
-	}
-	return err
 }
 
 func (r *replica) withArchive(ctx context.Context, what, digest string, use func(io.Reader) error) error {

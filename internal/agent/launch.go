@@ -48,7 +48,7 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 	if interpreter != "" {
 		env = python.Activate(interpreter, env)
 		// The command is looked for in our own PATH.
-		if err := os.Setenv("PATH", lastValue(env, "PATH")); err != nil {
+		if err := os.Setenv("PATH", python.Getenv(env, "PATH")); err != nil {
 			return start, err
 		}
 	}
@@ -108,13 +108,4 @@ func importPath(root, live, inherited string) string {
 func exists(root, name string) bool {
 	_, err := os.Stat(filepath.Join(root, name))
 	return err == nil
-}
-
-func lastValue(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }

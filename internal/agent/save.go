@@ -54,14 +54,14 @@ func (s *saver) restore(ctx context.Context) error {
 	s.saved.Files = files
 	s.remember(s.saved.Files)
 	return inParallel(ctx, len(s.saved.Files), func(ctx context.Context, i int) error {
-		file := s.saved.Files[i]
-		content, err := s.files.OpenOutput(ctx, s.job, s.saved.Replica, file.Digest)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = content.Close() }()
-		return workspace.WriteFile(root, file, content)
+		return workspace.Fetch(root, s.saved.Files[i], s.opener(ctx, s.saved.Replica))
 	})
+}
+
+func (s *saver) opener(ctx context.Context, replica string) workspace.Opener {
+	return func(file store.File) (io.ReadCloser, error) {
+		return s.files.OpenOutput(ctx, s.job, replica, file.Digest)
+	}
 }
 
 func (s *saver) savedBy(ctx context.Context, replica string) ([]store.File, error) {

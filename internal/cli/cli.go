@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/version"
 )
@@ -42,6 +44,8 @@ type app struct {
 	kubeconfig, context, namespace string
 	// target is set once a command has connected.
 	target *target.Target
+	// engine finds Docker or Podman once, as that starts their programs.
+	engine func() (engine.Engine, error)
 }
 
 // usageError is a mistake in the command line.
@@ -59,6 +63,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
 
 	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon, args: args}
+	a.engine = sync.OnceValues(func() (engine.Engine, error) { return engine.Detect(ctx) })
 	root, started := a.root(), false
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -13,7 +13,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
-	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 )
@@ -39,7 +38,7 @@ func (a *app) chooseRuntime(ctx context.Context, asked launch.Runtime, path stri
 	if asked == launch.Process {
 		return asked, nil
 	}
-	_, err := engine.Detect(ctx)
+	_, err := a.engine()
 	if err == nil {
 		return launch.Container, nil
 	}

@@ -60,7 +60,7 @@ func (s *scriptOrder) onMachine(ctx context.Context, runtime launch.Runtime) (sc
 	}
 	s.job.Image = cmp.Or(s.job.Image, python.DefaultImage(s.job.Framework, s.job.GPUs.Count > 0))
 	if machine.Container = s.settings.Runtime != launch.Process; machine.Container {
-		return machine, s.inContainer(ctx, &machine)
+		return machine, s.inContainer(&machine)
 	}
 	if !s.options.dryRun {
 		err = s.asProcess(ctx, h)
@@ -82,7 +82,7 @@ func (s *scriptOrder) scriptRuntime(ctx context.Context, runtime launch.Runtime)
 	return runtime, err
 }
 
-func (s *scriptOrder) inContainer(ctx context.Context, machine *script.Machine) error {
+func (s *scriptOrder) inContainer(machine *script.Machine) error {
 	switch {
 	case goruntime.GOOS != "linux":
 		return errors.New("a script runs in an image only on Linux or a cluster, as this program must run in it too; leave out --image, or add --context")
@@ -93,7 +93,7 @@ func (s *scriptOrder) inContainer(ctx context.Context, machine *script.Machine) 
 		s.say("warning: this program must start in the image, and needs its C library to; if it fails to, build it with CGO_ENABLED=0.")
 	}
 	// Without root, Podman makes the container's root the user.
-	if found, _ := engine.Detect(ctx); found.Name != engine.Podman {
+	if found, _ := s.engine(); found.Name != engine.Podman {
 		machine.User, machine.Group = int64(os.Geteuid()), int64(os.Getegid())
 	}
 	s.job.Agent.Install = s.source != nil && !s.options.script.noInstall

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -48,7 +49,7 @@ func (t *Tree) Download(ctx context.Context, dir string, overwrite bool) error {
 		group.Go(func() error {
 			err := t.fetch(ctx, root, entry)
 			switch {
-			case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+			case atomicfile.DiskFull(err):
 				return fmt.Errorf("the disk of %s has no room for %s; free some, or name a folder on another disk", dir, entry.Path)
 			case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 				return fmt.Errorf("the job has replaced %s meanwhile; run the command again", entry.Path)
@@ -83,12 +84,7 @@ func (t *Tree) fetch(ctx context.Context, root *os.Root, entry Entry) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	content, err := t.source.Open(ctx, entry.Replica, entry.file)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = content.Close() }()
-	file := entry.file
-	file.Path = entry.Path
-	return workspace.WriteFile(root, file, content)
+	placed := entry.file
+	placed.Path = entry.Path
+	return workspace.Fetch(root, placed, func(store.File) (io.ReadCloser, error) { return t.source.Open(ctx, entry.Replica, entry.file) })
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 )
 
 var errNotOurs = errors.New("an archive holds only files, folders and links that stay inside it; submit the job again")
@@ -46,7 +48,7 @@ func Unpack(archive io.Reader, dir string) ([]string, error) {
 
 func unpackError(dir string, err error) error {
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case atomicfile.DiskFull(err):
 		return fmt.Errorf("cannot unpack into %s: %w; free some space there", dir, cause(err))
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return fmt.Errorf("cannot unpack into %s: %w; make that folder writable", dir, cause(err))

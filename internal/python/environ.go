@@ -12,7 +12,7 @@ func Activate(python string, env []string) []string {
 	if !filepath.IsAbs(python) {
 		return env
 	}
-	if getenv(env, "PATH") == "" {
+	if Getenv(env, "PATH") == "" {
 		env = setenv(env, "PATH", defaultPath)
 	}
 	return prependPath(env, "PATH", filepath.Dir(python))
@@ -21,7 +21,8 @@ func Activate(python string, env []string) []string {
 // defaultPath is what a shell would search if PATH were not set.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-func getenv(env []string, name string) string {
+// Getenv returns the last value of a variable in env, which is the one that a process gets.
+func Getenv(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value
@@ -40,13 +41,13 @@ func setenv(env []string, name, value string) []string {
 }
 
 func prependPath(env []string, name, dir string) []string {
-	others := slices.DeleteFunc(filepath.SplitList(getenv(env, name)), func(other string) bool { return other == dir })
+	others := slices.DeleteFunc(filepath.SplitList(Getenv(env, name)), func(other string) bool { return other == dir })
 	return setenv(env, name, strings.Join(append([]string{dir}, others...), ":"))
 }
 
 // lookPath finds a program on the PATH of env, or returns "".
 func lookPath(env []string, name string) string {
-	path := getenv(env, "PATH")
+	path := Getenv(env, "PATH")
 	if path == "" {
 		path = defaultPath
 	}

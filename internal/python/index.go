@@ -30,8 +30,8 @@ func (s indexSettings) or(other indexSettings) indexSettings {
 // ConfiguredIndex returns the package index that env and the user's own settings of pip
 // or uv name, or "". It may hold credentials.
 func ConfiguredIndex(env []string) (url string) {
-	prefix := cmp.Or(getenv(env, "VIRTUAL_ENV"), getenv(env, "CONDA_PREFIX"))
-	return cmp.Or(getenv(env, "PIP_INDEX_URL"), uvVariables(env).url, readPipConfig(env, prefix)["index-url"], uvFiles(env, "").url)
+	prefix := cmp.Or(Getenv(env, "VIRTUAL_ENV"), Getenv(env, "CONDA_PREFIX"))
+	return cmp.Or(Getenv(env, "PIP_INDEX_URL"), uvVariables(env).url, readPipConfig(env, prefix)["index-url"], uvFiles(env, "").url)
 }
 
 // pipConfig is pip's options for install, by their long names.
@@ -40,12 +40,12 @@ type pipConfig map[string]string
 // readPipConfig merges pip's files and variables, for the Python at prefix, as pip does.
 func readPipConfig(env []string, prefix string) pipConfig {
 	var files []string
-	for _, dir := range filepath.SplitList(cmp.Or(getenv(env, "XDG_CONFIG_DIRS"), "/etc/xdg")) {
+	for _, dir := range filepath.SplitList(cmp.Or(Getenv(env, "XDG_CONFIG_DIRS"), "/etc/xdg")) {
 		files = append(files, filepath.Join(dir, "pip", "pip.conf"))
 	}
 	files = append(files, "/etc/pip.conf", "/Library/Application Support/pip/pip.conf")
-	chosen := getenv(env, "PIP_CONFIG_FILE")
-	if home := getenv(env, "HOME"); home != "" && !isFile(chosen) {
+	chosen := Getenv(env, "PIP_CONFIG_FILE")
+	if home := Getenv(env, "HOME"); home != "" && !isFile(chosen) {
 		files = append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(home, "Library", "Application Support", "pip", "pip.conf"))
 	}
 	if dir := configHome(env); dir != "" && !isFile(chosen) {
@@ -74,10 +74,10 @@ func readPipConfig(env []string, prefix string) pipConfig {
 }
 
 func configHome(env []string) string {
-	if home := getenv(env, "HOME"); home != "" {
-		return cmp.Or(getenv(env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	if home := Getenv(env, "HOME"); home != "" {
+		return cmp.Or(Getenv(env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 	}
-	return getenv(env, "XDG_CONFIG_HOME")
+	return Getenv(env, "XDG_CONFIG_HOME")
 }
 
 // readINI fills the given sections from text in the format of Python's configparser.

@@ -48,11 +48,11 @@ func uvVariables(env []string) indexSettings {
 		return index
 	}
 	s := indexSettings{
-		url:          unnamed(cmp.Or(getenv(env, "UV_DEFAULT_INDEX"), getenv(env, "UV_INDEX_URL"))),
-		findLinks:    strings.FieldsFunc(getenv(env, "UV_FIND_LINKS"), func(c rune) bool { return c == ',' }),
-		trustedHosts: strings.Fields(getenv(env, "UV_INSECURE_HOST")),
+		url:          unnamed(cmp.Or(Getenv(env, "UV_DEFAULT_INDEX"), Getenv(env, "UV_INDEX_URL"))),
+		findLinks:    strings.FieldsFunc(Getenv(env, "UV_FIND_LINKS"), func(c rune) bool { return c == ',' }),
+		trustedHosts: strings.Fields(Getenv(env, "UV_INSECURE_HOST")),
 	}
-	for index := range strings.FieldsSeq(getenv(env, "UV_INDEX") + " " + getenv(env, "UV_EXTRA_INDEX_URL")) {
+	for index := range strings.FieldsSeq(Getenv(env, "UV_INDEX") + " " + Getenv(env, "UV_EXTRA_INDEX_URL")) {
 		s.extraURLs = append(s.extraURLs, unnamed(index))
 	}
 	return s
@@ -68,9 +68,9 @@ func uvFiles(env []string, root string) indexSettings {
 		files = append(files, filepath.Join(dir, "uv", "uv.toml"))
 	}
 	files = append(files, "/etc/uv/uv.toml")
-	if chosen := getenv(env, "UV_CONFIG_FILE"); chosen != "" {
+	if chosen := Getenv(env, "UV_CONFIG_FILE"); chosen != "" {
 		files = []string{chosen}
-	} else if off := getenv(env, "UV_NO_CONFIG"); off != "" && off != "0" && off != "false" {
+	} else if off := Getenv(env, "UV_NO_CONFIG"); off != "" && off != "0" && off != "false" {
 		files = nil
 	}
 	var s indexSettings

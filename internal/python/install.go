@@ -108,7 +108,7 @@ func (l *layer) installerEnv(scratch string) []string {
 	}
 	if l.InPod {
 		env = append(env, "TMPDIR="+scratch, "PIP_NO_CACHE_DIR=1", "UV_CACHE_DIR="+filepath.Join(scratch, "uv"),
-			"HOME="+cmp.Or(getenv(env, "HOME"), scratch))
+			"HOME="+cmp.Or(Getenv(env, "HOME"), scratch))
 	}
 	return append(env, "NO_COLOR=1", "PYTHONUNBUFFERED=1")
 }

@@ -10,7 +10,7 @@ import (
 // pipInstaller runs the base's pip within the environment, with uv's settings too.
 func (l *layer) pipInstaller(env []string) installer {
 	config := readPipConfig(l.Env, l.base.prefix)
-	fromVariables := indexSettings{url: cmp.Or(getenv(l.Env, "PIP_INDEX_URL"), uvVariables(l.Env).url)}
+	fromVariables := indexSettings{url: cmp.Or(Getenv(l.Env, "PIP_INDEX_URL"), uvVariables(l.Env).url)}
 	index := l.Dependencies.index.or(fromVariables).or(config.settings()).or(uvVariables(l.Env)).or(uvFiles(l.Env, l.Root))
 	command := []string{l.program(), "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-warn-script-location"}
 	// No setting may send packages anywhere but into the environment.
@@ -38,12 +38,12 @@ func (l *layer) uvInstaller(uv string, env []string) installer {
 	config := readPipConfig(l.Env, l.base.prefix)
 	declared, variables, files := l.Dependencies.index, uvVariables(l.Env), uvFiles(l.Env, l.Root)
 	foreign := declared.or(config.settings())
-	address := l.expand(cmp.Or(declared.url, getenv(l.Env, "PIP_INDEX_URL"), variables.url, files.url, foreign.url))
+	address := l.expand(cmp.Or(declared.url, Getenv(l.Env, "PIP_INDEX_URL"), variables.url, files.url, foreign.url))
 	if address != cmp.Or(variables.url, files.url) {
 		env = setenv(setenv(env, "UV_INDEX_URL", ""), "UV_DEFAULT_INDEX", address)
 	}
 	add := func(name, separator string, values ...string) {
-		values = slices.DeleteFunc(append([]string{getenv(env, name)}, values...), func(value string) bool { return value == "" })
+		values = slices.DeleteFunc(append([]string{Getenv(env, name)}, values...), func(value string) bool { return value == "" })
 		env = setenv(env, name, l.expand(strings.Join(values, separator)))
 	}
 	add("UV_EXTRA_INDEX_URL", " ", foreign.extraURLs...)
@@ -59,7 +59,7 @@ func (l *layer) uvInstaller(uv string, env []string) installer {
 		defaults["UV_INDEX_STRATEGY"] = "unsafe-best-match" // what pip, for which they were written, does
 	}
 	for name, value := range defaults {
-		env = setenv(env, name, cmp.Or(getenv(env, name), value))
+		env = setenv(env, name, cmp.Or(Getenv(env, name), value))
 	}
 	command := []string{uv, "pip", "install", "--python", l.program()}
 	if foreign.disabled {
@@ -85,5 +85,5 @@ func (l *layer) expand(values ...string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
-	return os.Expand(text, func(name string) string { return cmp.Or(getenv(l.Env, name), "${"+name+"}") })
+	return os.Expand(text, func(name string) string { return cmp.Or(Getenv(l.Env, name), "${"+name+"}") })
 }

@@ -76,7 +76,7 @@ func (r Request) activeProgram() (string, error) {
 		return "", fmt.Errorf("%s is not on PATH; %s", r.Python, r.fix("install it, or give its full path", "name an image that has it with --image"))
 	}
 	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
-		prefix := getenv(r.Env, variable)
+		prefix := Getenv(r.Env, variable)
 		if program := filepath.Join(prefix, "bin", "python"); prefix != "" && isProgram(program) {
 			return program, nil
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 )
 
 // readyFile marks an environment whose installer ran to its end. It lists the gaps
@@ -172,7 +174,7 @@ func (l *layer) cannotWrite(err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case atomicfile.DiskFull(err):
 		return l.diskFull()
 	}
 	return fmt.Errorf("cannot make an environment in %s: %w; %s", l.Cache, cause(err),

@@ -112,7 +112,7 @@ func (r Request) modulesToCheck() []string {
 			modules = append(modules, name)
 		}
 	}
-	folders := slices.Concat([]string{filepath.Dir(r.Imports.script), ".", "src"}, r.Dependencies.ImportPaths, filepath.SplitList(getenv(r.Env, "PYTHONPATH")))
+	folders := slices.Concat([]string{filepath.Dir(r.Imports.script), ".", "src"}, r.Dependencies.ImportPaths, filepath.SplitList(Getenv(r.Env, "PYTHONPATH")))
 	for _, folder := range folders {
 		if filepath.IsAbs(folder) && folder != folders[0] {
 			continue // the interpreter looks there itself

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 )
 
 const (
@@ -158,7 +160,7 @@ func (d Dir) explain(err error) error {
 	var onPath *fs.PathError
 	var onRename *os.LinkError
 	switch {
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+	case atomicfile.DiskFull(err):
 		return fmt.Errorf("%w: no space is left for %s; remove old jobs with trainyard rm, or make room on that disk", ErrFull, d)
 	case errors.As(err, &onRename) || errors.As(err, &onPath) && strings.HasPrefix(onPath.Path, filepath.Dir(string(d))):
 		return fmt.Errorf("cannot use the file store: %w; check that the disk works and that user %d may write to %s", err, os.Getuid(), d)

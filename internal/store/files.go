@@ -82,7 +82,7 @@ type Log struct {
 	Container string `json:"container"`
 	// Main says that this is the container that trains.
 	Main bool `json:"main"`
-	// Run is the container's restart count.
+	// Run tells several logs of one container apart. The log keeper puts all its restarts in run 0.
 	Run int `json:"run"`
 	// PodCreated, in Unix seconds, orders pods that have one attempt and replica.
 	PodCreated int64 `json:"podCreated"`

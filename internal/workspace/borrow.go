@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"errors"
-	"io"
 	"os"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 
 // Borrow adds another replica's outputs, but for paths that this one has written
 // itself. They replace those borrowed before, and are no outputs until they change.
-func (w Workspace) Borrow(files []store.File, open func(store.File) (io.ReadCloser, error)) error {
+func (w Workspace) Borrow(files []store.File, open Opener) error {
 	before, err := w.baseline()
 	written, changesErr := w.changed()
 	if err = errors.Join(err, changesErr); err != nil {
@@ -34,7 +33,7 @@ func (w Workspace) Borrow(files []store.File, open func(store.File) (io.ReadClos
 	}
 	before.Borrowed = nil
 	for _, file := range slices.DeleteFunc(slices.Clone(files), func(file store.File) bool { return own[file.Path] }) {
-		if err = fetch(root, file, open); err != nil {
+		if err = Fetch(root, file, open); err != nil {
 			break
 		}
 		if info, err := root.Lstat(file.Path); err == nil {
@@ -42,13 +41,4 @@ func (w Workspace) Borrow(files []store.File, open func(store.File) (io.ReadClos
 		}
 	}
 	return errors.Join(err, atomicfile.WriteJSON(w.Path(baselineFile), before))
-}
-
-func fetch(root *os.Root, file store.File, open func(store.File) (io.ReadCloser, error)) error {
-	content, err := open(file)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = content.Close() }()
-	return WriteFile(root, file, content)
 }

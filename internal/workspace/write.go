@@ -11,8 +11,16 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-// WriteFile puts an output at its path under root, whole or not at all.
-func WriteFile(root *os.Root, file store.File, content io.Reader) error {
+// Opener gives an output's content.
+type Opener func(store.File) (io.ReadCloser, error)
+
+// Fetch puts an output at its path under root, whole or not at all.
+func Fetch(root *os.Root, file store.File, open Opener) error {
+	content, err := open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
 	if err := root.MkdirAll(path.Dir(file.Path), 0o777); err != nil {
 		return err
 	}
