@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,9 +48,9 @@ func (s *session) load(path string) *manifest {
 // roles returns the parts of the job that hold a pod template.
 func (m *manifest) roles() map[string]any {
 	spec := m.object["spec"].(map[string]any)
-	for _, field := range []string{"pytorchReplicaSpecs", "tfReplicaSpecs"} {
-		if roles, ok := spec[field].(map[string]any); ok {
-			return roles
+	for field, roles := range spec {
+		if strings.HasSuffix(field, "ReplicaSpecs") {
+			return roles.(map[string]any)
 		}
 	}
 	return map[string]any{"": spec}
@@ -85,8 +86,9 @@ func (m *manifest) runInImage(pod *corev1.PodTemplateSpec) {
 	mount("scripts", "/app", corev1.VolumeSource{
 		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "scripts"}},
 	})
-	if path := os.Getenv("TRAINYARD_E2E_HOST_PATH"); path != "" {
+	if path := m.hostPath(); path != "" {
 		mount("python", path, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
+		container.Env = append(container.Env, corev1.EnvVar{Name: "PATH", Value: path + "/bin:/bin"})
 	}
 	if m.isCluster {
 		// Test nodes share a few cores, which each pod would take for its own.

@@ -35,8 +35,8 @@ func (s *session) run(args ...string) result {
 	if s.image != "" {
 		// Test nodes share a few cores, which each pod would take for its own.
 		flags = append(flags, "--image", s.image, "--env", "OMP_NUM_THREADS=1")
-		if path := os.Getenv("TRAINYARD_E2E_HOST_PATH"); path != "" {
-			flags = append(flags, "--data", s.dataSourceOf(path)+":"+path+":ro")
+		if path := s.hostPath(); path != "" {
+			flags = append(flags, "--data", s.dataSourceOf(path)+":"+path+":ro", "--env", "PATH="+path+"/bin:/bin")
 		}
 	}
 	return s.trainyard(append(flags, args...)...)

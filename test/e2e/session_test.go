@@ -33,6 +33,8 @@ type session struct {
 	dir string
 	// exported is added to the target's environment.
 	exported []string
+	// environment is the folder of the programs that jobs run, or empty for those of PyTorch and TensorFlow.
+	environment string
 }
 
 // in returns the same session aimed at another namespace.
