@@ -19,11 +19,25 @@ metadata:
 rules:
   # Patch stores the retry ledger; delete carries out ttlSecondsAfterFinished.
   - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs, tfjobs]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mxjobs, mpijobs]
     verbs: [get, list, watch, patch, delete]
   # Finalizers are what blockOwnerDeletion is checked against.
   - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs/status, tfjobs/status, pytorchjobs/finalizers, tfjobs/finalizers]
+    resources:
+      - pytorchjobs/status
+      - tfjobs/status
+      - xgboostjobs/status
+      - jaxjobs/status
+      - paddlejobs/status
+      - mxjobs/status
+      - mpijobs/status
+      - pytorchjobs/finalizers
+      - tfjobs/finalizers
+      - xgboostjobs/finalizers
+      - jaxjobs/finalizers
+      - paddlejobs/finalizers
+      - mxjobs/finalizers
+      - mpijobs/finalizers
     verbs: [update]
   # Patch lifts a scheduling gate, and stops a pod that outlives its job.
   - apiGroups: [""]
@@ -32,6 +46,16 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, delete]
+  # A job's host file, keys and autoscaler. Get tells whose an existing one is; none is listed.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -98,7 +122,17 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs, tfjobs, pytorchjobs/scale]
+    resources:
+      - pytorchjobs
+      - tfjobs
+      - xgboostjobs
+      - jaxjobs
+      - paddlejobs
+      - mxjobs
+      - mpijobs
+      - pytorchjobs/scale
+      - jaxjobs/scale
+      - paddlejobs/scale
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -109,7 +143,24 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs, tfjobs, pytorchjobs/scale, pytorchjobs/status, tfjobs/status]
+    resources:
+      - pytorchjobs
+      - tfjobs
+      - xgboostjobs
+      - jaxjobs
+      - paddlejobs
+      - mxjobs
+      - mpijobs
+      - pytorchjobs/scale
+      - jaxjobs/scale
+      - paddlejobs/scale
+      - pytorchjobs/status
+      - tfjobs/status
+      - xgboostjobs/status
+      - jaxjobs/status
+      - paddlejobs/status
+      - mxjobs/status
+      - mpijobs/status
     verbs: [get, list, watch]
 ---
 apiVersion: v1

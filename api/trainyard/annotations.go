@@ -56,6 +56,15 @@ const (
 	// Replicas, on a pod, is the number of pods in its job.
 	Replicas = Prefix + "replicas"
 
+	// Replica, on a pod, is its name within its job, such as "worker-0".
+	Replica = Prefix + "replica"
+
+	// MainContainer, on a pod, names the container whose exit decides the replica's.
+	MainContainer = Prefix + "main-container"
+
+	// Serves, when "true" on a pod, says that it never ends by itself.
+	Serves = Prefix + "serves"
+
 	// Ledger, on a job, holds the controller's durable counts. Its format is private.
 	Ledger = Prefix + "ledger"
 

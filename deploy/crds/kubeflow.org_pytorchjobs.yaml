@@ -53,8 +53,8 @@ spec:
                     format: int32
                     type: integer
                   metrics:
-                    description: Targets for an autoscaler. They are stored, and draw
-                      a warning that they have no effect.
+                    description: Targets for a HorizontalPodAutoscaler, which is named
+                      after the job and scales its workers.
                     items:
                       properties:
                         containerResource:

@@ -30,6 +30,7 @@ func finish(path string) error {
 		return err
 	}
 	trim(crd, false)
+	addMPIOperatorVersion(crd)
 	if data, err = yaml.Marshal(crd); err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func trim(node any, borrowed bool) {
 		}
 		for key, value := range node {
 			if schema, ok := value.(map[string]any); ok && key == "containers" {
-				schema["maxItems"] = maxContainers
+				schema["maxItems"] = int64(maxContainers)
 			}
 			switch key {
 			case "template", "metrics", "labelSelector", "minResources":

@@ -20,6 +20,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
+	"github.com/trainyard-ml/trainyard/internal/rsh"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/version"
@@ -28,7 +29,7 @@ import (
 
 const (
 	// LocalCommand is the argument under which trainyard acts as the agent.
-	LocalCommand = "__agent"
+	LocalCommand = rsh.AgentPrefix
 	// OutputVariable names the folder whose files are kept after the job.
 	OutputVariable = "TRAINYARD_OUTPUT_DIR"
 	// PythonVariable names the interpreter that was chosen for a local job.
@@ -48,7 +49,14 @@ const (
 func Main(args []string) int {
 	var status int
 	var err error
+	if len(args) > 0 && args[0] == rsh.AgentPrefix {
+		args = args[1:]
+	}
 	switch {
+	case len(args) > 0 && args[0] == rsh.ShellCommand:
+		return remoteShell(args[1:])
+	case len(args) > 0 && (args[0] == rsh.ServeCommand || args[0] == rsh.ServeOnceCommand):
+		status, err = serveShell(args)
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
 	case len(args) == 2 && args[0] == "copy":
@@ -56,7 +64,7 @@ func Main(args []string) int {
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | version")
 		return 2
 	}
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -118,9 +119,9 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 
 func (a *app) warnOnce(err error) { a.sayOnce("warning: " + a.target.Explain(err).Error()) }
 
-// endsByItself is false for a parameter server, and for a sidecar that has had its grace.
+// endsByItself is false for a server, and for a sidecar that has had its grace.
 func endsByItself(pod *corev1.Pod) bool {
-	return pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps" && !workload.OnlySidecarsRun(pod)
+	return pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps" && !job.Serves(pod) && !workload.OnlySidecarsRun(pod)
 }
 
 // conclude says how a job ended and what can be done next. Anything but success is an error.

@@ -29,9 +29,13 @@ const (
 	cacheLag = 2 * time.Second
 )
 
-// create makes and releases pods, then makes Services, and returns the first
+// create makes attachments, makes and releases pods, then makes Services, and returns the first
 // obstacle. The events of what it made start the next pass.
 func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.Job, plan *job.Plan) *job.Obstacle {
+	needed, optional := r.attach(ctx, owner, j, plan)
+	if needed != nil {
+		return needed
+	}
 	var pods []*corev1.Pod
 	for _, replica := range plan.CreatePods[:min(len(plan.CreatePods), podsPerPass)] {
 		pod, err := j.NewPod(replica, plan.Ledger.Attempt, r.network)
@@ -48,6 +52,7 @@ func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.
 		obstacle("FailedReleasePod", inParallel(ctx, plan.Release, func(pod *corev1.Pod) error {
 			return client.IgnoreNotFound(r.client.Patch(ctx, pod.DeepCopy(), release))
 		})),
+		optional,
 	)
 }
 
@@ -97,6 +102,11 @@ func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Obje
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {
 		return err
 	}
+	return r.checkOwner(owner, kind, existing)
+}
+
+// checkOwner says what to do about an object that is not the job's.
+func (r *jobReconciler) checkOwner(owner client.Object, kind string, existing client.Object) error {
 	if metav1.IsControlledBy(existing, owner) {
 		return nil
 	}
@@ -104,7 +114,7 @@ func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Obje
 	if other := metav1.GetControllerOf(existing); other != nil && other.Kind == r.kind.Kind && other.Name == owner.GetName() {
 		fix = "waiting for it to go, as it is left from an earlier job of this name"
 	}
-	return fmt.Errorf("%s %s %w: %s", strings.ToLower(kind), object.GetName(), errTaken, fix)
+	return fmt.Errorf("%s %s %w: %s", strings.ToLower(kind), existing.GetName(), errTaken, fix)
 }
 
 // remove stops and deletes what the plan says, going on past errors.

@@ -45,6 +45,7 @@ type jobReconciler struct {
 	events  record.EventRecorder
 	// secureLogs is called before pods are deleted.
 	secureLogs func(context.Context, ...*corev1.Pod)
+	attached   attachedMemory
 	// obstacles paces the retries of creations that the API server refused.
 	obstacles workqueue.TypedRateLimiter[reconcile.Request]
 }
@@ -82,6 +83,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	object := r.newObject()
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		r.obstacles.Forget(request)
+		r.attached.Delete(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	j := r.kind.Convert(object)

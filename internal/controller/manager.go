@@ -28,12 +28,21 @@ import (
 // ownerIndex finds cached pods and Services by the UID of their job.
 const ownerIndex = "controllerUID"
 
-// NewManager returns a manager with a job reconciler for every served kind.
-// It caches no pod or Service but those of jobs. Logs are kept in files, unless that is nil.
-func NewManager(ctx context.Context, config *rest.Config, options manager.Options, network job.Network, files *store.Store) (manager.Manager, error) {
-	var operators []string
-	for _, kind := range framework.Kinds {
-		operators = append(operators, job.OperatorName(kind.Kind))
+// Setup says what a manager serves, and where.
+type Setup struct {
+	Kinds   []*framework.Kind
+	Network job.Network
+	// Files keeps the logs, unless it is nil.
+	Files *store.Store
+}
+
+// NewManager returns a manager with a job reconciler for each kind.
+// It caches no pod or Service but those of jobs.
+func NewManager(ctx context.Context, config *rest.Config, options manager.Options, setup Setup) (manager.Manager, error) {
+	network, files := setup.Network, setup.Files
+	operators := []string{"none"} // a selector must list something
+	for _, kind := range setup.Kinds {
+		operators = append(operators, kind.Operators()...)
 	}
 	own, err := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, operators)
 	if err != nil {
@@ -71,7 +80,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		_, keeper.ExactNodes = network.(job.Loopback)
 		secureLogs = keeper.Secure
 	}
-	for _, kind := range framework.Kinds {
+	for _, kind := range setup.Kinds {
 		if err := addJobReconciler(ctx, mgr, &jobReconciler{kind: kind, network: network, events: events, secureLogs: secureLogs}); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}

@@ -161,7 +161,7 @@ metadata:
     training.kubeflow.org/replica-type: worker
     training.kubeflow.org/replica-index: "0"
     training.kubeflow.org/job-role: master
-  annotations: {note: b, trainyard.dev/attempt: "0", trainyard.dev/replicas: "2"}
+  annotations: {note: b, trainyard.dev/attempt: "0", trainyard.dev/replicas: "2", trainyard.dev/replica: worker-0, trainyard.dev/main-container: tensorflow}
   ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: t, uid: u, controller: true, blockOwnerDeletion: true}]
 spec:
   restartPolicy: Never
@@ -242,7 +242,6 @@ func TestFieldsWithoutEffectAreWarnedAbout(t *testing.T) {
 	for _, test := range []struct{ spec, annotation, want string }{
 		{"runPolicy: {schedulingPolicy: {queue: q}}, " + worker, "", "schedulingPolicy"},
 		{"elasticPolicy: {minReplicas: 3}, " + worker, "", "needs 3 replicas"},
-		{"elasticPolicy: {metrics: [{type: Resource}]}, " + worker, "", "no autoscaler"},
 		{"pytorchReplicaSpecs: {Worker: {restartPolicy: Always, POD}}", "", "can never succeed"},
 		{"pytorchReplicaSpecs: {Worker: {template: {spec: {restartPolicy: Never, containers: [{name: pytorch, image: i}]}}}}", "", "OnFailure, replaces it"},
 		{"successPolicy: AllWorkers, tfReplicaSpecs: {Chief: {POD}}", "", "succeeds with its Chief"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,8 +30,10 @@ type Kind struct {
 	// ReplicaTypes are in the order in which their pods are made.
 	ReplicaTypes []kubeflowv1.ReplicaType
 
-	// Container is the name of the container that trains.
+	// Container is the name of the container that trains. If it is empty, that is the first.
 	Container string
+	// OtherVersions have the same fields, and OtherOperators are further values of the operator-name label.
+	OtherVersions, OtherOperators []string
 
 	portName string
 	port     int32
@@ -39,7 +42,7 @@ type Kind struct {
 }
 
 // Kinds lists the kinds that Trainyard serves.
-var Kinds = []*Kind{PyTorch, TensorFlow}
+var Kinds = []*Kind{PyTorch, TensorFlow, XGBoost, JAX, Paddle, MXNet, MPI}
 
 // PlainJob is Kubernetes' own Job, which the commands handle beside the served kinds.
 var PlainJob = batchv1.SchemeGroupVersion.WithKind("Job")
@@ -55,15 +58,25 @@ func JobKinds() []schema.GroupVersionKind {
 
 // IsJob reports whether an object is one that runs.
 func IsJob(object *unstructured.Unstructured) bool {
-	return slices.Contains(JobKinds(), object.GroupVersionKind())
+	return object.GroupVersionKind() == PlainJob || KindOf(object.GroupVersionKind()) != nil
 }
 
 // KindOf returns the served kind with the given name and version, or nil.
 func KindOf(gvk schema.GroupVersionKind) *Kind {
-	if i := slices.IndexFunc(Kinds, func(kind *Kind) bool { return kind.GroupVersionKind == gvk }); i >= 0 {
-		return Kinds[i]
+	for _, kind := range Kinds {
+		if kind.GroupKind() == gvk.GroupKind() && (kind.Version == gvk.Version || slices.Contains(kind.OtherVersions, gvk.Version)) {
+			return kind
+		}
 	}
 	return nil
+}
+
+// Resource is the kind's name in the API's paths and in roles.
+func (k *Kind) Resource() string { return strings.ToLower(k.Kind) + "s" }
+
+// Operators lists the values that the operator-name label has on the kind's pods.
+func (k *Kind) Operators() []string {
+	return append([]string{job.OperatorName(k.Kind)}, k.OtherOperators...)
 }
 
 // Convert reads any object of this kind, however malformed: what is wrong with
@@ -71,6 +84,9 @@ func KindOf(gvk schema.GroupVersionKind) *Kind {
 func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
 	j := &job.Job{Container: k.Container, PortName: k.portName}
 	j.SetGroupVersionKind(k.GroupVersionKind)
+	if slices.Contains(k.OtherVersions, object.GroupVersionKind().Version) {
+		j.APIVersion = object.GetAPIVersion()
+	}
 	j.ObjectMeta = metav1.ObjectMeta{
 		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), Labels: object.GetLabels(),
 		Annotations: object.GetAnnotations(), DeletionTimestamp: object.GetDeletionTimestamp(),

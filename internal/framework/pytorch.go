@@ -49,6 +49,9 @@ func convertPyTorch(k *Kind, j *job.Job, raw any) {
 	}
 	j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: quorum}}
 	awaitWorkers(j)
+	if j.Elastic && len(j.Errors) == 0 {
+		autoscale(j, spec.ElasticPolicy)
+	}
 	k.checkGoals(j)
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return pytorchEnv(j, &spec, self, locate) }
 }
@@ -79,9 +82,6 @@ func checkPyTorch(k *Kind, j *job.Job, spec *kubeflowv1.PyTorchJobSpec) {
 	}
 	if elastic.NProcPerNode != nil && spec.NprocPerNode != nil {
 		j.Refuse(field.Forbidden(path.Child("nProcPerNode"), "repeats spec.nprocPerNode; remove it"))
-	}
-	if len(elastic.Metrics) > 0 {
-		j.Warn(path.Child("metrics"), "has no effect: no autoscaler is made for the job; scale it with kubectl scale")
 	}
 }
 

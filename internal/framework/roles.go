@@ -89,7 +89,9 @@ func (k *Kind) readRole(j *job.Job, replicaType kubeflowv1.ReplicaType, spec *ku
 	main := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool { return container.Name == k.Container })
 	switch {
 	case len(pod.Containers) == 0:
-		j.Refuse(field.Required(podPath.Child("containers"), fmt.Sprintf("add a container named %q", k.Container)))
+		j.Refuse(field.Required(podPath.Child("containers"), fmt.Sprintf("add a container named %q", cmp.Or(k.Container, k.Framework))))
+	case k.Container == "":
+		role.Container = pod.Containers[0].Name
 	case main < 0:
 		j.Refuse(field.Invalid(podPath.Child("containers").Index(0).Child("name"), pod.Containers[0].Name,
 			fmt.Sprintf("the container that trains in a %s must be named %q", k.Kind, k.Container)))
@@ -115,7 +117,7 @@ func (k *Kind) checkNames(j *job.Job) {
 		if name := j.PodName(job.Replica{Type: role.Type, Index: role.Replicas - 1}); role.Replicas > 0 && len(name) > len(longest) {
 			longest = name
 		}
-		if pod := role.Template.Spec; j.Size() > job.MaxPerPodServices && (pod.Hostname != "" || pod.Subdomain != "") {
+		if pod := role.Template.Spec; !j.OneService && !j.HasPodServices() && (pod.Hostname != "" || pod.Subdomain != "") {
 			j.Refuse(field.Forbidden(k.RolePath(role.Type).Child("template", "spec"), fmt.Sprintf(
 				"remove hostname and subdomain: in a job of over %d replicas they give the pods their DNS names", job.MaxPerPodServices)))
 		}
@@ -139,6 +141,30 @@ func (k *Kind) checkGoals(j *job.Job) {
 	if j.Annotations[trainyard.RetryExitCodes] != "" &&
 		!slices.ContainsFunc(j.Roles, func(role job.Role) bool { return role.Restart == kubeflowv1.RestartExitCode }) {
 		j.Warn(annotations.Key(trainyard.RetryExitCodes), "has no effect: no replica has restartPolicy ExitCode")
+	}
+}
+
+// lead makes the first of the given roles that has replicas lead the job, which succeeds
+// once all of them have. It refuses a job that has none.
+func (k *Kind) lead(j *job.Job, candidates ...kubeflowv1.ReplicaType) bool {
+	i := slices.IndexFunc(candidates, func(replicaType kubeflowv1.ReplicaType) bool { return j.Role(replicaType) != nil })
+	if i < 0 {
+		if len(j.Errors) == 0 {
+			j.Refuse(field.Required(k.rolesPath(), fmt.Sprintf("add a %s with at least one replica: without it the job could never succeed", candidates[len(candidates)-1])))
+		}
+		return false
+	}
+	j.Lead, j.Goals = job.Replica{Type: candidates[i]}, []job.Goal{{Type: candidates[i], Quorum: job.All}}
+	for i := range j.Roles {
+		j.Roles[i].NeedsLead = true
+	}
+	return true
+}
+
+// atMostOne refuses several replicas of a type.
+func (k *Kind) atMostOne(j *job.Job, replicaType kubeflowv1.ReplicaType) {
+	if role := j.Role(replicaType); role != nil && role.Replicas > 1 {
+		j.Refuse(field.Invalid(k.RolePath(replicaType).Child("replicas"), role.Replicas, "must be 1; put further replicas under Worker"))
 	}
 }
 

@@ -73,6 +73,7 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 			operator.Args = append(operator.Args, "--"+name+"="+value)
 		}
 	}
+	flag("agent-image", o.Image)
 	if o.S3.URL == "" {
 		flag("store", mountPath+"/store") // a volume's root is not ours alone: it has lost+found
 		operator.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mountPath}}

@@ -54,6 +54,9 @@ func (p *planner) stopSurvivor(pod *corev1.Pod) {
 	if is(&p.Status, kubeflowv1.JobFailed) {
 		grace = defaultGraceAfterFailure
 	}
+	if Serves(pod) {
+		grace = 0
+	}
 	switch {
 	case !p.due(p.Status.CompletionTime.Add(ptr.Deref(p.job.Policy.SurvivorGrace, grace))):
 	case pod.Spec.NodeName == "":

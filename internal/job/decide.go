@@ -80,6 +80,7 @@ func (p *planner) advance() {
 		// A slip in an edit must not cost a run that is under way.
 		p.obstacle = &Obstacle{"InvalidSpec", "the job is left as it is until this is corrected: " + message}
 	}
+	p.Ledger.Variant = p.job.Variant
 	p.count()
 	if p.job.Policy.Suspended {
 		p.suspend()
@@ -189,15 +190,18 @@ func (p *planner) fill() {
 		p.obstacle = p.facts.Held
 		return
 	}
-	if p.awaitsGroup() {
+	if p.UnderWay = true; p.awaitsGroup() {
 		return
 	}
+	waiting := p.waitingRoles()
 	size, resized := fmt.Sprint(p.job.Size()), false
 	for _, m := range p.members {
-		if m.phase == missing {
+		if m.phase == missing && !waiting[m.Type] {
 			p.CreatePods = append(p.CreatePods, m.Replica)
-		} else if was := m.pod.Annotations[trainyard.Replicas]; m.phase == running && was != "" && was != size {
-			resized = true
+		} else if m.phase == running {
+			p.Running = append(p.Running, m.Replica)
+			was := m.pod.Annotations[trainyard.Replicas]
+			resized = resized || was != "" && was != size
 		}
 	}
 	if resized && !p.job.Elastic && len(p.CreatePods)+len(p.DeletePods) > 0 {

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -31,6 +32,22 @@ type Job struct {
 	// Env tells a replica how to find the others.
 	Env func(self Replica, locate Locator) (Env, error)
 
+	// These are for kinds that depart from the usual shape, and are otherwise empty.
+
+	// Operator is the value of the operator-name label, and PodNames names the pods.
+	Operator string
+	PodNames func(Replica) string
+	// OneService says that pods are known as <pod>.<job>, and have no Service each.
+	OneService bool
+	// Adjust holds the last touches to a new pod.
+	Adjust []func(self Replica, pod *corev1.Pod, network Network) error
+	// Attachments give the other objects that the job needs while it is under way.
+	Attachments []func(network Network, running []Replica) ([]Attachment, error)
+	// Transient names the attachments that are removed whenever they are not needed.
+	Transient []Object
+	// Variant is which form of its kind the job has. The ledger keeps the first.
+	Variant string
+
 	Policy Policy
 	Status kubeflowv1.JobStatus
 
@@ -46,11 +63,23 @@ type Role struct {
 	Replicas int
 	Restart  kubeflowv1.RestartPolicy
 	Template corev1.PodTemplateSpec
-	Port     int32
+	// Container is the main one, if that is not the job's. Port is 0 if it has none.
+	Container string
+	Port      int32
+	// After keeps these replicas from being made until other roles have got far enough.
+	After []Dependency
+	// Serves says that these replicas never end by themselves, and have nothing to finish.
+	Serves bool
 	// Expendable replicas may fail for good without failing the job.
 	Expendable bool
 	// NeedsLead says that these replicas look the lead up as soon as they start.
 	NeedsLead bool
+}
+
+// Dependency is met once all replicas of a role are ready or, with Complete, have succeeded.
+type Dependency struct {
+	Type     kubeflowv1.ReplicaType
+	Complete bool
 }
 
 // Replica is one place in a job, filled by one pod at a time.
@@ -122,7 +151,18 @@ func (j *Job) Replicas() []Replica {
 }
 
 // PodName is the name of a replica's pod.
-func (j *Job) PodName(replica Replica) string { return j.Name + "-" + replica.String() }
+func (j *Job) PodName(replica Replica) string {
+	if j.PodNames != nil {
+		return j.PodNames(replica)
+	}
+	return j.Name + "-" + replica.String()
+}
+
+// MainContainer names the container whose exit decides that of a role's replicas.
+func (j *Job) MainContainer(role *Role) string { return cmp.Or(role.Container, j.Container) }
+
+// HasPodServices reports whether each pod gets a Service of its own on a cluster.
+func (j *Job) HasPodServices() bool { return !j.OneService && j.Size() <= MaxPerPodServices }
 
 // title names the job in messages.
 func (j *Job) title() string { return j.Kind + " " + j.Name }

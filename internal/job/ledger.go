@@ -30,6 +30,8 @@ type Ledger struct {
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Interrupted is set while a job that had started is suspended.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Variant is the job's when it was first seen. A write in another API version must not change it.
+	Variant string `json:"variant,omitempty"`
 }
 
 // ReadLedger returns a job's ledger, or an empty one.

@@ -45,12 +45,16 @@ type Network interface {
 	Join(job *Job, role *Role, pod *corev1.Pod)
 	// UsesServices reports whether addresses depend on Services.
 	UsesServices() bool
+	// Agent puts the agent at AgentPath in one of a pod's containers.
+	Agent(spec *corev1.PodSpec, container *corev1.Container) error
 }
 
 // Loopback is the network of one machine: one host, and a free port each.
 type Loopback struct {
 	// Port returns the same free port every time it is asked the same.
 	Port func(owner types.UID, name string) (int32, error)
+	// Executable is the program that does the agent's work here.
+	Executable string
 }
 
 // Locate implements Network.
@@ -82,14 +86,19 @@ type ClusterDNS struct {
 	Domain string
 	// Suffix, if set, follows ".svc" in qualified names.
 	Suffix string
+	// AgentImage holds the agent.
+	AgentImage string
 }
 
 // Locate implements Network.
 func (c ClusterDNS) Locate(job *Job, replica Replica, port int32) (Address, error) {
 	host := job.PodName(replica)
 	qualified := host
-	if job.Size() > MaxPerPodServices {
+	if !job.HasPodServices() {
 		qualified += "." + job.Name
+	}
+	if job.OneService {
+		host = qualified
 	}
 	qualified += "." + job.Namespace + ".svc"
 	if c.Suffix != "" {
@@ -115,13 +124,18 @@ func (c ClusterDNS) Join(job *Job, role *Role, pod *corev1.Pod) {
 
 	// Another scheduler may place a gang only once it sees all of it, and a pod
 	// that names its node cannot have a gate.
-	if role.NeedsLead && spec.NodeName == "" && (spec.SchedulerName == "" || spec.SchedulerName == corev1.DefaultSchedulerName) {
+	if role.NeedsLead && pod.Name != job.PodName(job.Lead) && spec.NodeName == "" && UsesDefaultScheduler(spec) {
 		spec.SchedulingGates = append(spec.SchedulingGates, corev1.PodSchedulingGate{Name: LeadGate})
 	}
 }
 
 // UsesServices implements Network.
 func (ClusterDNS) UsesServices() bool { return true }
+
+// UsesDefaultScheduler reports whether Kubernetes' own scheduler places a pod.
+func UsesDefaultScheduler(spec *corev1.PodSpec) bool {
+	return spec.SchedulerName == "" || spec.SchedulerName == corev1.DefaultSchedulerName
+}
 
 // UseClusterDNS lets a pod on its node's network resolve its peers' names.
 func UseClusterDNS(spec *corev1.PodSpec) {
@@ -161,12 +175,12 @@ func (p *planner) planServices() {
 		exists[service.Name] = true
 	}
 	if !exists[p.job.Name] {
-		p.CreateServices = append(p.CreateServices, HeadlessService(p.job.childMeta(p.job.Name, p.job.Selector()), p.job.Selector()))
+		p.CreateServices = append(p.CreateServices, HeadlessService(p.job.ChildMeta(p.job.Name), p.job.Selector()))
 	}
 	for _, m := range p.members {
 		name := p.job.PodName(m.Replica)
 		wanted[name] = true
-		if m.pod != nil && !exists[name] && p.job.Size() <= MaxPerPodServices {
+		if m.pod != nil && !exists[name] && p.job.HasPodServices() {
 			p.CreateServices = append(p.CreateServices, p.job.podService(m))
 		}
 	}
@@ -188,7 +202,7 @@ func HeadlessService(meta metav1.ObjectMeta, selector map[string]string) *corev1
 func (j *Job) podService(m member) *corev1.Service {
 	service := HeadlessService(j.childMeta(j.PodName(m.Replica), j.replicaLabels(m.Replica)), j.replicaLabels(m.Replica))
 	for _, container := range m.pod.Spec.Containers {
-		if container.Name != j.Container {
+		if container.Name != j.MainContainer(m.role) {
 			continue
 		}
 		for i, port := range container.Ports {

@@ -44,7 +44,7 @@ func (p *planner) observe(replica Replica, pod *corev1.Pod) member {
 		return m
 	}
 	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == p.job.Container {
+		if status.Name == p.job.MainContainer(m.role) {
 			m.exit = status.State.Terminated
 		}
 	}

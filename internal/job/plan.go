@@ -30,6 +30,10 @@ type Plan struct {
 	// Ledger is stored first, so that no retry goes uncounted.
 	Ledger Ledger
 
+	// UnderWay says that the job needs its attachments, and Running which replicas they are to list.
+	UnderWay bool
+	Running  []Replica
+
 	CreatePods     []Replica
 	CreateServices []*corev1.Service
 	// Release holds pods whose wait for the lead is over.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -29,9 +30,11 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	env.Share(trainyard.ReplicaVariable, replica)
 
 	role := j.Role(replica.Type)
-	own, err := network.Locate(j, replica, role.Port)
-	if err != nil {
-		return nil, err
+	var own Address
+	if role.Port != 0 {
+		if own, err = network.Locate(j, replica, role.Port); err != nil {
+			return nil, err
+		}
 	}
 	template := role.Template.DeepCopy()
 	pod := &corev1.Pod{
@@ -46,6 +49,11 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	maps.Copy(pod.Annotations, template.Annotations)
 	pod.Annotations[trainyard.Attempt] = strconv.Itoa(attempt)
 	pod.Annotations[trainyard.Replicas] = strconv.Itoa(j.Size())
+	pod.Annotations[trainyard.Replica] = replica.String()
+	pod.Annotations[trainyard.MainContainer] = j.MainContainer(role)
+	if role.Serves {
+		pod.Annotations[trainyard.Serves] = "true"
+	}
 	for _, name := range []string{trainyard.Submission, trainyard.Archives} {
 		if value := j.Annotations[name]; value != "" {
 			pod.Annotations[name] = value
@@ -56,18 +64,37 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	for i := range pod.Spec.Containers {
 		container := &pod.Spec.Containers[i]
 		container.Env = append(container.Env, env.Shared...)
-		if container.Name != j.Container {
+		if container.Name != j.MainContainer(role) {
 			continue
 		}
 		container.Env = append(container.Env, env.Main...)
-		if !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == j.PortName }) {
+		if role.Port == 0 {
+			continue
+		}
+		if j.PortName != "" && !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == j.PortName }) {
 			container.Ports = append(container.Ports, corev1.ContainerPort{Name: j.PortName, ContainerPort: role.Port})
 		}
 		movePort(container, role.Port, own.Port)
 	}
+	for _, adjust := range j.Adjust {
+		if err := adjust(replica, pod, network); err != nil {
+			return nil, err
+		}
+	}
 	AddSharedMemory(&pod.Spec)
 	network.Join(j, role, pod)
 	return pod, nil
+}
+
+// Serves reports whether a pod is one that never ends by itself.
+func Serves(pod *corev1.Pod) bool { return pod.Annotations[trainyard.Serves] == "true" }
+
+// ContainerNamed returns one of a pod's regular containers, or nil.
+func ContainerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
+	if i := slices.IndexFunc(spec.Containers, func(container corev1.Container) bool { return container.Name == name }); i >= 0 {
+		return &spec.Containers[i]
+	}
+	return nil
 }
 
 // movePort has a container's ports and probes follow the port that it was given.
@@ -125,7 +152,7 @@ func AddSharedMemory(spec *corev1.PodSpec) {
 // Selector gives the labels that all of the job's pods and Services carry.
 func (j *Job) Selector() map[string]string {
 	return map[string]string{
-		kubeflowv1.OperatorNameLabel: OperatorName(j.Kind),
+		kubeflowv1.OperatorNameLabel: cmp.Or(j.Operator, OperatorName(j.Kind)),
 		kubeflowv1.JobNameLabel:      j.Name,
 	}
 }
@@ -144,6 +171,9 @@ func (j *Job) replicaLabels(replica Replica) map[string]string {
 	set[kubeflowv1.ReplicaIndexLabel] = strconv.Itoa(replica.Index)
 	return set
 }
+
+// ChildMeta is the metadata of an object that belongs to the job as a whole.
+func (j *Job) ChildMeta(name string) metav1.ObjectMeta { return j.childMeta(name, j.Selector()) }
 
 func (j *Job) childMeta(name string, set map[string]string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

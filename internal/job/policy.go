@@ -61,7 +61,9 @@ func (j *Job) ReadPolicy(run kubeflowv1.RunPolicy) {
 		j.Refuse(field.Invalid(path.Child("backoffLimit"), limit, "must not be negative; leave it out for no limit"))
 	}
 	OneOf(j, path.Child("cleanPodPolicy"), j.Policy.Clean, kubeflowv1.CleanNone, kubeflowv1.CleanRunning, kubeflowv1.CleanAll)
-	OneOf(j, path.Child("managedBy"), ptr.Deref(run.ManagedBy, ""), kubeflowv1.ManagedByOperator, kubeflowv1.ManagedByMultiKueue)
+	if manager := ptr.Deref(run.ManagedBy, ""); manager != kubeflowv1.ManagedByMPIOperator || j.Kind != "MPIJob" {
+		OneOf(j, path.Child("managedBy"), manager, kubeflowv1.ManagedByOperator, kubeflowv1.ManagedByMultiKueue)
+	}
 	if run.SchedulingPolicy != nil {
 		j.Warn(path.Child("schedulingPolicy"), "has no effect: there is no gang scheduling, so pods are scheduled one by one")
 	}

@@ -68,6 +68,7 @@ var types = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
+	scheme.AddKnownTypes(kubeflowv1.MPIOperatorVersion, &kubeflowv1.MPIJob{})
 	return scheme
 }()
 
@@ -158,7 +159,7 @@ func (f *File) kindOf(node *yaml.Node, fields map[string]*yaml.Node, implied *sc
 	gvk := schema.FromAPIVersionAndKind(version.Value, kind.Value)
 	var names []string
 	for _, known := range slices.Concat(framework.JobKinds(), companions) {
-		if gvk == known || strings.HasSuffix(gvk.Kind, "List") {
+		if gvk == known || framework.KindOf(gvk) != nil || strings.HasSuffix(gvk.Kind, "List") {
 			return gvk, true
 		}
 		if known.Kind == kind.Value {

@@ -168,7 +168,7 @@ func TestAFaultGetsItsLineCauseAndFix(t *testing.T) {
 		{edit(clean, `"0.5"`, `"0.5`), 17, "not closed", "closing quote"},
 		{edit(clean, "한글", "caf\xe9"), 14, "not UTF-8", "save the file as UTF-8"},
 		{edit(clean, "PyTorchJob", "PytorchJob"), 2, "not supported", `did you mean "PyTorchJob"?`},
-		{edit(clean, "PyTorchJob", "MXJob"), 2, "not supported", "apply other kinds with kubectl"},
+		{edit(clean, "PyTorchJob", "RayJob"), 2, "not supported", "apply other kinds with kubectl"},
 		{edit(clean, "org/v1", "org/v1beta2"), 1, "is not that of a PyTorchJob", "kubeflow.org/v1"},
 		{edit(clean, "kind", "Kind"), 1, "has no kind", `"kind" for "Kind"`},
 		{edit(plain, "      restartPolicy: Never\n", ""), 7, "restartPolicy is missing", "Never"},

@@ -120,7 +120,7 @@ func podProblems(object *Object, j *job.Job) field.ErrorList {
 		if role.Replicas == 0 {
 			continue
 		}
-		pod, err := j.NewPod(job.Replica{Type: role.Type}, 0, job.ClusterDNS{Domain: "cluster.local"})
+		pod, err := j.NewPod(job.Replica{Type: role.Type}, 0, job.ClusterDNS{Domain: "cluster.local", AgentImage: "agent"})
 		if err != nil {
 			return unreadable(err)
 		}

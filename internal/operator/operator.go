@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -18,6 +21,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/controller"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/version"
 )
@@ -28,6 +32,8 @@ type Options struct {
 	LeaderElection               bool
 	Namespace                    string
 	ClusterDomain                string
+	AgentImage                   string
+	LeaveKinds                   string
 	Files                        FileOptions
 }
 
@@ -38,11 +44,17 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the lease")
 	flags.StringVar(&o.Namespace, "leader-election-namespace", "", "where the lease is (default: the pod's namespace)")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
+	flags.StringVar(&o.AgentImage, "agent-image", "", "the image that brings the agent to the pods of v1 MPIJobs")
+	flags.StringVar(&o.LeaveKinds, "leave-kinds", "", "the kinds that another controller runs, separated by commas")
 	o.Files.addFlags(flags)
 }
 
 // Run runs the controllers until ctx ends or the lease is lost.
 func Run(ctx context.Context, options Options) error {
+	kinds, err := servedKinds(options.LeaveKinds)
+	if err != nil {
+		return err
+	}
 	files, err := options.Files.open()
 	if err != nil {
 		return err
@@ -51,7 +63,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN")}
+	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage}
 	if network.Domain == "" {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")
 		network.Domain = clusterDomain(string(resolver))
@@ -63,7 +75,7 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}, network, files)
+	}, controller.Setup{Kinds: kinds, Network: network, Files: files})
 	if err != nil {
 		return err
 	}
@@ -85,6 +97,19 @@ func Run(ctx context.Context, options Options) error {
 	}
 	klog.InfoS("Starting", "version", version.String(), "clusterDomain", network.Domain)
 	return mgr.Start(ctx)
+}
+
+// servedKinds returns all kinds but those in a list.
+func servedKinds(leave string) ([]*framework.Kind, error) {
+	kinds := slices.Clone(framework.Kinds)
+	for _, name := range strings.FieldsFunc(leave, func(r rune) bool { return r == ',' }) {
+		named := func(kind *framework.Kind) bool { return kind.Kind == name }
+		if !slices.ContainsFunc(framework.Kinds, named) {
+			return nil, fmt.Errorf("--leave-kinds: %q is not a kind that Trainyard serves; write it as in a manifest, such as PyTorchJob", name)
+		}
+		kinds = slices.DeleteFunc(kinds, named)
+	}
+	return kinds, nil
 }
 
 var serviceSearch = regexp.MustCompile(`(?m)^search\b.*?[ \t]svc\.(\S*[^\s.])`)

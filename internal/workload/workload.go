@@ -19,10 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
@@ -140,7 +142,8 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 // PodSelector selects the job's pods, and perhaps those of an earlier namesake.
 func (w Workload) PodSelector() labels.Selector {
 	if !w.isPlain() {
-		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName(), kubeflowv1.OperatorNameLabel: job.OperatorName(w.GetKind())})
+		operators, _ := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, framework.KindOf(w.GroupVersionKind()).Operators()) // all are constants
+		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName()}).Add(*operators)
 	}
 	selector, err := metav1.LabelSelectorAsSelector(w.plain().Spec.Selector)
 	if err != nil {
@@ -181,16 +184,22 @@ func collectPods(ctx context.Context, api client.Client, byOwner map[types.UID][
 // ReplicaName is a pod's name within its job: "worker-0", an index, or the
 // random end of its own name.
 func ReplicaName(pod *corev1.Pod) string {
+	if name := pod.Annotations[trainyard.Replica]; name != "" {
+		return name
+	}
 	if replicaType := pod.Labels[kubeflowv1.ReplicaTypeLabel]; replicaType != "" {
-		return replicaType + "-" + pod.Labels[kubeflowv1.ReplicaIndexLabel]
+		return replicaType + "-" + cmp.Or(pod.Labels[kubeflowv1.ReplicaIndexLabel], "0")
 	}
 	return cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, pod.GenerateName))
 }
 
 // MainContainer names the container of a pod that trains.
 func MainContainer(pod *corev1.Pod) string {
+	if name := pod.Annotations[trainyard.MainContainer]; job.ContainerNamed(&pod.Spec, name) != nil {
+		return name
+	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if kind := framework.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)); kind != nil {
+		if kind := framework.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)); kind != nil && kind.Container != "" {
 			return kind.Container
 		}
 	}

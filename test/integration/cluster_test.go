@@ -26,6 +26,7 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/controller"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/install"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/controlplane"
@@ -96,7 +97,7 @@ func (c *cluster) startOperator() {
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespaceOf(c.t): {}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-	}, job.ClusterDNS{Domain: "cluster.local"}, nil))
+	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}}))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

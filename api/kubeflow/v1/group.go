@@ -13,9 +13,14 @@ import (
 // GroupVersion is the API group and version of the kinds in this package.
 var GroupVersion = schema.GroupVersion{Group: "kubeflow.org", Version: "v1"}
 
+// MPIOperatorVersion is the MPIJob's other version, which has the same fields.
+var MPIOperatorVersion = schema.GroupVersion{Group: GroupVersion.Group, Version: "v2beta1"}
+
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &PyTorchJob{}, &PyTorchJobList{}, &TFJob{}, &TFJobList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&PyTorchJob{}, &PyTorchJobList{}, &TFJob{}, &TFJobList{}, &XGBoostJob{}, &XGBoostJobList{}, &JAXJob{}, &JAXJobList{},
+		&PaddleJob{}, &PaddleJobList{}, &MXJob{}, &MXJobList{}, &MPIJob{}, &MPIJobList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

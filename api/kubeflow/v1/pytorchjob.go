@@ -85,7 +85,7 @@ type ElasticPolicy struct {
 	// How often torchrun restarts its processes.
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
 
-	// Targets for an autoscaler. They are stored, and draw a warning that they have no effect.
+	// Targets for a HorizontalPodAutoscaler, which is named after the job and scales its workers.
 	Metrics []autoscalingv2.MetricSpec `json:"metrics,omitempty"`
 }
 

@@ -7,11 +7,17 @@ type ReplicaType string
 
 // The replica types.
 const (
-	ReplicaChief     ReplicaType = "Chief"
-	ReplicaMaster    ReplicaType = "Master"
-	ReplicaPS        ReplicaType = "PS"
-	ReplicaWorker    ReplicaType = "Worker"
-	ReplicaEvaluator ReplicaType = "Evaluator"
+	ReplicaChief        ReplicaType = "Chief"
+	ReplicaMaster       ReplicaType = "Master"
+	ReplicaPS           ReplicaType = "PS"
+	ReplicaWorker       ReplicaType = "Worker"
+	ReplicaEvaluator    ReplicaType = "Evaluator"
+	ReplicaLauncher     ReplicaType = "Launcher"
+	ReplicaScheduler    ReplicaType = "Scheduler"
+	ReplicaServer       ReplicaType = "Server"
+	ReplicaTunerTracker ReplicaType = "TunerTracker"
+	ReplicaTunerServer  ReplicaType = "TunerServer"
+	ReplicaTuner        ReplicaType = "Tuner"
 )
 
 // RestartPolicy says what happens when a replica exits.

@@ -17,6 +17,8 @@ const (
 const (
 	ManagedByOperator   = "kubeflow.org/training-operator"
 	ManagedByMultiKueue = "kueue.x-k8s.io/multikueue"
+	// ManagedByMPIOperator is for MPIJobs only.
+	ManagedByMPIOperator = "kubeflow.org/mpi-operator"
 )
 
 // RunPolicy holds the limits and clean-up rules of a job.

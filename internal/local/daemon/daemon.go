@@ -22,6 +22,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/controller"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/install"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/claims"
@@ -111,7 +112,9 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := warmCaches(ctx, clientset); err != nil {
 		return err
 	}
-	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, job.Loopback{Port: book.Port}, store.New(h.Store()))
+	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
+		Kinds: framework.Kinds, Network: job.Loopback{Port: book.Port, Executable: h.Executable()}, Files: store.New(h.Store()),
+	})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,7 +19,7 @@ func warmCaches(ctx context.Context, clientset kubernetes.Interface) error {
 	for _, kind := range framework.Kinds {
 		group.Go(func() error {
 			return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-				list := clientset.Discovery().RESTClient().Get().AbsPath("apis", kind.Group, kind.Version, strings.ToLower(kind.Kind)+"s")
+				list := clientset.Discovery().RESTClient().Get().AbsPath("apis", kind.Group, kind.Version, kind.Resource())
 				return !apierrors.IsTooManyRequests(list.Param("resourceVersion", "0").MaxRetries(0).Do(ctx).Error()), nil
 			})
 		})

@@ -74,5 +74,5 @@ func (h Home) keepExecutable(path string, own build) error {
 	}
 	defer func() { _ = source.Close() }()
 	// A hard link would be quicker, but would make "cp" onto the original fail while we run.
-	return atomicfile.Copy(h.Executable(), source, 0o700)
+	return atomicfile.Copy(h.Executable(), source, 0o755) // a container that mounts it may run as anyone
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,11 @@ import (
 
 // asProcess describes the container as a command on the host.
 func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (shim.Spec, error) {
-	mounts, err := l.mounts(ctx, isSharedMemory)
+	mounts, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return isSharedMemory(mount) || isMovable(mount) })
+	if err != nil {
+		return shim.Spec{}, err
+	}
+	moved, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return !isMovable(mount) })
 	if err != nil {
 		return shim.Spec{}, err
 	}
@@ -41,7 +44,12 @@ func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (sh
 	}
 
 	env["HOSTNAME"], env["PWD"] = hostname(l.pod), process.Dir
-	maps.Copy(env, l.Env)
+	for name, value := range l.Env {
+		env[name] = relocate(value, moved)
+	}
+	for i, word := range process.Argv {
+		process.Argv[i] = relocate(word, moved)
+	}
 	env.Default("PYTHONUNBUFFERED", "1")
 	l.shareCores(env)
 	process.Env = env.List()

@@ -108,7 +108,7 @@ func (r *reviewer) container(path *field.Path, container *corev1.Container) {
 }
 
 func (r *reviewer) mount(path *field.Path, mount corev1.VolumeMount) {
-	if r.process && isSharedMemory(mount) {
+	if r.process && (isSharedMemory(mount) || isMovable(mount)) {
 		return
 	}
 	r.mounted[mount.Name] = true

@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/trainyard-ml/trainyard/internal/rsh"
+)
+
+// unreachable is the status of ssh itself when it fails.
+const unreachable = 255
+
+func mpiFolder() string { return cmp.Or(os.Getenv(rsh.FolderVariable), "/etc/mpi") }
+
+// remoteShell runs a command in one of the job's workers.
+func remoteShell(args []string) int {
+	status, err := rsh.Run(context.Background(), mpiFolder(), args, rsh.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	if err != nil {
+		sayf("%v", err)
+		return unreachable
+	}
+	return status
+}
+
+// serveShell serves the launcher. Its arguments are the verb, and then the worker's own command, if any.
+func serveShell(args []string) (int, error) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	if os.Getpid() == 1 { // MPI's daemons leave orphans, which a container's first process must collect
+		own, err := os.Executable()
+		if err != nil {
+			return 0, err
+		}
+		return runRanks(ctx, append([]string{own}, args...), "", [][]string{os.Environ()})
+	}
+	address := os.Getenv(rsh.ListenVariable)
+	if address == "" {
+		return 0, fmt.Errorf("%s is not set; this command is for the workers of an MPI job", rsh.ListenVariable)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return 0, fmt.Errorf("cannot serve the launcher: %w", err)
+	}
+	server := &rsh.Server{Folder: mpiFolder(), Once: args[0] == rsh.ServeOnceCommand}
+	if len(args) == 1 {
+		if err := server.Serve(ctx, listener); err != nil || ctx.Err() == nil {
+			return 0, err
+		}
+		return terminated, nil // its work was not done, so it must not count as having succeeded
+	}
+	serving, stopServing := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(serving, listener) }()
+	own := exec.Command(args[1], args[2:]...) // in our group, so that it gets our signals
+	own.Stdout, own.Stderr = os.Stdout, os.Stderr
+	status, err := rsh.ExitStatus(own.Run())
+	stopServing()
+	return status, cmp.Or(err, <-served)
+}

@@ -1,0 +1,198 @@
+package framework
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/rsh"
+)
+
+const (
+	mpiFolder = "/etc/mpi"
+	// rshPort is where the agent serves in a worker.
+	rshPort = 2229
+	// serveWithin is how many seconds a worker may take to serve, as when it first installs packages.
+	serveWithin = 24 * 60 * 60
+)
+
+// mpiWiring lets mpirun in a launcher start ranks in workers. It goes through
+// the workers' own sshd if the job asks for that and runs on a cluster, and otherwise through the agent.
+type mpiWiring struct {
+	Launcher, Worker kubeflowv1.ReplicaType
+	// LauncherWorks lists the launcher as the first host.
+	LauncherWorks bool
+	// Eager makes the launcher without waiting for the workers.
+	Eager bool
+	Slots int32
+	// Implementation is empty if it is not known, and the job is then ready for any.
+	Implementation kubeflowv1.MPIImplementation
+	// SSHPath is where the keys go. Without it the workers need no sshd.
+	SSHPath string
+	// Qualified adds the namespace to the names that ssh is given.
+	Qualified              bool
+	ConfigName, SecretName string
+}
+
+// apply adds all of it to a job whose roles are complete and valid.
+func (w mpiWiring) apply(j *job.Job) {
+	launcher := j.Role(w.Launcher)
+	launcher.NeedsLead = false
+	if workers := j.Role(w.Worker); workers != nil {
+		main := job.ContainerNamed(&workers.Template.Spec, j.MainContainer(workers))
+		switch {
+		case len(main.Command) > 0:
+		case w.SSHPath == "":
+			main.Command, main.Args = slices.Clone(idleCommand), nil
+		case len(main.Args) == 0:
+			main.Command = []string{"/usr/sbin/sshd", "-De"}
+		}
+		workers.NeedsLead, workers.Serves = false, !servesOnce(main)
+		if !w.Eager {
+			launcher.After = append(launcher.After, job.Dependency{Type: w.Worker})
+		}
+	}
+	if j.Env == nil {
+		j.Env = func(job.Replica, job.Locator) (job.Env, error) { return job.Env{}, nil }
+	}
+	j.Attachments = append(j.Attachments, func(network job.Network, running []job.Replica) ([]job.Attachment, error) {
+		return w.attachments(j, network, running)
+	})
+	j.Adjust = append(j.Adjust, func(self job.Replica, pod *corev1.Pod, network job.Network) error {
+		if self.Type != w.Launcher && self.Type != w.Worker {
+			return nil
+		}
+		return w.equip(j, self, pod, network)
+	})
+}
+
+// idleCommand is what a worker runs that only has to be there.
+var idleCommand = []string{"sleep", "365d"}
+
+// servesOnce reports whether a worker's command starts the agent's server itself, as a script's does.
+func servesOnce(main *corev1.Container) bool { return slices.Contains(main.Args, rsh.ServeOnceCommand) }
+
+func (w mpiWiring) bySSH(network job.Network) bool { return w.SSHPath != "" && network.UsesServices() }
+
+func (w mpiWiring) equip(j *job.Job, self job.Replica, pod *corev1.Pod, network job.Network) error {
+	spec := &pod.Spec
+	main := job.ContainerNamed(spec, j.MainContainer(j.Role(self.Type)))
+	job.Mount(spec, main, job.MovablePrefix+"mpi", mpiFolder, w.files(network))
+	if self.Type == w.Launcher {
+		w.addLauncherEnv(main, network)
+	}
+	if w.bySSH(network) {
+		job.Mount(spec, main, "ssh-auth", w.SSHPath, w.sshKeys())
+		return nil
+	}
+	if err := network.Agent(spec, main); err != nil {
+		return err
+	}
+	main.Env = append(main.Env, corev1.EnvVar{Name: rsh.AgentVariable, Value: job.AgentPath}, corev1.EnvVar{Name: rsh.FolderVariable, Value: mpiFolder})
+	if self.Type == w.Launcher {
+		return nil
+	}
+	own, err := network.Locate(j, self, rshPort)
+	if err != nil {
+		return err
+	}
+	listen := ""
+	if own.Host == job.LoopbackHost {
+		listen = own.Host
+	}
+	main.Env = append(main.Env, corev1.EnvVar{Name: rsh.ListenVariable, Value: job.HostPort(listen, own.Port)})
+	main.Ports = append(main.Ports, corev1.ContainerPort{Name: "trainyard-rsh", ContainerPort: own.Port})
+	w.serve(main, own.Port)
+	return nil
+}
+
+var sshdWord = regexp.MustCompile(`(^|[\s;&|(])(?:\S*/s?bin/)?sshd($|[\s;&|)])`)
+
+// serve has a worker run the agent's server: in place of its sshd, or else beside its command.
+func (w mpiWiring) serve(main *corev1.Container, port int32) {
+	replaced := false
+	for _, words := range [][]string{main.Command, main.Args} {
+		for i, word := range words {
+			if w.SSHPath != "" && sshdWord.MatchString(word) {
+				words[i], replaced = sshdWord.ReplaceAllString(word, "${1}"+path.Join(mpiFolder, serverFile)+"${2}"), true
+			}
+		}
+	}
+	switch server := []string{job.AgentPath, rsh.AgentPrefix, rsh.ServeCommand}; {
+	case replaced, servesOnce(main):
+	case len(main.Command) == 0, slices.Equal(slices.Concat(main.Command, main.Args), idleCommand):
+		main.Command, main.Args = server, nil
+	default:
+		main.Command = slices.Concat(server, main.Command)
+	}
+	answers := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
+	for _, probe := range []*corev1.Probe{main.StartupProbe, main.ReadinessProbe, main.LivenessProbe} {
+		if w.SSHPath != "" && probe != nil && probe.TCPSocket != nil { // it looks for sshd
+			probe.ProbeHandler, probe.InitialDelaySeconds = *answers.DeepCopy(), 0
+		}
+	}
+	main.StartupProbe = cmp.Or(main.StartupProbe, &corev1.Probe{ProbeHandler: answers, PeriodSeconds: 1, FailureThreshold: serveWithin})
+}
+
+// addLauncherEnv tells mpirun where its hosts are listed and how to reach them.
+func (w mpiWiring) addLauncherEnv(main *corev1.Container, network job.Network) {
+	set := func(value any, names ...string) {
+		for _, name := range names {
+			main.Env = append(main.Env, corev1.EnvVar{Name: name, Value: fmt.Sprint(value)})
+		}
+	}
+	suggest := func(value string, names ...string) {
+		set(value, slices.DeleteFunc(names, func(name string) bool {
+			return slices.ContainsFunc(main.Env, func(own corev1.EnvVar) bool { return own.Name == name })
+		})...)
+	}
+	const patience = "-o ConnectionAttempts=10"
+	bySSH, shell, hosts := w.bySSH(network), path.Join(mpiFolder, shellFile), path.Join(mpiFolder, hostFile)
+	if w.isFor(kubeflowv1.OpenMPI) { // version 5 reads the PRTE_ names
+		set(hosts, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
+		set(true, "OMPI_MCA_orte_keep_fqdn_hostnames", "PRTE_MCA_prte_keep_fqdn_hostnames")
+		set(w.Slots, "OMPI_MCA_orte_set_default_slots")
+		if bySSH {
+			set(patience, "OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args")
+		} else {
+			set(shell, "OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent")
+			set(1, "OMPI_MCA_plm_rsh_no_tree_spawn", "PRTE_MCA_plm_ssh_no_tree_spawn")
+		}
+	}
+	if w.Implementation == "" {
+		hosts = path.Join(mpiFolder, hydraHostFile)
+	}
+	if w.isFor(kubeflowv1.IntelMPI) {
+		suggest(hosts, "I_MPI_HYDRA_HOST_FILE")
+		suggest(fmt.Sprint(w.Slots), "I_MPI_PERHOST")
+		if bySSH {
+			set(patience, "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")
+		} else {
+			suggest("rsh", "I_MPI_HYDRA_BOOTSTRAP")
+			suggest(shell, "I_MPI_HYDRA_BOOTSTRAP_EXEC")
+		}
+	}
+	if w.isFor(kubeflowv1.MPICH) {
+		suggest(hosts, "HYDRA_HOST_FILE")
+		if bySSH {
+			set(patience, "HYDRA_LAUNCH_EXTRA_ARGS")
+		} else {
+			suggest("rsh", "HYDRA_LAUNCHER")
+			suggest(shell, "HYDRA_LAUNCHER_EXEC")
+		}
+	}
+	if !w.LauncherWorks { // the runtime would show it all of its node's GPUs
+		set("", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES")
+	}
+}
+
+func (w mpiWiring) isFor(implementation kubeflowv1.MPIImplementation) bool {
+	return w.Implementation == "" || w.Implementation == implementation
+}
