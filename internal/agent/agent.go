@@ -36,6 +36,8 @@ const (
 	PythonVariable = "TRAINYARD_PYTHON"
 	// IndexVariable names the package index.
 	IndexVariable = "PIP_INDEX_URL"
+	// Replaceable is the exit status of an elastic worker whose failure is not the job's. It is EX_TEMPFAIL.
+	Replaceable = 75
 
 	saveInterval = time.Minute
 	// outagePatience is how long a replica waits for the store before and after its script.
@@ -132,6 +134,11 @@ func run(args []string) (int, error) {
 	stopSaving()
 	if status == 0 && ctx.Err() == nil {
 		_ = r.workspace.Shrink() // it only saves space
+	}
+	if r.Elastic && !r.isLead() && status != 0 && status < signalled {
+		// Perhaps it only lost the lead. If the script is at fault, the lead fails too, and with it the job.
+		sayf("torchrun ended with code %d; this worker is replaced, unless %s fails too", status, r.Lead)
+		status = Replaceable
 	}
 	// Even a replica that was told to stop saves, for as long as its grace period lasts.
 	return status, errors.Join(err, r.conclude(context.WithoutCancel(ctx)))

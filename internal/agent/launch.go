@@ -55,10 +55,11 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 	if name := start.command[0]; name == "python" || name == "python3" {
 		start.command[0] = cmp.Or(interpreter, start.command[0])
 	}
-	for local := range r.Processes {
-		start.envs = append(start.envs, slices.Concat(env, rankEnv(os.Getenv, local, r.Processes, r.Spawns)))
+	ranks, err := r.rankEnvs(os.Getenv)
+	for _, own := range ranks {
+		start.envs = append(start.envs, slices.Concat(env, own))
 	}
-	return start, nil
+	return start, err
 }
 
 // install returns a Python that has what the project needs, or nothing for a command that needs none.

@@ -8,12 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
-
-	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
 
 const (
@@ -26,35 +22,6 @@ const (
 	signalled  = 128
 	terminated = signalled + int(syscall.SIGTERM)
 )
-
-// rankEnv returns what torchrun would give to one of a replica's processes, or
-// nothing outside a PyTorchJob.
-func rankEnv(lookup func(string) string, local, processes int, spawns bool) []string {
-	node, err := strconv.Atoi(lookup("PET_NODE_RANK"))
-	nodes, nodesErr := strconv.Atoi(lookup("PET_NNODES"))
-	if err != nil || nodesErr != nil {
-		return nil
-	}
-	if spawns { // Lightning starts no process of its own once it sees torchrun's variables
-		return []string{"NODE_RANK=" + strconv.Itoa(node)}
-	}
-	rank, world := node*processes+local, nodes*processes
-	attempt, _ := strconv.Atoi(lookup(trainyard.AttemptVariable))
-	var env []string
-	for name, value := range map[string]int{
-		"RANK": rank, "ROLE_RANK": rank, "WORLD_SIZE": world, "ROLE_WORLD_SIZE": world,
-		"LOCAL_RANK": local, "LOCAL_WORLD_SIZE": processes,
-		"GROUP_RANK": node, "NODE_RANK": node, "GROUP_WORLD_SIZE": nodes,
-		"TORCHELASTIC_RESTART_COUNT": attempt,
-	} {
-		env = append(env, name+"="+strconv.Itoa(value))
-	}
-	env = append(env, "ROLE_NAME=default", "TORCHELASTIC_RUN_ID="+strings.ReplaceAll(lookup(trainyard.JobVariable), "/", "-"))
-	if processes > 1 && lookup("OMP_NUM_THREADS") == "" {
-		env = append(env, "OMP_NUM_THREADS=1")
-	}
-	return env
-}
 
 // ranks are a replica's processes, each the leader of a group. The groups are
 // their own, so that a signal to ours does not reach them twice.

@@ -27,8 +27,12 @@ type Spec struct {
 	Script string
 	// Lead is the replica whose outputs the others start a later attempt with.
 	Lead string
-	// Spawns says that Lightning is to start the replica's other ranks itself.
+	// Framework says whose variables the ranks get. Without one they are a PyTorchJob's, if this is one.
+	Framework string
+	// Spawns says that the command may start the replica's ranks itself, as Lightning does.
 	Spawns bool
+	// Elastic says that the command is torchrun, and that the Lead hosts its rendezvous.
+	Elastic bool
 	// Install adds what the image's Python lacks.
 	Install bool
 	// Index is where to install from, unless the pod has an IndexVariable of its own, as from a Secret.
@@ -61,6 +65,7 @@ func (s *Spec) flags() *flag.FlagSet {
 	}
 	flags.BoolVar(&s.Install, "install", false, "")
 	flags.BoolVar(&s.Spawns, "spawns", false, "")
+	flags.BoolVar(&s.Elastic, "elastic", false, "")
 	flags.IntVar(&s.Processes, "processes", 1, "")
 	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
 	flags.Var(repeated{&s.Unpack}, "unpack", "")
@@ -72,6 +77,7 @@ func (s *Spec) texts() map[string]*string {
 	return map[string]*string{
 		"dir": &s.Dir, "code": &s.Code, "server": &s.Server, "token-file": &s.TokenFile,
 		"archive": &s.Archive, "in-place": &s.InPlace, "start": &s.Start, "script": &s.Script, "index": &s.Index, "lead": &s.Lead,
+		"framework": &s.Framework,
 	}
 }
 
@@ -84,11 +90,12 @@ func (s Spec) Args() []string {
 		}
 	}
 	texts := s.texts()
-	for _, name := range []string{"dir", "code", "server", "token-file", "archive", "in-place", "start", "script", "index", "lead"} {
+	for _, name := range []string{"dir", "code", "server", "token-file", "archive", "in-place", "start", "script", "index", "lead", "framework"} {
 		add(name, *texts[name], *texts[name] != "")
 	}
 	add("install", "true", s.Install)
 	add("spawns", "true", s.Spawns)
+	add("elastic", "true", s.Elastic)
 	add("processes", strconv.Itoa(s.Processes), s.Processes > 1)
 	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)
 	for _, data := range s.Unpack {

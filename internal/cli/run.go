@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/trainyard-ml/trainyard/internal/python"
 )
 
 type runOptions struct {
@@ -52,7 +54,7 @@ func (a *app) runCommand() *cobra.Command {
 	addRuntimeFlag(command, &o.runtime, "container, or process to run the commands on this machine without their images (or set TRAINYARD_RUNTIME)")
 	flags.AddFlagSet(scriptFlags)
 	completeFlag(command, "again", a.completeJobs)
-	completeFlag(command, "framework", cobra.FixedCompletions([]string{"pytorch", "lightning", "tensorflow", "none"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(command, "framework", cobra.FixedCompletions(python.FrameworkNames, cobra.ShellCompDirectiveNoFileComp))
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && slices.ContainsFunc(a.args, isScript) {
 			return fmt.Errorf("%w; the script's own arguments go after --, as in: trainyard run train.py -- --epochs 10", err)

@@ -23,6 +23,8 @@ const (
 	maxWorkers        = 10_000
 	maxProcesses      = 256
 	maxRetries        = 1000
+	// elasticRetries is not 0, as the loss of a worker costs the others one.
+	elasticRetries = 10
 )
 
 // scriptOptions are the flags of run that describe a script's job.
@@ -31,18 +33,23 @@ type scriptOptions struct {
 	project, python     string
 	noCode, noInstall   bool
 	maxSize, maxOutputs byteSize
+	retries             *pflag.Flag
 }
 
 func (s *scriptOptions) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("script", pflag.ContinueOnError)
 	flags.SortFlags = false
 	job := &s.job
-	flags.IntVar(&job.Workers, "workers", 1, "how many replicas run the script")
+	job.Workers = 1
+	flags.Func("workers", "how many replicas run the script: a `COUNT`, or for elastic PyTorch a range such as 2:4 (default 1)", func(text string) (err error) {
+		job.MinWorkers, job.Workers, err = script.ParseWorkers(text)
+		return err
+	})
 	flags.Func("gpus", "each worker's `GPUS`: 1, L4:2 or mig-1g.10gb", func(text string) (err error) {
 		job.GPUs, err = script.ParseGPUs(text)
 		return err
 	})
-	flags.IntVar(&job.Agent.Processes, "processes", 0, "each worker's ranks (default: for a PyTorch script one per GPU, else 1)")
+	flags.IntVar(&job.Agent.Processes, "processes", 0, "each worker's ranks (default: for a PyTorch or Paddle script one per GPU, else 1)")
 	flags.Func("cpus", "the `CORES` to reserve for each worker, such as 4 or 0.5", s.setCPUs)
 	flags.Func("memory", "each worker's memory `SIZE`, such as 16Gi", s.setMemory)
 	flags.Func("image", "run in this `IMAGE` (default: on a cluster the framework's, here none)", func(text string) error {
@@ -50,7 +57,7 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 		_, err := reference.ParseNormalizedNamed(text)
 		return err
 	})
-	flags.Func("framework", "the framework's `NAME`: pytorch, lightning, tensorflow or none (default: from the imports)", func(text string) (err error) {
+	flags.Func("framework", "the framework's `NAME`: "+strings.Join(python.FrameworkNames, ", ")+" (default: from the imports)", func(text string) (err error) {
 		job.Framework, err = python.ParseFramework(text)
 		return err
 	})
@@ -58,7 +65,8 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 	flags.Func("data", "show a folder or a volume claim to the script, as `SOURCE:MOUNT` (repeatable)", appendTo(&job.Data, script.ParseData))
 	flags.Func("secret", "give a Secret's keys as variables (`NAME`), or as files (NAME:/folder) (repeatable)", appendTo(&job.Secrets, script.ParseSecret))
 	flags.StringArrayVar(&job.PullSecrets, "image-pull-secret", nil, "pull images with the Secret of this `NAME` (repeatable)")
-	flags.IntVar(&job.Retries, "retries", 0, "how often all workers are started again after a failure")
+	flags.IntVar(&job.Retries, "retries", 0, fmt.Sprintf("how often all workers are started again after a failure (default 0, or %d for a range of workers)", elasticRetries))
+	s.retries = flags.Lookup("retries")
 	flags.StringVar(&job.Priority, "priority", "", "the `NAME` of the pods' PriorityClass")
 	flags.StringVar(&job.Queue, "queue", "", "the `NAME` of a Kueue queue to wait in")
 	flags.BoolVar(&job.Preemptible, "preemptible", false, "mark the job as one that may be preempted")

@@ -40,6 +40,12 @@ func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Run
 	if err := s.readProject(ctx); err != nil {
 		return nil, err
 	}
+	if s.job.MinWorkers > 0 && !o.script.retries.Changed {
+		s.job.Retries = elasticRetries
+	}
+	if err := s.job.CheckWorkers(); err != nil {
+		return nil, usageError{err}
+	}
 	title := cmp.Or(o.path, s.job.Agent.Command[0])
 	s.job.Name = cmp.Or(o.name, script.NewName(cmp.Or(o.path, s.job.Agent.Script, title)))
 
@@ -83,10 +89,11 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 		if s.job.Framework, err = s.source.Framework(); err != nil {
 			return err
 		}
-		if s.job.Framework == python.None && s.job.Workers > 1 {
-			s.say("No framework was found, so the workers get PyTorch's variables. For TensorFlow or Lightning, add --framework.")
+		if s.job.Framework == python.None && s.job.Workers > 1 && s.job.MinWorkers == 0 {
+			s.say("No framework was found, so the workers get PyTorch's variables. For another framework's, add --framework.")
 		}
 	}
+	s.job.NamesParameterServer = s.source.Needs.Imports.NamesParameterServer()
 	var mounts []string
 	for _, data := range s.job.Data {
 		mounts = append(mounts, data.Mount)

@@ -36,14 +36,7 @@ func (s *scriptOrder) onCluster(ctx context.Context) (script.Site, error) {
 		return nil, err
 	}
 	gpu := s.job.GPUs.Count > 0
-	key := string(s.job.Framework)
-	if s.job.Framework == python.Lightning {
-		key = string(python.PyTorch)
-	}
-	if gpu {
-		key += "-gpu"
-	}
-	s.job.Image = cmp.Or(s.job.Image, installation.Images[key], python.DefaultImage(s.job.Framework, gpu))
+	s.job.Image = cmp.Or(s.job.Image, installation.Image(string(s.job.Framework), gpu), python.DefaultImage(s.job.Framework, gpu))
 	s.job.Agent.MaxOutputs = int64(flags.maxOutputs)
 	if s.job.Agent.Install = s.source != nil && !flags.noInstall; s.job.Agent.Install {
 		s.useIndex(cmp.Or(installation.PackageIndex, python.ConfiguredIndex(os.Environ())))

@@ -19,7 +19,7 @@ var bucket = s3.Location{URL: "s3://bucket/files", Region: "north"}
 
 func TestOptionsThatAreRefused(t *testing.T) {
 	for want, options := range map[string]Options{
-		"has no key":              {Images: map[string]string{"jax": "i"}},
+		"has no key":              {Images: map[string]string{"caffe": "i"}},
 		"does not name an image":  {Images: map[string]string{"none": "A B"}},
 		"may hold no credentials": {PackageIndex: "https://me:hunter2@example.com/simple"},
 		"is not a URL":            {PackageIndex: "me:hunter2@example.com"},

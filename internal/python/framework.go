@@ -3,6 +3,7 @@ package python
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,16 @@ const (
 	PyTorch    Framework = "pytorch"
 	Lightning  Framework = "lightning"
 	TensorFlow Framework = "tensorflow"
+	JAX        Framework = "jax"
+	XGBoost    Framework = "xgboost"
+	Paddle     Framework = "paddle"
+	MXNet      Framework = "mxnet"
+	MPI        Framework = "mpi"
 	None       Framework = "none"
 )
+
+// FrameworkNames are the values that --framework offers.
+var FrameworkNames = []string{"pytorch", "lightning", "tensorflow", "jax", "xgboost", "paddle", "mxnet", "mpi", "none"}
 
 // The packages that show each framework.
 var (
@@ -25,25 +34,92 @@ var (
 		"accelerate", "deepspeed", "timm", "fastai", "ignite", "peft", "trl",
 	}
 	kerasPackages = []string{"keras", "tf_keras"}
+	// ownModels are the frameworks whose scripts often import PyTorch or TensorFlow just to load data.
+	ownModels = []struct {
+		framework Framework
+		packages  []string
+		joins     signs
+	}{
+		{JAX, []string{"jax", "flax", "optax", "equinox", "haiku"}, joinsJAX},
+		{Paddle, []string{"paddle", "paddlenlp"}, joinsPaddle},
+		{MXNet, []string{"mxnet"}, joinsMXNet},
+	}
 )
 
 // ParseFramework reads the value of --framework.
 func ParseFramework(name string) (Framework, error) {
-	switch strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-") {
-	case "pytorch", "torch":
-		return PyTorch, nil
-	case "lightning", "pytorch-lightning", "pl":
-		return Lightning, nil
-	case "tensorflow", "tf", "keras", "tf-keras":
-		return TensorFlow, nil
-	case "none":
-		return None, nil
+	plain := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
+	if slices.Contains(FrameworkNames, plain) {
+		return Framework(plain), nil
 	}
-	return "", fmt.Errorf("unknown framework %q; choose pytorch, lightning, tensorflow or none", name)
+	if framework, known := map[string]Framework{
+		"torch": PyTorch, "pytorch-lightning": Lightning, "pl": Lightning, "tf": TensorFlow, "keras": TensorFlow, "tf-keras": TensorFlow,
+		"flax": JAX, "xgb": XGBoost, "paddlepaddle": Paddle, "horovod": MPI, "mpi4py": MPI,
+	}[plain]; known {
+		return framework, nil
+	}
+	return "", fmt.Errorf("unknown framework %q; choose from %s", name, strings.Join(FrameworkNames, ", "))
 }
 
 // Framework tells the framework from the imports. It fails if they could mean two.
 func (i *Imports) Framework() (Framework, error) {
+	torch := i.find(slices.Concat(torchPackages, lightningPackages)...)
+	tensorflow := i.find("tensorflow")
+	sure := func(statement *importStatement) certainty {
+		if statement == nil {
+			return optional - 1
+		}
+		return statement.certainty
+	}
+	// Horovod wraps the other frameworks, so its scripts look like theirs.
+	if sure(i.find("horovod")) == unconditional {
+		return MPI, nil
+	}
+	// Code that joins its peers in one framework's way leaves no doubt.
+	if torch != nil && i.signs&joinsTorch != 0 || tensorflow != nil && i.signs&joinsTensorFlow != 0 ||
+		sure(i.find(append([]string{"accelerate", "deepspeed"}, lightningPackages...)...)) > optional {
+		return i.torchOrTensorFlow()
+	}
+	for _, own := range ownModels {
+		if i.signs&own.joins != 0 && i.find(own.packages...) != nil {
+			return own.framework, nil
+		}
+	}
+	xgboost := i.find("xgboost")
+	if xgboost != nil && i.signs&joinsXGBoost != 0 {
+		return XGBoost, nil
+	}
+	if sure(i.find("horovod", "mpi4py")) > optional {
+		return MPI, nil
+	}
+	// Otherwise the surest import counts, and of equals the one that is no mere loader of data.
+	best, surest := None, max(sure(torch), sure(tensorflow), sure(i.find(kerasPackages...))-1)
+	for _, own := range ownModels {
+		if found := i.find(own.packages...); found != nil && (found.certainty > surest || found.certainty == surest && best == None) {
+			best, surest = own.framework, found.certainty
+		}
+	}
+	if best != None {
+		return best, nil
+	}
+	framework, err := i.torchOrTensorFlow()
+	if framework == None && xgboost != nil { // beside a neural network, it is a baseline or a last stage
+		return XGBoost, nil
+	}
+	return framework, err
+}
+
+// NamesParameterServer reports whether a word asks for one of MXNet's distributed key-value stores.
+func NamesParameterServer(word string) bool {
+	_, rest, _ := strings.Cut(word, "dist_")
+	rest = strings.TrimPrefix(rest, "device_")
+	return strings.HasPrefix(rest, "sync") || strings.HasPrefix(rest, "async")
+}
+
+// NamesParameterServer reports whether the code does.
+func (i *Imports) NamesParameterServer() bool { return i != nil && i.signs&joinsMXNet != 0 }
+
+func (i *Imports) torchOrTensorFlow() (Framework, error) {
 	torchKind, torch := PyTorch, i.find(torchPackages...)
 	if lightning := i.find(lightningPackages...); lightning != nil {
 		torchKind = Lightning
@@ -62,11 +138,12 @@ func (i *Imports) Framework() (Framework, error) {
 		}
 		return None, nil
 	}
-	distributesTorch := i.distributesTorch || torchKind == Lightning || i.find("accelerate", "deepspeed") != nil
+	distributesTorch := i.signs&(joinsTorch|samplesTorch) != 0 || torchKind == Lightning || i.find("accelerate", "deepspeed") != nil
+	distributesTensorFlow := i.signs&joinsTensorFlow != 0
 	switch {
-	case tensorflow == nil, distributesTorch && !i.distributesTensorFlow:
+	case tensorflow == nil, distributesTorch && !distributesTensorFlow:
 		return torchKind, nil
-	case i.distributesTensorFlow && !distributesTorch:
+	case distributesTensorFlow && !distributesTorch:
 		return TensorFlow, nil
 	case torch.certainty > tensorflow.certainty:
 		return torchKind, nil
@@ -77,8 +154,7 @@ func (i *Imports) Framework() (Framework, error) {
 		torch.place, torch.topLevel(), tensorflow.place, torchKind)
 }
 
-// frameworkModules returns the modules of a framework that the script cannot do
-// without. Each has the name of the package that provides it.
+// frameworkModules returns the modules of a framework that the script cannot do without.
 func (i *Imports) frameworkModules() []string {
 	if i == nil {
 		return nil
@@ -88,7 +164,7 @@ func (i *Imports) frameworkModules() []string {
 		return statement != nil && statement.certainty > optional
 	}
 	var modules []string
-	for _, module := range append([]string{"torch", "tensorflow", "keras", "tf_keras"}, lightningPackages...) {
+	for _, module := range append([]string{"torch", "tensorflow", "keras", "tf_keras", "jax", "xgboost", "paddle", "mxnet", "mpi4py"}, lightningPackages...) {
 		if needs(module) {
 			modules = append(modules, module)
 		}
@@ -98,6 +174,18 @@ func (i *Imports) frameworkModules() []string {
 		modules = append(modules, "tensorflow")
 	}
 	return modules
+}
+
+// providers returns what to install for one of the frameworkModules, the module's own package first.
+func providers(module string) []requirement {
+	switch module {
+	case "paddle":
+		return []requirement{{name: "paddlepaddle"}, {name: "setuptools"}} // which it imports without declaring
+	case "mxnet":
+		older, _ := parseRequirement("numpy<1.24") // it allows later ones, and cannot be imported with them
+		return []requirement{{name: "mxnet"}, older}
+	}
+	return []requirement{{name: normalize(module)}}
 }
 
 // DefaultImage is the official image that a script runs in on a cluster.
@@ -113,6 +201,18 @@ func DefaultImage(f Framework, gpu bool) string {
 		return "tensorflow/tensorflow:2.19.0-gpu"
 	case f == TensorFlow:
 		return "tensorflow/tensorflow:2.19.0"
+	case f == JAX && gpu:
+		return "nvcr.io/nvidia/jax:25.04-py3"
+	case f == Paddle && gpu:
+		return "paddlepaddle/paddle:3.0.0-gpu-cuda12.6-cudnn9.5-trt10.5"
+	case f == Paddle: // the slim images lack libgomp
+		return "python:3.12.11-bookworm"
+	case f == MXNet && gpu:
+		return "mxnet/python:1.9.1_gpu_cu112_py3"
+	case f == MXNet:
+		return "python:3.10.18-bookworm"
+	case f == MPI:
+		return "horovod/horovod:0.28.1"
 	}
 	return "python:3.12.11-slim-bookworm"
 }

@@ -18,9 +18,9 @@ const (
 type Imports struct {
 	script string
 	// external are the imports that the project does not provide.
-	external                                []importStatement
-	altersImports                           bool
-	distributesTorch, distributesTensorFlow bool
+	external      []importStatement
+	altersImports bool
+	signs         signs
 }
 
 // ReadImports follows the imports of script, which is absolute or relative to root. It runs no code.
@@ -53,8 +53,7 @@ func (w *importWalk) parse(file, text string) {
 	parsed := parseSource(name, text)
 	w.parsed[file], w.bytes = parsed, w.bytes+len(text)
 	w.altersImports = w.altersImports || parsed.altersImports
-	w.distributesTorch = w.distributesTorch || parsed.distributesTorch
-	w.distributesTensorFlow = w.distributesTensorFlow || parsed.distributesTensorFlow
+	w.signs |= parsed.signs
 }
 
 // follow visits a file, and again only if it is now surer to run.

@@ -75,6 +75,31 @@ func TestFramework(t *testing.T) {
 		"import torch.distributed, tensorflow":            PyTorch,
 		"import torch, tensorflow as tf\ntf.distribute.x": TensorFlow,
 		"import tensorflow\ntry:\n  import torch\nexcept ImportError:\n  pass\n": TensorFlow,
+
+		"import jax.numpy":                                    JAX,
+		"import keras, jax":                                   JAX,
+		"import flax, transformers":                           JAX,
+		"import jax, torch, tensorflow":                       JAX,
+		"import jax, torch\nDistributedSampler(data)":         JAX,
+		"import jax, torch\ninit_process_group()":             PyTorch,
+		"import jax, lightning":                               Lightning,
+		"import jax, tensorflow as tf\ntf.distribute.x":       TensorFlow,
+		"import torch\ndef f():\n  import jax":                PyTorch,
+		"import keras\nif x:\n  import jax":                   TensorFlow,
+		"import torch\ndef f():\n  import jax.distributed":    JAX,
+		"import paddle, torchvision":                          Paddle,
+		"import jax, paddle\ninit_parallel_env()":             Paddle,
+		"import mxnet":                                        MXNet,
+		"import xgboost":                                      XGBoost,
+		"import xgboost, torch":                               PyTorch,
+		"import xgboost, transformers":                        PyTorch,
+		"import xgboost, torch\nRabitTracker()":               XGBoost,
+		"from mpi4py import MPI":                              MPI,
+		"import mpi4py, torch":                                MPI,
+		"import mpi4py, torch.distributed":                    PyTorch,
+		"import mpi4py, jax.distributed":                      JAX,
+		"import horovod.torch, torch.distributed":             MPI,
+		"import torch\nif x:\n  import horovod.torch, mpi4py": PyTorch,
 	} {
 		if got, err := (tree{"train.py": source}).request(t).Imports.Framework(); got != want || err != nil {
 			t.Errorf("%q: got %s, %v; want %s", source, got, err, want)
@@ -86,8 +111,30 @@ func TestFramework(t *testing.T) {
 	if got, err := ParseFramework("PyTorch_Lightning"); got != Lightning || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
-	_, err = ParseFramework("jax")
-	wantError(t, err, "choose pytorch")
+	_, err = ParseFramework("caffe")
+	wantError(t, err, "choose from pytorch")
+}
+
+func TestUndeclaredFrameworksInAPod(t *testing.T) {
+	for _, test := range []struct{ module, declared, want string }{
+		{"jax", "", "jax"},
+		{"paddle", "", "paddlepaddle setuptools"},
+		{"paddle", "paddlepaddle-gpu", "paddlepaddle-gpu"},
+		{"xgboost", "xgboost_cpu", "xgboost-cpu"},
+		{"xgboost", "xgboost-ray", "xgboost-ray xgboost"},
+		{"mxnet", "", "mxnet numpy"},
+		{"mxnet", "mxnet-cu112", "mxnet-cu112"},
+	} {
+		r := tree{"train.py": "import " + test.module, "requirements.txt": test.declared}.request(t)
+		r.InPod = true
+		var got []string
+		for _, wish := range r.wishes(&interpreter{lacks: r.modulesToCheck()}).requirements {
+			got = append(got, wish.name)
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%+v: would install %q", test, got)
+		}
+	}
 }
 
 func FuzzSource(f *testing.F) {

@@ -2,13 +2,23 @@ package python
 
 import (
 	"encoding/json"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// tensorFlowBuilds are TensorFlow under other names. Installing it over one breaks both.
-var tensorFlowBuilds = []string{"tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-rocm"}
+// otherBuild matches the frameworks under other names. Installing the plain build over one breaks both.
+var otherBuild = regexp.MustCompile(`^(tensorflow|xgboost|paddlepaddle|mxnet)-(?:cpu|gpu|macos|rocm|mkl|native|cu\d+)$`)
+
+// plainBuild gives the usual name of a package.
+func plainBuild(name string) string {
+	if match := otherBuild.FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return name
+}
 
 // distribution is an installed package.
 type distribution struct {
@@ -34,10 +44,10 @@ func (i *interpreter) installed() installed {
 			}
 		}
 	}
-	for _, build := range tensorFlowBuilds {
-		if found, ok := packages[build]; ok && packages["tensorflow"].name == "" {
-			found.name = "tensorflow"
-			packages[found.name] = found
+	for _, name := range slices.Sorted(maps.Keys(packages)) {
+		if found, plain := packages[name], plainBuild(name); packages[plain].name == "" {
+			found.name = plain
+			packages[plain] = found
 		}
 	}
 	return installed{i.markers, packages}

@@ -78,11 +78,9 @@ func (r Request) wishes(python *interpreter) wishes {
 	}
 	for _, module := range python.lacks {
 		// A declared build such as tensorflow-cpu provides the module too.
-		name := normalize(module)
-		if !slices.ContainsFunc(w.requirements, func(declared requirement) bool {
-			return declared.name == name || name == "tensorflow" && slices.Contains(tensorFlowBuilds, declared.name)
-		}) {
-			w.requirements = append(w.requirements, requirement{name: name})
+		needed := providers(module)
+		if !slices.ContainsFunc(w.requirements, func(declared requirement) bool { return plainBuild(declared.name) == needed[0].name }) {
+			w.requirements = append(w.requirements, needed...)
 		}
 	}
 	return w

@@ -16,6 +16,20 @@ const (
 	unconditional
 )
 
+// signs is a set of the signs of distributed training that code shows.
+type signs uint
+
+const (
+	joinsTorch signs = 1 << iota
+	// samplesTorch is PyTorch's splitting of data, which other frameworks' scripts borrow.
+	samplesTorch
+	joinsTensorFlow
+	joinsJAX
+	joinsPaddle
+	joinsMXNet
+	joinsXGBoost
+)
+
 // importStatement is `import module` or `from module import names`.
 type importStatement struct {
 	place
@@ -29,8 +43,8 @@ type importStatement struct {
 type source struct {
 	imports []importStatement
 	// altersImports says that the code may change what can be imported.
-	altersImports                           bool
-	distributesTorch, distributesTensorFlow bool
+	altersImports bool
+	signs         signs
 }
 
 func parseSource(file, text string) source {
@@ -126,14 +140,22 @@ func (s *source) notice(tokens []token, i int) {
 		owner = tokens[i-2].text
 	}
 	switch text := tokens[i].text; text {
-	case "init_process_group", "DistributedDataParallel", "DistributedSampler", "FullyShardedDataParallel", "init_device_mesh":
-		s.distributesTorch = true
+	case "init_process_group", "DistributedDataParallel", "FullyShardedDataParallel", "init_device_mesh":
+		s.signs |= joinsTorch
+	case "DistributedSampler":
+		s.signs |= samplesTorch
 	case "distributed":
-		s.distributesTorch = s.distributesTorch || owner == "torch"
+		s.signs |= map[string]signs{"torch": joinsTorch, "jax": joinsJAX, "paddle": joinsPaddle}[owner]
 	case "distribute":
-		s.distributesTensorFlow = s.distributesTensorFlow || owner == "tf" || owner == "tensorflow"
+		if owner == "tf" || owner == "tensorflow" {
+			s.signs |= joinsTensorFlow
+		}
 	case "MultiWorkerMirroredStrategy", "ParameterServerStrategy":
-		s.distributesTensorFlow = true
+		s.signs |= joinsTensorFlow
+	case "init_parallel_env":
+		s.signs |= joinsPaddle
+	case "RabitTracker", "CommunicatorContext":
+		s.signs |= joinsXGBoost
 	case "path", "modules":
 		s.altersImports = s.altersImports || owner == "sys"
 	case "insert", "append", "extend":
@@ -142,6 +164,9 @@ func (s *source) notice(tokens []token, i int) {
 		"install_aliases", "AppLauncher", "SimulationApp", `"pip"`, `'pip'`:
 		s.altersImports = true
 	default:
+		if NamesParameterServer(text) {
+			s.signs |= joinsMXNet
+		}
 		// Some scripts install what they need. A docstring or a hint only says how.
 		if (text == "system" || owner == "subprocess") && !s.altersImports {
 			s.altersImports = slices.ContainsFunc(tokens[i:], func(t token) bool { return strings.Contains(t.text, "install") })

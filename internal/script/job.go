@@ -5,8 +5,8 @@ package script
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,9 +34,13 @@ type Job struct {
 	Agent agent.Spec
 	// IsCommand says that the user wrote the command, which may be a launcher of ranks itself.
 	IsCommand bool
+	// NamesParameterServer says that the code may ask for one of MXNet's.
+	NamesParameterServer bool
 
 	Workers int
-	GPUs    GPUs
+	// MinWorkers, if not 0, makes the job elastic: it trains with as few as these.
+	MinWorkers int
+	GPUs       GPUs
 	// Resources are each worker's, besides its GPUs.
 	Resources corev1.ResourceRequirements
 	Retries   int
@@ -50,38 +54,69 @@ type Job struct {
 	Preemptible     bool
 }
 
-// Manifest returns the job for a site. All but TensorFlow's are PyTorchJobs,
-// whose variables any command can read its rank from.
-func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
-	kind, lead := framework.PyTorch, kubeflowv1.ReplicaMaster
-	if j.Framework == python.TensorFlow {
-		kind, lead = framework.TensorFlow, kubeflowv1.ReplicaWorker
+// layout is the job that a framework makes of a script.
+type layout struct {
+	kind *framework.Kind
+	// roles may have no replicas. The first replica of the first one leads: its outputs come first.
+	roles []role
+	// spec and annotations are added to those that all scripts have, or replace them.
+	spec        map[string]any
+	annotations map[string]string
+	// restart, if set, is the roles' policy whatever the number of retries.
+	restart kubeflowv1.RestartPolicy
+}
+
+// role is some replicas, and the framework's version of the Job that each of them runs.
+type role struct {
+	name     kubeflowv1.ReplicaType
+	replicas int
+	runs     Job
+}
+
+// layouts has a function for each framework, which is given a copy of the Job to adapt.
+// The others get PyTorchJobs, whose variables any command can read its rank from.
+var layouts = map[python.Framework]func(Job) layout{
+	python.TensorFlow: tensorFlowLayout,
+}
+
+func (j *Job) layout() layout {
+	if j.MinWorkers > 0 {
+		return elasticLayout(*j)
 	}
+	if lay, found := layouts[j.Framework]; found {
+		return lay(*j)
+	}
+	return pytorchLayout(*j)
+}
+
+// Manifest returns the job for a site.
+func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	if err := j.checkMounts(); err != nil {
 		return nil, err
 	}
-	pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(j.pod(kind.Container, job.Replica{Type: lead}, site))
-	if err != nil {
-		return nil, err
-	}
+	layout := j.layout()
 	annotations := map[string]string{trainyard.WaitForAll: "true", trainyard.RestartGroup: "true"}
 	spec, restart := map[string]any{}, kubeflowv1.RestartNever
 	if j.Retries > 0 {
 		restart, annotations[trainyard.RetryExitCodes] = kubeflowv1.RestartExitCode, "1-255"
 		spec["runPolicy"] = map[string]any{"backoffLimit": int64(j.Retries)}
 	}
-	counts := map[kubeflowv1.ReplicaType]int{kubeflowv1.ReplicaWorker: j.Workers - 1}
-	counts[lead]++
 	roles := map[string]any{}
-	for role, count := range counts {
-		if count > 0 {
-			roles[string(role)] = map[string]any{"replicas": int64(count), "restartPolicy": string(restart), "template": map[string]any{"spec": runtime.DeepCopyJSON(pod)}}
+	for _, role := range layout.roles {
+		if role.replicas == 0 {
+			continue
+		}
+		pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(role.runs.pod(layout.kind.Container, job.Replica{Type: layout.roles[0].name}, site))
+		if err != nil {
+			return nil, err
+		}
+		roles[string(role.name)] = map[string]any{
+			"replicas": int64(role.replicas), "restartPolicy": string(cmp.Or(layout.restart, restart)), "template": map[string]any{"spec": pod},
 		}
 	}
-	spec[kind.ReplicaField] = roles
-	if kind == framework.PyTorch {
-		spec["nprocPerNode"] = strconv.Itoa(j.devices())
-	}
+	spec[layout.kind.ReplicaField] = roles
+	maps.Copy(spec, layout.spec)
+	maps.Copy(annotations, layout.annotations)
 	if archives := j.archives(); len(archives) > 0 {
 		annotations[trainyard.Archives] = strings.Join(archives, ",")
 	}
@@ -89,7 +124,7 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 		annotations[trainyard.Preemptible] = "true"
 	}
 	object := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
-	object.SetGroupVersionKind(kind.GroupVersionKind)
+	object.SetGroupVersionKind(layout.kind.GroupVersionKind)
 	object.SetName(j.Name)
 	object.SetAnnotations(annotations)
 	if j.Queue != "" {
@@ -98,26 +133,15 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	return object, nil
 }
 
-// devices is how many ranks a worker has, whether the agent starts them or the command does.
-func (j *Job) devices() int {
-	if !j.IsCommand || j.Agent.Processes > 0 {
-		return j.processes()
-	}
-	return max(j.GPUs.Count, 1)
+// addEnv sets variables that the user's own overrule.
+func (j *Job) addEnv(variables ...corev1.EnvVar) { j.Env = slices.Concat(variables, j.Env) }
+
+// masterAndWorkers are the roles of a kind that calls its first replica Master.
+func (j *Job) masterAndWorkers() []role {
+	return []role{{kubeflowv1.ReplicaMaster, 1, *j}, {kubeflowv1.ReplicaWorker, j.Workers - 1, *j}}
 }
 
-// processes is how many the agent starts. TensorFlow drives all GPUs from one.
-func (j *Job) processes() int {
-	if !j.IsCommand && (j.Framework == python.PyTorch || j.Framework == python.Lightning) {
-		return cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
-	}
-	return cmp.Or(j.Agent.Processes, 1)
-}
-
-// spawns reports whether the ranks within a worker are left to Lightning.
-func (j *Job) spawns() bool {
-	return j.Framework == python.Lightning && (j.Agent.Processes == 1 || j.IsCommand && j.Agent.Processes == 0)
-}
+func (j *Job) onlyWorkers() []role { return []role{{kubeflowv1.ReplicaWorker, j.Workers, *j}} }
 
 func (j *Job) archives() []string {
 	digests := []string{j.Agent.Code}
@@ -129,7 +153,6 @@ func (j *Job) archives() []string {
 
 func (j *Job) pod(containerName string, lead job.Replica, site Site) *corev1.PodSpec {
 	p := &pod{agent: j.Agent}
-	p.agent.Processes, p.agent.Spawns = j.processes(), j.spawns()
 	if j.Workers > 1 {
 		p.agent.Lead = lead.String()
 	}
@@ -138,7 +161,7 @@ func (j *Job) pod(containerName string, lead job.Replica, site Site) *corev1.Pod
 	for _, name := range j.PullSecrets {
 		p.ImagePullSecrets = append(p.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
-	for _, variable := range slices.Concat(j.frameworkEnv(), j.Env) {
+	for _, variable := range j.Env {
 		p.main.Env = slices.DeleteFunc(p.main.Env, func(earlier corev1.EnvVar) bool { return earlier.Name == variable.Name })
 		p.main.Env = append(p.main.Env, corev1.EnvVar{Name: variable.Name, Value: literal(variable.Value)})
 	}
@@ -151,18 +174,4 @@ func (j *Job) pod(containerName string, lead job.Replica, site Site) *corev1.Pod
 	}
 	j.GPUs.request(p)
 	return p.finish()
-}
-
-// frameworkEnv gives Lightning the size of the job, which its Trainer and Fabric
-// take as defaults. Without it they would train on one node each.
-func (j *Job) frameworkEnv() []corev1.EnvVar {
-	if j.Framework != python.Lightning {
-		return nil
-	}
-	nodes := strconv.Itoa(j.Workers)
-	env := []corev1.EnvVar{{Name: "PL_TRAINER_NUM_NODES", Value: nodes}, {Name: "LT_NUM_NODES", Value: nodes}}
-	if devices := j.processes(); devices > 1 {
-		env = append(env, corev1.EnvVar{Name: "PL_TRAINER_DEVICES", Value: strconv.Itoa(devices)})
-	}
-	return env
 }

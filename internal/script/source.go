@@ -149,7 +149,9 @@ func (s *Source) Framework() (python.Framework, error) {
 			return framework, err
 		}
 	}
-	if framework == python.None && slices.Contains([]string{"torchrun", "accelerate", "deepspeed"}, s.Command[0]) {
+	// These launchers need a PyTorchJob's variables, whatever their ranks import.
+	launched := slices.Contains([]string{"accelerate", "deepspeed"}, s.Command[0]) || usesTorchrun(s.Command)
+	if launched && framework != python.Lightning && framework != python.TensorFlow {
 		return python.PyTorch, nil
 	}
 	return framework, nil

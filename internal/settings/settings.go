@@ -2,7 +2,10 @@
 // is kept in a ConfigMap that every authenticated user may read.
 package settings
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 const (
 	// ConfigMap is the name of the settings, in the operator's namespace.
@@ -14,7 +17,10 @@ const (
 )
 
 // ImageKeys are the keys that Images may have.
-var ImageKeys = []string{"pytorch", "pytorch-gpu", "tensorflow", "tensorflow-gpu", "none", "none-gpu"}
+var ImageKeys = []string{
+	"pytorch", "pytorch-gpu", "tensorflow", "tensorflow-gpu", "jax", "jax-gpu", "xgboost", "xgboost-gpu",
+	"paddle", "paddle-gpu", "mxnet", "mxnet-gpu", "mpi", "mpi-gpu", "none", "none-gpu",
+}
 
 // Settings hold no secret.
 type Settings struct {
@@ -26,6 +32,23 @@ type Settings struct {
 	PackageIndex string
 	// Images replace the default images of scripts, by ImageKeys.
 	Images map[string]string
+}
+
+// Image is the installation's choice for a framework's scripts, if it has one. The image
+// for scripts without a framework also serves those frameworks that have no key set,
+// but for PyTorch and TensorFlow, which are too large to be installed in every pod.
+func (s Settings) Image(framework string, gpu bool) string {
+	suffix := ""
+	if gpu {
+		suffix = "-gpu"
+	}
+	switch framework {
+	case "pytorch", "lightning":
+		return s.Images["pytorch"+suffix]
+	case "tensorflow":
+		return s.Images[framework+suffix]
+	}
+	return cmp.Or(s.Images[framework+suffix], s.Images["none"+suffix])
 }
 
 // Data returns the settings as a ConfigMap holds them.

@@ -213,6 +213,8 @@ func TestBadScriptsMakeNoJob(t *testing.T) {
 		{1, "--again absent", "there is no job"},
 		{2, "train.py --lr 0.1", "arguments go after --"},
 		{2, "train.py --workers 0", "--workers must be"},
+		{2, "train.py --workers 4:2", "such as 2:4"},
+		{2, "train.py --workers 2:4 --framework jax", "cannot change its size"},
 		{2, "train.py --memory 16", "with its unit"},
 		{2, "job.yaml --workers 2", "--workers is for a .py script"},
 		{2, "--again t --gpus 1", "as it was"},
