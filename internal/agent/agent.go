@@ -55,10 +55,12 @@ func Main(args []string) int {
 		args = args[1:]
 	}
 	switch {
-	case len(args) > 0 && args[0] == rsh.ShellCommand:
-		return remoteShell(args[1:])
+	case len(args) > 0 && (args[0] == rsh.ShellCommand || args[0] == rsh.RankCommand):
+		return remoteShell(args)
 	case len(args) > 0 && (args[0] == rsh.ServeCommand || args[0] == rsh.ServeOnceCommand):
 		status, err = serveShell(args)
+	case len(args) > 1 && args[0] == MPIRankCommand:
+		err = becomeMPIRank(args[1:])
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
 	case len(args) == 2 && args[0] == "copy":

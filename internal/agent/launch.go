@@ -46,7 +46,7 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		}
 	}
 	if interpreter != "" {
-		env = python.Activate(interpreter, env)
+		env = append(python.Activate(interpreter, env), PythonVariable+"="+interpreter)
 		// The command is looked for in our own PATH.
 		if err := os.Setenv("PATH", python.Getenv(env, "PATH")); err != nil {
 			return start, err

@@ -18,9 +18,13 @@ const unreachable = 255
 
 func mpiFolder() string { return cmp.Or(os.Getenv(rsh.FolderVariable), "/etc/mpi") }
 
-// remoteShell runs a command in one of the job's workers.
+// remoteShell runs a command in one of the job's workers. Its arguments start with the verb.
 func remoteShell(args []string) int {
-	status, err := rsh.Run(context.Background(), mpiFolder(), args, rsh.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	run := rsh.Run
+	if args[0] == rsh.RankCommand {
+		run = rsh.RunRank
+	}
+	status, err := run(context.Background(), mpiFolder(), args[1:], rsh.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 	if err != nil {
 		sayf("%v", err)
 		return unreachable
@@ -37,7 +41,7 @@ func serveShell(args []string) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		return runRanks(ctx, append([]string{own}, args...), "", [][]string{os.Environ()})
+		return runRanks(ctx, append([]string{own, LocalCommand}, args...), "", [][]string{os.Environ()})
 	}
 	address := os.Getenv(rsh.ListenVariable)
 	if address == "" {

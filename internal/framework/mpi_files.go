@@ -21,6 +21,7 @@ const (
 	// ConfigMap is another, since the launcher of an adopted job still needs Kubeflow's script.
 	shellFile, shellKey = "kubexec.sh", "rsh.sh"
 	serverFile          = "sshd"
+	rankFile            = "rank.sh"
 
 	publicKey = "ssh-publickey"
 )
@@ -52,6 +53,13 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 			fmt.Fprintln(&discovered, "echo", name)
 		}
 	}
+	if w.isFor(kubeflowv1.OpenMPI) && network.OneHost(j) {
+		slots := int(w.Slots) * len(w.hosts(j))
+		openMPI.Reset()
+		discovered.Reset()
+		fmt.Fprintf(&openMPI, "localhost slots=%d\n", slots)
+		fmt.Fprintf(&discovered, "echo localhost:%d\n", slots)
+	}
 	const script = "#!/bin/sh\n"
 	data := map[string]string{hostFile: hydra.String(), discoverFile: script + discovered.String()}
 	if w.isFor(kubeflowv1.OpenMPI) {
@@ -61,6 +69,7 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 		agent := fmt.Sprintf(`%sexec "${%s:-%s}" %s `, script, rsh.AgentVariable, job.AgentPath, rsh.AgentPrefix)
 		data[hydraHostFile], data[rsh.PeersFile] = hydra.String(), peers.String()
 		data[shellKey], data[serverFile] = agent+rsh.ShellCommand+` "$@"`+"\n", agent+rsh.ServeCommand+"\n"
+		data[rankFile] = agent + rsh.RankCommand + ` "$@"` + "\n"
 	}
 	secret := &corev1.Secret{ObjectMeta: j.ChildMeta(w.SecretName), Type: corev1.SecretTypeSSHAuth}
 	return []job.Attachment{
@@ -93,7 +102,8 @@ func (w mpiWiring) files(network job.Network) corev1.VolumeSource {
 	if !w.bySSH(network) {
 		config.Items = append(config.Items,
 			corev1.KeyToPath{Key: hydraHostFile, Path: hydraHostFile}, corev1.KeyToPath{Key: rsh.PeersFile, Path: rsh.PeersFile},
-			corev1.KeyToPath{Key: shellKey, Path: shellFile, Mode: runnable}, corev1.KeyToPath{Key: serverFile, Path: serverFile, Mode: runnable})
+			corev1.KeyToPath{Key: shellKey, Path: shellFile, Mode: runnable}, corev1.KeyToPath{Key: serverFile, Path: serverFile, Mode: runnable},
+			corev1.KeyToPath{Key: rankFile, Path: rankFile, Mode: runnable})
 		sources = append(sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
 			LocalObjectReference: corev1.LocalObjectReference{Name: w.SecretName},
 			Items:                []corev1.KeyToPath{{Key: corev1.SSHAuthPrivateKey, Path: rsh.KeyFile}},

@@ -2,7 +2,6 @@ package framework
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -19,6 +18,8 @@ const (
 	mpiFolder = "/etc/mpi"
 	// rshPort is where the agent serves in a worker.
 	rshPort = 2229
+	// leadPort is left for the first rank, as for torch.distributed.
+	leadPort = 29500
 	// serveWithin is how many seconds a worker may take to serve, as when it first installs packages.
 	serveWithin = 24 * 60 * 60
 )
@@ -54,7 +55,7 @@ func (w mpiWiring) apply(j *job.Job) {
 		case len(main.Args) == 0:
 			main.Command = []string{"/usr/sbin/sshd", "-De"}
 		}
-		workers.NeedsLead, workers.Serves = false, !servesOnce(main)
+		workers.NeedsLead, workers.Serves = false, !slices.Contains(main.Args, rsh.ServeOnceCommand)
 		if !w.Eager {
 			launcher.After = append(launcher.After, job.Dependency{Type: w.Worker})
 		}
@@ -76,8 +77,10 @@ func (w mpiWiring) apply(j *job.Job) {
 // idleCommand is what a worker runs that only has to be there.
 var idleCommand = []string{"sleep", "365d"}
 
-// servesOnce reports whether a worker's command starts the agent's server itself, as a script's does.
-func servesOnce(main *corev1.Container) bool { return slices.Contains(main.Args, rsh.ServeOnceCommand) }
+// startsServer reports whether a worker's command starts the agent's server itself, as a script's does.
+func startsServer(main *corev1.Container) bool {
+	return slices.Contains(main.Args, rsh.ServeCommand) || slices.Contains(main.Args, rsh.ServeOnceCommand)
+}
 
 func (w mpiWiring) bySSH(network job.Network) bool { return w.SSHPath != "" && network.UsesServices() }
 
@@ -86,7 +89,7 @@ func (w mpiWiring) equip(j *job.Job, self job.Replica, pod *corev1.Pod, network 
 	main := job.ContainerNamed(spec, j.MainContainer(j.Role(self.Type)))
 	job.Mount(spec, main, job.MovablePrefix+"mpi", mpiFolder, w.files(network))
 	if self.Type == w.Launcher {
-		w.addLauncherEnv(main, network)
+		w.addLauncherEnv(j, main, network)
 	}
 	if w.bySSH(network) {
 		job.Mount(spec, main, "ssh-auth", w.SSHPath, w.sshKeys())
@@ -95,7 +98,16 @@ func (w mpiWiring) equip(j *job.Job, self job.Replica, pod *corev1.Pod, network 
 	if err := network.Agent(spec, main); err != nil {
 		return err
 	}
-	main.Env = append(main.Env, corev1.EnvVar{Name: rsh.AgentVariable, Value: job.AgentPath}, corev1.EnvVar{Name: rsh.FolderVariable, Value: mpiFolder})
+	setEnv(main, job.AgentPath, rsh.AgentVariable)
+	setEnv(main, mpiFolder, rsh.FolderVariable)
+	setEnv(main, w.Slots, rsh.SlotsVariable)
+	if w.LauncherWorks {
+		lead, err := network.Locate(j, job.Replica{Type: w.Launcher}, leadPort)
+		if err != nil {
+			return err
+		}
+		setEnv(main, job.HostPort(lead.Host, lead.Port), rsh.LeadVariable)
+	}
 	if self.Type == w.Launcher {
 		return nil
 	}
@@ -107,7 +119,7 @@ func (w mpiWiring) equip(j *job.Job, self job.Replica, pod *corev1.Pod, network 
 	if own.Host == job.LoopbackHost {
 		listen = own.Host
 	}
-	main.Env = append(main.Env, corev1.EnvVar{Name: rsh.ListenVariable, Value: job.HostPort(listen, own.Port)})
+	setEnv(main, job.HostPort(listen, own.Port), rsh.ListenVariable)
 	main.Ports = append(main.Ports, corev1.ContainerPort{Name: "trainyard-rsh", ContainerPort: own.Port})
 	w.serve(main, own.Port)
 	return nil
@@ -126,7 +138,7 @@ func (w mpiWiring) serve(main *corev1.Container, port int32) {
 		}
 	}
 	switch server := []string{job.AgentPath, rsh.AgentPrefix, rsh.ServeCommand}; {
-	case replaced, servesOnce(main):
+	case replaced, startsServer(main):
 	case len(main.Command) == 0, slices.Equal(slices.Concat(main.Command, main.Args), idleCommand):
 		main.Command, main.Args = server, nil
 	default:
@@ -139,58 +151,6 @@ func (w mpiWiring) serve(main *corev1.Container, port int32) {
 		}
 	}
 	main.StartupProbe = cmp.Or(main.StartupProbe, &corev1.Probe{ProbeHandler: answers, PeriodSeconds: 1, FailureThreshold: serveWithin})
-}
-
-// addLauncherEnv tells mpirun where its hosts are listed and how to reach them.
-func (w mpiWiring) addLauncherEnv(main *corev1.Container, network job.Network) {
-	set := func(value any, names ...string) {
-		for _, name := range names {
-			main.Env = append(main.Env, corev1.EnvVar{Name: name, Value: fmt.Sprint(value)})
-		}
-	}
-	suggest := func(value string, names ...string) {
-		set(value, slices.DeleteFunc(names, func(name string) bool {
-			return slices.ContainsFunc(main.Env, func(own corev1.EnvVar) bool { return own.Name == name })
-		})...)
-	}
-	const patience = "-o ConnectionAttempts=10"
-	bySSH, shell, hosts := w.bySSH(network), path.Join(mpiFolder, shellFile), path.Join(mpiFolder, hostFile)
-	if w.isFor(kubeflowv1.OpenMPI) { // version 5 reads the PRTE_ names
-		set(hosts, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
-		set(true, "OMPI_MCA_orte_keep_fqdn_hostnames", "PRTE_MCA_prte_keep_fqdn_hostnames")
-		set(w.Slots, "OMPI_MCA_orte_set_default_slots")
-		if bySSH {
-			set(patience, "OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args")
-		} else {
-			set(shell, "OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent")
-			set(1, "OMPI_MCA_plm_rsh_no_tree_spawn", "PRTE_MCA_plm_ssh_no_tree_spawn")
-		}
-	}
-	if w.Implementation == "" {
-		hosts = path.Join(mpiFolder, hydraHostFile)
-	}
-	if w.isFor(kubeflowv1.IntelMPI) {
-		suggest(hosts, "I_MPI_HYDRA_HOST_FILE")
-		suggest(fmt.Sprint(w.Slots), "I_MPI_PERHOST")
-		if bySSH {
-			set(patience, "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS")
-		} else {
-			suggest("rsh", "I_MPI_HYDRA_BOOTSTRAP")
-			suggest(shell, "I_MPI_HYDRA_BOOTSTRAP_EXEC")
-		}
-	}
-	if w.isFor(kubeflowv1.MPICH) {
-		suggest(hosts, "HYDRA_HOST_FILE")
-		if bySSH {
-			set(patience, "HYDRA_LAUNCH_EXTRA_ARGS")
-		} else {
-			suggest("rsh", "HYDRA_LAUNCHER")
-			suggest(shell, "HYDRA_LAUNCHER_EXEC")
-		}
-	}
-	if !w.LauncherWorks { // the runtime would show it all of its node's GPUs
-		set("", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES")
-	}
 }
 
 func (w mpiWiring) isFor(implementation kubeflowv1.MPIImplementation) bool {

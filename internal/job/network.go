@@ -45,6 +45,8 @@ type Network interface {
 	Join(job *Job, role *Role, pod *corev1.Pod)
 	// UsesServices reports whether addresses depend on Services.
 	UsesServices() bool
+	// OneHost reports whether a job's pods have the same host name and files.
+	OneHost(job *Job) bool
 	// Agent puts the agent at AgentPath in one of a pod's containers.
 	Agent(spec *corev1.PodSpec, container *corev1.Container) error
 }
@@ -55,6 +57,8 @@ type Loopback struct {
 	Port func(owner types.UID, name string) (int32, error)
 	// Executable is the program that does the agent's work here.
 	Executable string
+	// AsProcesses, if set, reports whether a job's pods run outside containers.
+	AsProcesses func(*Job) bool
 }
 
 // Locate implements Network.
@@ -68,6 +72,9 @@ func (Loopback) Join(_ *Job, _ *Role, pod *corev1.Pod) { ShareHost(&pod.Spec) }
 
 // UsesServices implements Network.
 func (Loopback) UsesServices() bool { return false }
+
+// OneHost implements Network.
+func (l Loopback) OneHost(job *Job) bool { return l.AsProcesses != nil && l.AsProcesses(job) }
 
 // ShareHost lets a pod run beside its peers on one machine. All pods are on its
 // network anyway; asking for that, or for its ports, would only make the scheduler keep them apart.
@@ -131,6 +138,9 @@ func (c ClusterDNS) Join(job *Job, role *Role, pod *corev1.Pod) {
 
 // UsesServices implements Network.
 func (ClusterDNS) UsesServices() bool { return true }
+
+// OneHost implements Network.
+func (ClusterDNS) OneHost(*Job) bool { return false }
 
 // UsesDefaultScheduler reports whether Kubernetes' own scheduler places a pod.
 func UsesDefaultScheduler(spec *corev1.PodSpec) bool {

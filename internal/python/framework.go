@@ -3,6 +3,7 @@ package python
 import (
 	"cmp"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 )
@@ -181,6 +182,10 @@ func providers(module string) []requirement {
 	switch module {
 	case "paddle":
 		return []requirement{{name: "paddlepaddle"}, {name: "setuptools"}} // which it imports without declaring
+	case "mpi4py":
+		if _, err := exec.LookPath("mpiexec"); err != nil { // its wheel brings no MPI
+			return []requirement{{name: "mpi4py"}, {name: "mpich"}}
+		}
 	case "mxnet":
 		older, _ := parseRequirement("numpy<1.24") // it allows later ones, and cannot be imported with them
 		return []requirement{{name: "mxnet"}, older}
@@ -211,8 +216,6 @@ func DefaultImage(f Framework, gpu bool) string {
 		return "mxnet/python:1.9.1_gpu_cu112_py3"
 	case f == MXNet:
 		return "python:3.10.18-bookworm"
-	case f == MPI:
-		return "horovod/horovod:0.28.1"
 	}
 	return "python:3.12.11-slim-bookworm"
 }

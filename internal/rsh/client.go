@@ -1,7 +1,6 @@
 package rsh
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,11 +36,34 @@ func Run(ctx context.Context, folder string, args []string, streams Streams) (in
 	if len(args) < 2 {
 		return 0, errors.New("give a host and a command")
 	}
-	host, command := args[0], strings.Join(skipOptions(args[1:]), " ")
-	address, err := lookUp(folder, host)
+	peers, err := readPeers(folder)
 	if err != nil {
 		return 0, err
 	}
+	// A user before the host's name, and a domain after it, do not matter.
+	name, _, _ := strings.Cut(args[0][strings.IndexByte(args[0], '@')+1:], ".")
+	i := slices.IndexFunc(peers, func(p peer) bool { return p.name == name })
+	if i < 0 {
+		return 0, fmt.Errorf("%s is not one of this job's hosts; use the names in %s", args[0], filepath.Join(folder, "hostfile"))
+	}
+	return peers[i].run(ctx, folder, strings.Join(skipOptions(args[1:]), " "), nil, streams)
+}
+
+type peer struct{ name, address string }
+
+func readPeers(folder string) ([]peer, error) {
+	data, err := os.ReadFile(filepath.Join(folder, PeersFile))
+	var peers []peer
+	for line := range strings.Lines(string(data)) {
+		name, address, _ := strings.Cut(strings.TrimSpace(line), " ")
+		peers = append(peers, peer{name, address})
+	}
+	return peers, err
+}
+
+// run runs a shell's command line on the peer, and offers it variables to inherit.
+func (p peer) run(ctx context.Context, folder, command string, env []string, streams Streams) (int, error) {
+	host, address := p.name, p.address
 	if address == Self {
 		shell := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 		shell.Stdin, shell.Stdout, shell.Stderr = streams.In, streams.Out, streams.Err
@@ -62,6 +85,12 @@ func Run(ctx context.Context, folder string, args []string, streams Streams) (in
 	if err != nil {
 		return 0, err
 	}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if _, err := session.SendRequest("env", false, ssh.Marshal(variable{name, value})); err != nil {
+			return 0, err
+		}
+	}
 	session.Stdin, session.Stdout, session.Stderr = streams.In, streams.Out, streams.Err
 	var exit *ssh.ExitError
 	if err := session.Run(command); errors.As(err, &exit) {
@@ -80,22 +109,6 @@ func skipOptions(args []string) []string {
 		args = args[1:]
 	}
 	return args
-}
-
-// lookUp finds a host's address. A user before its name, and a domain after it, do not matter.
-func lookUp(folder, host string) (string, error) {
-	peers, err := os.Open(filepath.Join(folder, PeersFile))
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = peers.Close() }()
-	wanted, _, _ := strings.Cut(host[strings.IndexByte(host, '@')+1:], ".")
-	for lines := bufio.NewScanner(peers); lines.Scan(); {
-		if name, address, _ := strings.Cut(lines.Text(), " "); name == wanted {
-			return address, nil
-		}
-	}
-	return "", fmt.Errorf("%s is not one of this job's hosts; use the names in %s", host, filepath.Join(folder, "hostfile"))
 }
 
 func connect(ctx context.Context, address string, key ssh.Signer, slow func(error)) (*ssh.Client, error) {

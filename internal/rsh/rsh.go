@@ -21,15 +21,20 @@ const (
 	AgentPrefix = "__agent"
 	// ShellCommand is followed by a host and a command, like rsh.
 	ShellCommand = "rsh"
+	// RankCommand is followed by the command of a rank, which it runs in that rank's worker.
+	RankCommand = "rsh-rank"
 	// ServeCommand serves for as long as the command that follows it runs, or without one for ever.
 	ServeCommand = "rsh-serve"
-	// ServeOnceCommand serves until the first command that it was sent has ended.
+	// ServeOnceCommand serves until the commands of one mpirun have ended.
 	ServeOnceCommand = "rsh-serve-once"
 
 	// AgentVariable holds the agent's path, FolderVariable that of the files below, and ListenVariable a server's address.
 	AgentVariable  = "TRAINYARD_AGENT"
 	FolderVariable = "TRAINYARD_MPI_DIR"
 	ListenVariable = "TRAINYARD_RSH_ADDRESS"
+	// SlotsVariable holds each host's slots, and LeadVariable an address where the first rank may listen.
+	SlotsVariable = "TRAINYARD_MPI_SLOTS"
+	LeadVariable  = "TRAINYARD_MPI_LEAD"
 
 	// KeyFile holds the job's private key.
 	KeyFile = "key"

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,19 +20,24 @@ import (
 const (
 	// maxHandshakes bounds what strangers can make a server hold.
 	maxHandshakes = 64
+	maxVariables  = 10000
 	// killAfter is how long a command has to end once its caller or its server is gone.
 	killAfter = 20 * time.Second
 	// notStarted is a shell's status for a command that it cannot run.
 	notStarted = 127
 )
 
+// variable is the payload of SSH's env request.
+type variable struct{ Name, Value string }
+
 // Server runs commands for whoever holds the job's key, with its own folder and environment.
 type Server struct {
 	// Folder holds the key.
 	Folder string
-	// Once ends the server after its first command.
+	// Once ends the server once it has had callers, and has none left.
 	Once bool
 
+	callers  atomic.Int32
 	commands sync.WaitGroup
 }
 
@@ -69,7 +76,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			}
 			_ = connection.SetDeadline(time.Time{})
 			go ssh.DiscardRequests(requests)
-			if s.serveCaller(ctx, channels); s.Once {
+			s.callers.Add(1)
+			if s.serveCaller(ctx, channels); s.callers.Add(-1) == 0 && s.Once {
 				stop()
 			}
 		}()
@@ -91,14 +99,20 @@ func (s *Server) serveCaller(ctx context.Context, channels <-chan ssh.NewChannel
 
 func serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request) {
 	defer func() { _ = channel.Close() }()
+	env := os.Environ()
 	for request := range requests {
+		if offered := (variable{}); request.Type == "env" && len(env) < maxVariables && ssh.Unmarshal(request.Payload, &offered) == nil {
+			env = inherit(env, offered.Name, offered.Value)
+			_ = request.Reply(true, nil)
+			continue
+		}
 		var payload struct{ Command string }
 		accepted := request.Type == "exec" && ssh.Unmarshal(request.Payload, &payload) == nil
 		if _ = request.Reply(accepted, nil); !accepted {
 			continue
 		}
 		go ssh.DiscardRequests(requests)
-		status, err := ExitStatus(runShell(ctx, payload.Command, channel))
+		status, err := ExitStatus(runShell(ctx, payload.Command, env, channel))
 		if err != nil {
 			status = notStarted
 			_, _ = fmt.Fprintf(channel.Stderr(), "trainyard: a worker's image needs /bin/sh: %v\n", err)
@@ -108,8 +122,9 @@ func serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh
 	}
 }
 
-func runShell(ctx context.Context, command string, channel ssh.Channel) error {
+func runShell(ctx context.Context, command string, env []string, channel ssh.Channel) error {
 	shell := exec.Command("/bin/sh", "-c", command)
+	shell.Env = env
 	shell.Stdout, shell.Stderr, shell.SysProcAttr = channel, channel.Stderr(), &syscall.SysProcAttr{Setpgid: true}
 	// With a reader for its input, Wait would also wait for the caller to close that.
 	input, err := shell.StdinPipe()

@@ -76,6 +76,7 @@ type role struct {
 // layouts has a function for each framework, which is given a copy of the Job to adapt.
 // The others get PyTorchJobs, whose variables any command can read its rank from.
 var layouts = map[python.Framework]func(Job) layout{
+	python.MPI:        mpiLayout,
 	python.TensorFlow: tensorFlowLayout,
 }
 
@@ -106,7 +107,7 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 		if role.replicas == 0 {
 			continue
 		}
-		pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(role.runs.pod(layout.kind.Container, job.Replica{Type: layout.roles[0].name}, site))
+		pod, err := runtime.DefaultUnstructuredConverter.ToUnstructured(role.runs.pod(cmp.Or(layout.kind.Container, layout.kind.Framework), job.Replica{Type: layout.roles[0].name}, site))
 		if err != nil {
 			return nil, err
 		}

@@ -45,6 +45,7 @@ func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
+	local.play(t, mpi...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},
@@ -64,12 +65,14 @@ func TestOrdinaryUser(t *testing.T) {
 	local.play(t, scripts...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
+		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
 		scenario{"mount-path", explainMountPathWithoutNamespace},
 	)
 }
 
 func TestPodman(t *testing.T) {
-	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman})
+	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman},
+		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))})
 }
 
 func TestCluster(t *testing.T) {
@@ -88,6 +91,7 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
+	cluster.play(t, mpi...)
 	cluster.play(t,
 		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
 		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},

@@ -112,8 +112,12 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := warmCaches(ctx, clientset); err != nil {
 		return err
 	}
+	network := job.Loopback{Port: book.Port, Executable: h.Executable(), AsProcesses: func(j *job.Job) bool {
+		settings, err := h.Launches().Settings(j.Annotations[trainyard.Submission])
+		return err == nil && settings.Runtime == launch.Process // the node reports the error
+	}}
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
-		Kinds: framework.Kinds, Network: job.Loopback{Port: book.Port, Executable: h.Executable()}, Files: store.New(h.Store()),
+		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()),
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/trainyard-ml/trainyard/internal/rsh"
+)
+
+// MPIRankCommand is followed by a script's command. It is what mpiexec starts for each rank.
+const MPIRankCommand = "mpi-rank"
+
+// becomeMPIRank replaces the agent with a command, which also gets the variables that other scripts have.
+func becomeMPIRank(command []string) error {
+	own, err := mpiVariables(os.Getenv)
+	if err != nil {
+		return err
+	}
+	if name := command[0]; name == "python" || name == "python3" {
+		command[0] = cmp.Or(os.Getenv(PythonVariable), name)
+	}
+	program, err := exec.LookPath(command[0])
+	if err != nil {
+		return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", command[0])
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return own[name] != nil
+	})
+	return syscall.Exec(program, command, append(env, own.list()...))
+}
+
+// mpiVariables reads Open MPI's variables, or else those of MPICH and Intel MPI.
+func mpiVariables(lookup func(string) string) (variables, error) {
+	var errs []error
+	read := func(openMPI, hydra string) int {
+		number, err := strconv.Atoi(cmp.Or(lookup("OMPI_COMM_WORLD_"+openMPI), lookup(hydra)))
+		errs = append(errs, err)
+		return number
+	}
+	rank, world := read("RANK", "PMI_RANK"), read("SIZE", "PMI_SIZE")
+	// MPI's own local size would count all the workers of one machine.
+	slots, _ := strconv.Atoi(lookup(rsh.SlotsVariable))
+	p := place{lookup: lookup, processes: max(slots, 1)}
+	if errors.Join(errs...) != nil {
+		return nil, errors.New("mpiexec has not said which rank this is; use Open MPI, MPICH or Intel MPI, or write the whole command after --")
+	}
+	p.node, p.local, p.nodes = rank/p.processes, rank%p.processes, world/p.processes
+	p.host, p.port, _ = net.SplitHostPort(lookup(rsh.LeadVariable))
+	return torchrunVariables(p), nil
+}

@@ -1,0 +1,46 @@
+package script
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/rsh"
+)
+
+var mpiLauncher = regexp.MustCompile(`(^|[\s/;&])(mpirun|mpiexec|horovodrun)([\s.]|$)`)
+
+// mpiLayout makes the launcher the first of the workers. The others get the code
+// and the packages as it does, and then serve it.
+func mpiLayout(j Job) layout {
+	launchesItself := j.IsCommand && slices.ContainsFunc(j.Agent.Command, mpiLauncher.MatchString)
+	if launchesItself && j.Workers == 1 { // a host file would only limit its ranks
+		return pytorchLayout(j)
+	}
+	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
+	j.Agent.Processes = 1
+	launcher, worker := j, j
+	launcher.addEnv(corev1.EnvVar{Name: "OMPI_ALLOW_RUN_AS_ROOT", Value: "1"}, corev1.EnvVar{Name: "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Value: "1"})
+	serve := rsh.ServeCommand
+	if !launchesItself {
+		// Every worker gets ranks, so it can end with them, and save its outputs before the job succeeds.
+		serve = rsh.ServeOnceCommand
+		launcher.addEnv(corev1.EnvVar{Name: "OMPI_MCA_orte_leave_session_attached", Value: "1"}, corev1.EnvVar{Name: "PRTE_MCA_prte_leave_session_attached", Value: "1"})
+		launcher.Agent.Command = slices.Concat([]string{"mpiexec", "-n", strconv.Itoa(j.Workers * slots), job.AgentPath, agent.LocalCommand, agent.MPIRankCommand}, j.Agent.Command)
+	}
+	worker.Agent.Command = []string{job.AgentPath, agent.LocalCommand, serve}
+	return layout{
+		kind:        framework.MPI,
+		roles:       []role{{kubeflowv1.ReplicaLauncher, 1, launcher}, {kubeflowv1.ReplicaWorker, j.Workers - 1, worker}},
+		spec:        map[string]any{"slotsPerWorker": int64(slots), "runLauncherAsWorker": true},
+		annotations: map[string]string{trainyard.WaitForAll: strconv.FormatBool(!launchesItself)},
+	}
+}
