@@ -39,6 +39,19 @@ rules:
       - mxjobs/finalizers
       - mpijobs/finalizers
     verbs: [update]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs/status, trainjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
+    verbs: [get]
+  # The claims that a runtime gives each of its jobs.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create]
   # Patch lifts a scheduling gate, and stops a pod that outlives its job.
   - apiGroups: [""]
     resources: [pods]
@@ -134,6 +147,9 @@ rules:
       - jaxjobs/scale
       - paddlejobs/scale
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs, trainingruntimes]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -161,6 +177,9 @@ rules:
       - paddlejobs/status
       - mxjobs/status
       - mpijobs/status
+    verbs: [get, list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs, trainjobs/status, trainingruntimes]
     verbs: [get, list, watch]
 ---
 apiVersion: v1

@@ -49,6 +49,10 @@ func trim(node any, borrowed bool) {
 		if _, isText := node["description"].(string); isText && borrowed {
 			delete(node, "description")
 		}
+		// Rules within a borrowed type are about updates of the real thing, and each slows a local start.
+		if borrowed {
+			delete(node, "x-kubernetes-validations")
+		}
 		for key, value := range node {
 			if schema, ok := value.(map[string]any); ok && key == "containers" {
 				schema["maxItems"] = int64(maxContainers)
@@ -56,6 +60,12 @@ func trim(node any, borrowed bool) {
 			switch key {
 			case "template", "metrics", "labelSelector", "minResources":
 				trimBelow(value)
+			case "env", "resourcesPerNode", "secretRef":
+				if borrowed {
+					trim(value, true)
+				} else {
+					trimBelow(value)
+				}
 			case "apiVersion", "kind":
 				trim(value, true)
 			default:

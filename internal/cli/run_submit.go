@@ -99,6 +99,11 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 	case count > 1 && o.name != "":
 		return nil, usagef("--name names one job, and %s holds %d", file.Name, count)
 	}
+	if !o.dryRun || o.fit && a.isLocal() {
+		if err := a.supplyRuntimes(ctx, file); err != nil || file.Refused() {
+			return nil, err
+		}
+	}
 	if a.isLocal() && (o.fit || !o.dryRun) {
 		if err := a.fitMachine(ctx, file, o.fit); err != nil || file.Refused() {
 			return nil, err

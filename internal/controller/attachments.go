@@ -78,7 +78,7 @@ func (r *jobReconciler) ensure(ctx context.Context, owner client.Object, attachm
 			}
 		}
 		return r.createOne(ctx, owner, object)
-	} else if err != nil {
+	} else if err != nil || attachment.Kept {
 		return err
 	}
 	if err := r.checkOwner(owner, kindOf(object), existing); err != nil || attachment.Once {

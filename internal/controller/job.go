@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -46,6 +47,7 @@ type jobReconciler struct {
 	// secureLogs is called before pods are deleted.
 	secureLogs func(context.Context, ...*corev1.Pod)
 	attached   attachedMemory
+	snapshots  snapshotMemory
 	// obstacles paces the retries of creations that the API server refused.
 	obstacles workqueue.TypedRateLimiter[reconcile.Request]
 }
@@ -84,6 +86,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		r.obstacles.Forget(request)
 		r.attached.Delete(request.NamespacedName)
+		r.snapshots.Delete(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	j := r.kind.Convert(object)
@@ -91,12 +94,15 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	if r.kind == framework.TrainJob {
+		j = r.layOut(ctx, object, j, &facts)
+	}
 	plan := job.Decide(j, facts)
 	if plan.Idle {
 		return reconcile.Result{}, nil
 	}
 
-	met, err := r.carryOut(ctx, object, j, facts.Pods, &plan)
+	met, err := r.carryOut(ctx, object, j, facts, &plan)
 	if errors.Is(err, errStale) {
 		return reconcile.Result{}, nil
 	} else if err != nil {
@@ -132,7 +138,7 @@ func pointers[T any](items []T) []*T {
 }
 
 // carryOut applies a plan in its order, and returns the obstacle it met, if any.
-func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, pods []*corev1.Pod, plan *job.Plan) (*job.Obstacle, error) {
+func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, facts job.Facts, plan *job.Plan) (*job.Obstacle, error) {
 	if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
 		return nil, err
 	}
@@ -142,11 +148,13 @@ func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstr
 			return nil, err
 		}
 	}
-	met := r.create(ctx, object, j, plan)
+	// What holds a job back may end without an event, so it is tried again like any obstacle.
+	met := cmp.Or(r.create(ctx, object, j, plan), facts.Held)
 	plan.Conclude(met, time.Now())
-	if err := r.storeStatus(ctx, object, j, plan); err != nil {
+	if err := r.storeStatus(ctx, object, j, facts.Pods, plan); err != nil {
 		return nil, err
 	}
+	pods := facts.Pods
 	if !plan.DeleteJob {
 		pods = plan.DeletePods
 	}
@@ -175,10 +183,17 @@ func (r *jobReconciler) checkCurrent(ctx context.Context, object *unstructured.U
 	return nil
 }
 
-func (r *jobReconciler) storeStatus(ctx context.Context, object *unstructured.Unstructured, j *job.Job, plan *job.Plan) error {
-	if !equality.Semantic.DeepEqual(j.Status, plan.Status) {
+func (r *jobReconciler) storeStatus(ctx context.Context, object *unstructured.Unstructured, j *job.Job, pods []*corev1.Pod, plan *job.Plan) error {
+	var next any = &plan.Status
+	changed := !equality.Semantic.DeepEqual(j.Status, plan.Status)
+	if changed {
 		plan.Status.LastReconcileTime = new(metav1.Now())
-		status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&plan.Status)
+	}
+	if r.kind == framework.TrainJob {
+		next, changed = framework.TrainJobStatus(object, j, &plan.Status, pods)
+	}
+	if changed {
+		status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(next)
 		if err != nil {
 			return err
 		}

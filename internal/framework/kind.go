@@ -42,7 +42,7 @@ type Kind struct {
 }
 
 // Kinds lists the kinds that Trainyard serves.
-var Kinds = []*Kind{PyTorch, TensorFlow, XGBoost, JAX, Paddle, MXNet, MPI}
+var Kinds = []*Kind{PyTorch, TensorFlow, XGBoost, JAX, Paddle, MXNet, MPI, TrainJob}
 
 // PlainJob is Kubernetes' own Job, which the commands handle beside the served kinds.
 var PlainJob = batchv1.SchemeGroupVersion.WithKind("Job")
@@ -81,16 +81,13 @@ func (k *Kind) Operators() []string {
 
 // Convert reads any object of this kind, however malformed: what is wrong with
 // it is in the job's Errors.
+// A TrainJob has its roles only from ConvertTrainJob.
 func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
-	j := &job.Job{Container: k.Container, PortName: k.portName}
-	j.SetGroupVersionKind(k.GroupVersionKind)
-	if slices.Contains(k.OtherVersions, object.GroupVersionKind().Version) {
-		j.APIVersion = object.GetAPIVersion()
+	if k == TrainJob {
+		j, _, _ := readTrainJob(object)
+		return j
 	}
-	j.ObjectMeta = metav1.ObjectMeta{
-		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), Labels: object.GetLabels(),
-		Annotations: object.GetAnnotations(), DeletionTimestamp: object.GetDeletionTimestamp(),
-	}
+	j := k.newJob(object)
 	if status, ok := object.Object["status"].(map[string]any); ok {
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &j.Status) != nil {
 			j.Status = kubeflowv1.JobStatus{} // the pods will tell it again
@@ -103,6 +100,19 @@ func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
 	j.ReadPolicy(run)
 	if readable {
 		k.convert(k, j, object.Object["spec"])
+	}
+	return j
+}
+
+func (k *Kind) newJob(object *unstructured.Unstructured) *job.Job {
+	j := &job.Job{Container: k.Container, PortName: k.portName}
+	j.SetGroupVersionKind(k.GroupVersionKind)
+	if slices.Contains(k.OtherVersions, object.GroupVersionKind().Version) {
+		j.APIVersion = object.GetAPIVersion()
+	}
+	j.ObjectMeta = metav1.ObjectMeta{
+		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), Labels: object.GetLabels(),
+		Annotations: object.GetAnnotations(), DeletionTimestamp: object.GetDeletionTimestamp(),
 	}
 	return j
 }

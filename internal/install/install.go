@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,6 +35,9 @@ func Install(ctx context.Context, cluster client.Client, options Options, progre
 		return err
 	}
 	if err := Definitions(ctx, cluster); err != nil {
+		return err
+	}
+	if err := Runtimes(ctx, cluster); err != nil {
 		return err
 	}
 	if err := stopRollingUpdates(ctx, cluster, options); err != nil {
@@ -104,7 +108,7 @@ func Definitions(ctx context.Context, cluster client.Client) error {
 		}
 	}
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(framework.Kinds, func(kind *framework.Kind) bool {
+		return !slices.ContainsFunc(slices.Concat(framework.JobKinds(), framework.RuntimeKinds), func(kind schema.GroupVersionKind) bool {
 			_, err := cluster.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 			return err != nil
 		}), nil

@@ -48,7 +48,7 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 
 // JobCRDs returns the definitions of the kinds of job.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
-	names, err := fs.Glob(deploy.Files, "crds/kubeflow.org_*.yaml")
+	names, err := fs.Glob(deploy.Files, "crds/*kubeflow.org_*.yaml")
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,9 @@ func Uninstall(ctx context.Context, cluster client.Client, purge bool) (bool, er
 		}
 		removed = true
 	}
+	if purge {
+		return removed, removeRuntimes(ctx, cluster)
+	}
 	return removed, nil
 }
 

@@ -17,6 +17,8 @@ type Attachment struct {
 	Object Object
 	// Once says that it is never changed after it is made.
 	Once bool
+	// Kept says that it has no owner, and so outlives the job. One that exists is used as it is.
+	Kept bool
 	// Generate, if set, fills in what is random just before it is made.
 	Generate func() error
 	// Optional says that the pods can run without it.

@@ -29,9 +29,12 @@ func (p *planner) cleanUp() {
 		p.DeleteJob = true
 		return
 	}
-	kept := map[string]bool{}
+	kept, clean := map[string]bool{}, p.job.Policy.Clean
+	if after := p.job.Policy.CleanAfter; after != nil && p.due(p.Status.CompletionTime.Add(*after)) {
+		clean = kubeflowv1.CleanAll
+	}
 	for _, pod := range p.facts.Pods {
-		switch clean := p.job.Policy.Clean; {
+		switch {
 		case pod.DeletionTimestamp != nil:
 		case clean == kubeflowv1.CleanAll, clean == kubeflowv1.CleanRunning && !Ended(pod):
 			p.deletePods(pod)

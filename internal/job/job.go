@@ -27,6 +27,8 @@ type Job struct {
 	Lead Replica
 	// Goals must all be met for the job to succeed.
 	Goals []Goal
+	// AnyGoal says that one of them is enough.
+	AnyGoal bool
 	// Elastic says that the framework copes with a changing number of replicas.
 	Elastic bool
 	// Env tells a replica how to find the others.

@@ -11,7 +11,10 @@ import (
 // judge ends the job if its pods or its limits say so, and otherwise replaces
 // what has failed. Every ending and every retry is decided here.
 func (p *planner) judge() {
-	doneAt, done := p.goalsMet()
+	doneAt, done := p.goalsMet(p.job.Goals...)
+	for i := 0; p.job.AnyGoal && !done && i < len(p.job.Goals); i++ {
+		doneAt, done = p.goalsMet(p.job.Goals[i])
+	}
 	if culprit := p.culprit(); culprit != nil && (!done || !culprit.endedAt().After(doneAt)) {
 		p.fail(Failure(culprit.pod))
 		return
@@ -39,9 +42,9 @@ func (p *planner) overdue() bool {
 	return deadline != nil && p.Status.StartTime != nil && !is(&p.Status, kubeflowv1.JobSuspended) && p.due(p.Status.StartTime.Add(*deadline))
 }
 
-// goalsMet reports whether the job has succeeded, and when its work was done.
-func (p *planner) goalsMet() (doneAt time.Time, done bool) {
-	for _, goal := range p.job.Goals {
+// goalsMet reports whether all the goals are met, and when that work was done.
+func (p *planner) goalsMet(goals ...Goal) (doneAt time.Time, done bool) {
+	for _, goal := range goals {
 		wanted, met := 0, 0
 		for _, m := range p.members {
 			if m.Type != goal.Type || goal.Quorum == First && m.Index > 0 {
@@ -59,7 +62,7 @@ func (p *planner) goalsMet() (doneAt time.Time, done bool) {
 			return time.Time{}, false
 		}
 	}
-	return doneAt, len(p.job.Goals) > 0
+	return doneAt, len(goals) > 0
 }
 
 // culprit returns the replica whose failure is the job's: of several, the first

@@ -34,7 +34,9 @@ type Policy struct {
 	// Clean is empty when the author chose no policy.
 	Clean         kubeflowv1.CleanPodPolicy
 	TTL, Deadline *time.Duration
-	BackoffLimit  *int32
+	// CleanAfter, if set, is how long after the end all pods are deleted, whatever Clean says.
+	CleanAfter   *time.Duration
+	BackoffLimit *int32
 
 	RetryCodes       ExitCodes
 	SidecarGrace     time.Duration

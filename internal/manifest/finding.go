@@ -78,13 +78,15 @@ func (f *File) add(finding Finding) {
 func (f *File) Report(object *Object, id string, severity Severity, errs ...*field.Error) {
 	for _, err := range errs {
 		cause, fix := describe(err)
-		f.add(Finding{ID: id, Severity: severity, Line: object.lineOf(err.Field), Message: strings.TrimSpace(err.Field + " " + cause), Fix: fix})
+		holder, at, words := object.place(err.Field)
+		f.add(Finding{ID: id, Severity: severity, Line: holder.lineOf(at), Message: strings.TrimSpace(words + " " + cause), Fix: fix})
 	}
 }
 
 // Note adds a warning about something that was done to a field, and needs no fix.
 func (f *File) Note(object *Object, id string, path *field.Path, message string) {
-	f.add(Finding{ID: id, Severity: Warning, Line: object.lineOf(path.String()), Message: path.String() + " " + message})
+	holder, at, words := object.place(path.String())
+	f.add(Finding{ID: id, Severity: Warning, Line: holder.lineOf(at), Message: words + " " + message})
 }
 
 func describe(err *field.Error) (cause, fix string) {

@@ -21,8 +21,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
+	"github.com/trainyard-ml/trainyard/internal/trainer"
 )
 
 const (
@@ -53,6 +55,9 @@ type Object struct {
 
 	kind  string
 	lines map[string]int
+	// runtime is a TrainJob's, if that is at hand. One from a server has no lines.
+	runtime *Object
+	layout  *trainer.Layout
 }
 
 // companions are the kinds that may stand beside a job.
@@ -66,7 +71,7 @@ var companions = []schema.GroupVersionKind{
 
 var types = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, trainerv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	scheme.AddKnownTypes(kubeflowv1.MPIOperatorVersion, &kubeflowv1.MPIJob{})
 	return scheme
@@ -158,7 +163,7 @@ func (f *File) kindOf(node *yaml.Node, fields map[string]*yaml.Node, implied *sc
 	version = cmp.Or(version, &yaml.Node{Line: kind.Line})
 	gvk := schema.FromAPIVersionAndKind(version.Value, kind.Value)
 	var names []string
-	for _, known := range slices.Concat(framework.JobKinds(), companions) {
+	for _, known := range slices.Concat(framework.JobKinds(), framework.RuntimeKinds, companions) {
 		if gvk == known || framework.KindOf(gvk) != nil || strings.HasSuffix(gvk.Kind, "List") {
 			return gvk, true
 		}
@@ -193,7 +198,9 @@ func (f *File) readObject(node *yaml.Node, gvk schema.GroupVersionKind, metadata
 func (o *Object) IsJob() bool { return framework.IsJob(o.Unstructured) }
 
 // Namespaced reports whether the object lives in a namespace.
-func (o *Object) Namespaced() bool { return o.kind != "Namespace" && o.kind != "PersistentVolume" }
+func (o *Object) Namespaced() bool {
+	return !slices.Contains([]string{"Namespace", "PersistentVolume", trainerv1.ClusterTrainingRuntimeKind}, o.kind)
+}
 
 // Jobs returns the objects that run.
 func (f *File) Jobs() []*Object {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 )
@@ -88,6 +89,8 @@ func (w *walker) structure(node *yaml.Node, typ reflect.Type, path string) any {
 			w.file.refuse("unknown-field", e.key.Line, fmt.Sprintf("%s has no field %q", w.name(path), name), w.guess(name, typ))
 		} else if slices.Contains(serverFields, child) {
 			continue
+		} else if isNull(e.value) && typ == reflect.TypeFor[trainerv1.MLPolicy]() && fieldType.Elem().Kind() == reflect.Struct {
+			w.file.refuse("wrong-type", e.key.Line, child+" has no value, so a server would drop it", "write "+name+": {}")
 		} else if value := w.value(e.value, fieldType, child); value != nil {
 			result[name] = value
 		}
@@ -136,7 +139,7 @@ func findBelow(typ reflect.Type, name string) string {
 				for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, child.typ.Kind()) {
 					child.typ = child.typ.Elem()
 				}
-				if child.typ.Kind() != reflect.Struct || step == "status" {
+				if child.typ.Kind() != reflect.Struct || slices.Contains([]string{"status", "managedFields", "ownerReferences"}, step) {
 					continue
 				}
 				if fieldsOf(child.typ)[name] != nil {

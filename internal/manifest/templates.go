@@ -17,9 +17,10 @@ import (
 func (o *Object) Templates() ([]fit.Group, error) {
 	if o.Framework != nil {
 		var templates []fit.Group
-		for _, role := range o.Framework.Convert(o.Unstructured).Roles {
+		j, _ := o.convert(o.Unstructured)
+		for _, role := range j.Roles {
 			if role.Replicas > 0 {
-				templates = append(templates, fit.Group{Path: o.Framework.RolePath(role.Type).Child("template", "spec"), Replicas: role.Replicas, Spec: &role.Template.Spec})
+				templates = append(templates, fit.Group{Path: o.templatePath(&role).Child("spec"), Replicas: role.Replicas, Spec: &role.Template.Spec})
 			}
 		}
 		return templates, nil
@@ -37,6 +38,9 @@ func (o *Object) Templates() ([]fit.Group, error) {
 
 // Store writes a changed template back.
 func (o *Object) Store(template fit.Group) error {
+	if o.layout != nil {
+		return o.storeInTrainJob(template)
+	}
 	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(template.Spec)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metavalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -34,6 +35,7 @@ import (
 // server would refuse later, perhaps only when it makes a pod, is refused now.
 func (f *File) validate() {
 	capabilities.Initialize(capabilities.Capabilities{AllowPrivileged: true})
+	f.linkRuntimes()
 	seen := map[string]*Object{}
 	for _, object := range f.Objects {
 		if object.GetName() == "" && object.GetGenerateName() != "" {
@@ -52,9 +54,25 @@ func (f *File) validate() {
 				fmt.Sprintf("the %s on line %d has that name too; rename one", first.kind, first.lineOf(""))))
 		}
 		seen[identity] = object
-		// Kubernetes may say in several ways that one field is wrong.
-		f.Report(object, "invalid", Error, slices.CompactFunc(f.problems(object), func(a, b *field.Error) bool { return a.Field == b.Field })...)
+		f.reportProblems(object)
 	}
+}
+
+func (f *File) reportProblems(object *Object) {
+	// Kubernetes may say in several ways that one field is wrong.
+	f.Report(object, "invalid", Error, slices.CompactFunc(f.problems(object), func(a, b *field.Error) bool { return a.Field == b.Field })...)
+}
+
+func (f *File) jobProblems(object *Object, placed *unstructured.Unstructured) field.ErrorList {
+	j, layout := object.convert(placed)
+	f.Report(object, "no-effect", Warning, j.Warnings...)
+	switch {
+	case len(j.Errors) > 0:
+		return j.Errors
+	case layout != nil:
+		return append(podProblems(object, j), claimProblems(layout)...)
+	}
+	return podProblems(object, j)
 }
 
 func (f *File) problems(object *Object) field.ErrorList {
@@ -67,12 +85,10 @@ func (f *File) problems(object *Object) field.ErrorList {
 		return errs
 	}
 	if object.Framework != nil {
-		j := object.Framework.Convert(placed)
-		f.Report(object, "no-effect", Warning, j.Warnings...)
-		if len(j.Errors) > 0 {
-			return j.Errors
-		}
-		return podProblems(object, j)
+		return f.jobProblems(object, placed)
+	}
+	if object.isRuntime() {
+		return f.runtimeProblems(object)
 	}
 	typed, err := types.New(object.GroupVersionKind())
 	if err == nil {
@@ -126,7 +142,7 @@ func podProblems(object *Object, j *job.Job) field.ErrorList {
 		}
 		// Admission names the account before the pod is validated, which a projected token depends on.
 		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
-		path := object.Framework.RolePath(role.Type).Child("template")
+		path := object.templatePath(&role)
 		for _, err := range asServer(pod, func(pod *core.Pod) field.ErrorList {
 			return corevalidation.ValidatePodCreate(pod, podapi.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil))
 		}) {

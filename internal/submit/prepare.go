@@ -49,21 +49,45 @@ func Fit(file *manifest.File, machine *fit.Machine, drop bool) error {
 			file.Report(object, "does-not-fit", manifest.Error, field.Forbidden(field.NewPath("spec"), err.Error()))
 		}
 		for _, misfit := range misfits {
-			if drop {
+			switch {
+			case !object.CanChange(misfit.Path):
+				reportUnchangeable(file, object, misfit)
+			case drop:
 				file.Note(object, "dropped", misfit.Path, misfit.Cause+"; --fit dropped it")
-			} else {
+			default:
 				file.Report(object, "does-not-fit", manifest.Error, field.Forbidden(misfit.Path, misfit.Cause+"; add --fit to run without it, or --context to run on a cluster"))
 			}
 		}
-		for _, group := range groups {
-			if drop && len(misfits) > 0 {
-				if err := object.Store(group); err != nil {
-					return err
-				}
+		if drop && len(misfits) > 0 && !file.Refused() {
+			if err := storeFitted(file, object, groups, machine); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+func storeFitted(file *manifest.File, object *manifest.Object, groups []fit.Group, machine *fit.Machine) error {
+	for _, group := range groups {
+		if err := object.Store(group); err != nil {
+			return err
+		}
+	}
+	// What a TrainJob no longer overrides may be in its runtime too.
+	groups, err := object.Templates()
+	if err != nil {
+		return err
+	}
+	misfits, err := fit.Adjust(groups, machine)
+	for _, misfit := range misfits {
+		reportUnchangeable(file, object, misfit)
+	}
+	return err
+}
+
+func reportUnchangeable(file *manifest.File, object *manifest.Object, misfit fit.Misfit) {
+	file.Report(object, "does-not-fit", manifest.Error, field.Forbidden(misfit.Path,
+		misfit.Cause+"; put the runtime in the file, where --fit can change it, or add --context to run on a cluster"))
 }
 
 // CheckRuntime reports what the file's pods ask for that a local runtime does not do.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -22,7 +23,7 @@ const pollInterval = 100 * time.Millisecond
 // SetSuspended suspends or resumes the job.
 func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend bool) error {
 	spec := `{"runPolicy":{"suspend":%t}}`
-	if w.isPlain() {
+	if w.isPlain() || w.GroupVersionKind() == framework.TrainJob.GroupVersionKind {
 		spec = `{"suspend":%t}`
 	}
 	// The UID cannot change, so a namesake refuses this patch.

@@ -137,7 +137,7 @@ func (s *Summary) readKubeflow(j *job.Job, now time.Time) {
 	case is(kubeflowv1.JobRunning) != nil:
 		s.State = Running
 	case len(j.Status.Conditions) == 0 && now.Sub(s.CreatedAt.Time) > unattendedAfter:
-		s.set(Starting, "NoController", "no controller has taken the job up; check that Trainyard is installed, and that runPolicy.managedBy names no other")
+		s.set(Starting, "NoController", "no controller has taken the job up; check that Trainyard is installed, and that managedBy names no other")
 	default:
 		s.State = Starting
 	}

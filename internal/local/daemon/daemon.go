@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -109,6 +110,8 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := install.Definitions(ctx, api); err != nil {
 		return err
 	}
+	runtimes := make(chan error, 1)
+	go func() { runtimes <- install.Runtimes(ctx, api) }()
 	if err := warmCaches(ctx, clientset); err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		current, err := nodeVersion(ctx, clientset)
 		return current != "" && current != previous, err
 	})
-	if err != nil {
+	if err := cmp.Or(err, <-runtimes); err != nil {
 		return err
 	}
 	return h.Announce(true)
