@@ -108,7 +108,7 @@ func TestFilesFollowRightsInANamespace(t *testing.T) {
 	f.allowed(func() error { return putCode(t, editor, own) })
 	check(t, errors.Join(failureOf(editor.Register(ctx, mine)), failureOf(editor.Register(ctx, plain)), putCode(t, f.files, "second")))
 	f.denied(fetchCode(t, editor, "second"), `user "editor"`, "namespace second", "get pods/log")
-	f.denied(putCode(t, editor, "second"), "create pytorchjobs.kubeflow.org, or create tfjobs.kubeflow.org, or create jobs.batch")
+	f.denied(putCode(t, editor, "second"), "create trainjobs.trainer.kubeflow.org, or create jobs.batch")
 	f.denied(failureOf(editor.Jobs(ctx, "second", "")))
 	f.denied(editor.CommitOutputs(ctx, mine.Job, store.Outputs{Replica: "worker-0"}), "only the pod")
 
