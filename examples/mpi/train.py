@@ -30,7 +30,9 @@ def main() -> None:
     accuracy = np.mean((inputs @ weights > 0) == labels)
     digest = hashlib.sha256(weights.tobytes()).hexdigest()[:12]
     # mpirun mixes the lines of ranks that print at once.
-    reports = world.gather(f"rank={world.rank} accuracy={accuracy:.4f} samples={len(own_labels)} weights={digest}")
+    reports = world.gather(
+        f"rank={world.rank} accuracy={accuracy:.4f} samples={len(own_labels)} weights={digest}"
+    )
     if reports:
         print("\n".join(reports))
         if folder := os.environ.get("TRAINYARD_OUTPUT_DIR"):

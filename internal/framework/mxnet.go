@@ -40,6 +40,13 @@ func convertMXNet(k *Kind, j *job.Job, raw any) {
 	for i := range j.Roles {
 		j.Roles[i].NeedsLead = j.Lead.Type == kubeflowv1.ReplicaScheduler
 	}
+	if j.Policy.WaitForAll && j.Lead.Type == kubeflowv1.ReplicaScheduler && j.Role(kubeflowv1.ReplicaWorker) != nil {
+		// The scheduler would wait for ever for workers that ask for no distributed store.
+		j.Goals = nil
+		for i, role := range j.Roles {
+			j.Roles[i].Serves = role.Type == kubeflowv1.ReplicaScheduler || role.Type == kubeflowv1.ReplicaServer
+		}
+	}
 	awaitWorkers(j)
 	k.checkGoals(j)
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return mxnetEnv(j, self, locate) }
@@ -89,7 +96,12 @@ func mxnetEnv(j *job.Job, self job.Replica, locate job.Locator) (job.Env, error)
 	env.Share("DMLC_NUM_SERVER", len(config.Cluster["server"]))
 	env.Share("DMLC_NUM_WORKER", len(config.Cluster["worker"]))
 	env.Share("DMLC_ROLE", config.Task.Type)
-	env.Share("DMLC_USE_KUBERNETES", 1)
+	if scheduler.Host == job.LoopbackHost {
+		// Otherwise ps-lite needs another interface, and listens there for pickles to load.
+		env.Share("DMLC_NODE_HOST", job.LoopbackHost)
+	} else {
+		env.Share("DMLC_USE_KUBERNETES", 1)
+	}
 	if self.Type == kubeflowv1.ReplicaWorker {
 		env.Share("DMLC_WORKER_ID", self.Index)
 	}

@@ -1,6 +1,10 @@
 package framework
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -35,6 +39,26 @@ func convertPaddle(k *Kind, j *job.Job, raw any) {
 	awaitWorkers(j)
 	k.checkGoals(j)
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return paddleEnv(j, self, locate) }
+	j.Adjust = append(j.Adjust, func(self job.Replica, pod *corev1.Pod, network job.Network) error {
+		if !network.UsesServices() {
+			keepLaunchersApart(j, self, job.ContainerNamed(&pod.Spec, k.Container))
+		}
+		return nil
+	})
+}
+
+// keepLaunchersApart is for one machine. There every launcher takes itself for the
+// master, so the ranks would be drawn by lot, and all would write and print one log file.
+func keepLaunchersApart(j *job.Job, self job.Replica, container *corev1.Container) {
+	command := strings.Join(slices.Concat(container.Command, container.Args), " ")
+	// The launcher's variables overrule its flags.
+	offer := func(name, flag, value string) {
+		if !strings.Contains(command, flag) && !slices.ContainsFunc(container.Env, func(given corev1.EnvVar) bool { return given.Name == name }) {
+			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+		}
+	}
+	offer("PADDLE_RANK", "--rank", strconv.Itoa(slices.Index(j.Replicas(), self)))
+	offer("PADDLE_LOG_DIR", "--log_dir", "log/"+j.PodName(self))
 }
 
 func paddleEnv(j *job.Job, self job.Replica, locate job.Locator) (job.Env, error) {

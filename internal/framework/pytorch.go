@@ -48,7 +48,9 @@ func convertPyTorch(k *Kind, j *job.Job, raw any) {
 		quorum = job.Any
 	}
 	j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: quorum}}
-	awaitWorkers(j)
+	if awaitWorkers(j); quorum == job.Any && j.Policy.WaitForAll {
+		j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: job.Settled}}
+	}
 	if j.Elastic && len(j.Errors) == 0 {
 		autoscale(j, spec.ElasticPolicy)
 	}
@@ -109,7 +111,7 @@ func pytorchEnv(j *job.Job, spec *kubeflowv1.PyTorchJobSpec, self job.Replica, l
 		env.Share("PET_NNODES", j.Size())
 		return env, nil
 	}
-	err := shareElastic(&env, j, spec.ElasticPolicy, locate)
+	err := shareElastic(&env, j, self, spec.ElasticPolicy, locate)
 	return env, err
 }
 
@@ -125,8 +127,8 @@ func ShareRendezvous(env *job.Env, host, port, rank string, worldSize int) {
 	env.Share("PET_NODE_RANK", rank)
 }
 
-func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) error {
-	address, err := rendezvous(j, elastic, locate)
+func shareElastic(env *job.Env, j *job.Job, self job.Replica, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) error {
+	address, host, err := rendezvous(j, elastic, locate)
 	if err != nil {
 		return err
 	}
@@ -144,6 +146,9 @@ func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, l
 	for _, setting := range elastic.RDZVConf {
 		settings = append(settings, setting.Key+"="+setting.Value)
 	}
+	if address.Host == job.LoopbackHost && host != (job.Replica{}) && ptr.Deref(elastic.RDZVBackend, "c10d") == "c10d" {
+		settings = append(settings, singleOutHost(env, elastic, slices.Index(j.Replicas(), self), self == host)...)
+	}
 	if len(settings) > 0 {
 		env.Share("PET_RDZV_CONF", strings.Join(settings, ","))
 	}
@@ -153,9 +158,24 @@ func shareElastic(env *job.Env, j *job.Job, elastic *kubeflowv1.ElasticPolicy, l
 	return nil
 }
 
+// singleOutHost is for one machine, where every torchrun finds that the rendezvous has its own
+// address. Any might then serve it, or have rank 0, and take those along when it is scaled away.
+func singleOutHost(env *job.Env, elastic *kubeflowv1.ElasticPolicy, position int, isHost bool) (settings []string) {
+	// These name the workers. Ranks are dealt in their order, and only rank 0's is connected to.
+	if isHost {
+		env.Share("PET_LOCAL_ADDR", job.LoopbackHost)
+	} else {
+		env.Share("PET_LOCAL_ADDR", fmt.Sprintf("127.1.%d.%d", position/250, position%250+1))
+	}
+	if ptr.Deref(elastic.Standalone, false) || slices.ContainsFunc(elastic.RDZVConf, func(setting kubeflowv1.RDZVConf) bool { return setting.Key == "is_host" }) {
+		return nil
+	}
+	return []string{"is_host=" + strconv.FormatBool(isHost)}
+}
+
 // rendezvous keeps the author's host, unless that is one of the job's own pods
-// and the job runs on one machine, where pods have no names.
-func rendezvous(j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) (job.Address, error) {
+// and the job runs on one machine, where pods have no names. It also returns that pod.
+func rendezvous(j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locator) (job.Address, job.Replica, error) {
 	given := job.Address{Host: ptr.Deref(elastic.RDZVHost, ""), Port: ptr.Deref(elastic.RDZVPort, j.Role(kubeflowv1.ReplicaWorker).Port)}
 	name, _, _ := strings.Cut(given.Host, ".")
 	host, replicas := job.Replica{Type: kubeflowv1.ReplicaWorker}, j.Replicas()
@@ -164,13 +184,13 @@ func rendezvous(j *job.Job, elastic *kubeflowv1.ElasticPolicy, locate job.Locato
 	if i := slices.IndexFunc(replicas, func(replica job.Replica) bool { return j.PodName(replica) == name }); i >= 0 {
 		host = replicas[i]
 	} else if given.Host != "" && !selfHosted {
-		return given, nil
+		return given, job.Replica{}, nil
 	}
 	located, err := locate(host, given.Port)
 	if given.Host != "" && located.Host != job.LoopbackHost {
-		return given, err
+		return given, host, err
 	}
-	return located, err
+	return located, host, err
 }
 
 func elasticBounds(j *job.Job, elastic *kubeflowv1.ElasticPolicy) (least, most int32) {

@@ -103,6 +103,8 @@ const (
 	All Quorum = iota
 	First
 	Any
+	// Settled is Any, once none is running. One that has not started is not waited for.
+	Settled
 )
 
 // Goal is a condition for success.

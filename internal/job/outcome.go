@@ -50,7 +50,9 @@ func (p *planner) goalsMet(goals ...Goal) (doneAt time.Time, done bool) {
 			if m.Type != goal.Type || goal.Quorum == First && m.Index > 0 {
 				continue
 			}
-			wanted++
+			if goal.Quorum != Settled || m.phase == running || m.phase == succeeded {
+				wanted++
+			}
 			if m.phase == succeeded {
 				met++
 				if m.endedAt().After(doneAt) {

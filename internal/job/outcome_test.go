@@ -66,6 +66,11 @@ func TestAnElasticJobDoesNotWaitForALateWorker(t *testing.T) {
 	s.set(int64(4), "spec", "pytorchReplicaSpecs", "Worker", "replicas").wait(time.Hour).expectPods("worker-0", "worker-1")
 }
 
+func TestWaitingForAllOfAnElasticJobMeansThoseThatRun(t *testing.T) {
+	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 3, POD}}", `trainyard.dev/wait-for-all: "true"`).settle()
+	s.run("worker-0", "worker-1").exit("worker-1", 0).expect(isRunning).exit("worker-0", 0).expect(isSucceeded)
+}
+
 func TestRestartPolicies(t *testing.T) {
 	for _, test := range []struct {
 		restart, codes string

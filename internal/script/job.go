@@ -78,6 +78,10 @@ type role struct {
 var layouts = map[python.Framework]func(Job) layout{
 	python.MPI:        mpiLayout,
 	python.TensorFlow: tensorFlowLayout,
+	python.JAX:        jaxLayout,
+	python.XGBoost:    xgboostLayout,
+	python.Paddle:     paddleLayout,
+	python.MXNet:      mxnetLayout,
 }
 
 func (j *Job) layout() layout {

@@ -57,11 +57,73 @@ func TestShapes(t *testing.T) {
 		"Lightning":      {Job{Framework: python.Lightning, Workers: 2, GPUs: two}, "PyTorchJob", 2, 2},
 		"TensorFlow":     {Job{Framework: python.TensorFlow, Workers: 3, GPUs: two}, "TFJob", 3, 1},
 		"a launcher":     {Job{Framework: python.PyTorch, Workers: 2, GPUs: two, IsCommand: true}, "PyTorchJob", 2, 1},
+		"JAX":            {Job{Framework: python.JAX, Workers: 3, GPUs: two}, "JAXJob", 3, 1},
+		"XGBoost":        {Job{Framework: python.XGBoost, Workers: 3}, "XGBoostJob", 3, 1},
+		"Paddle":         {Job{Framework: python.Paddle, Workers: 3, GPUs: two}, "PaddleJob", 3, 2},
+		"MXNet":          {Job{Framework: python.MXNet, Workers: 3}, "MXJob", 5, 1},
+		"MXNet alone":    {Job{Framework: python.MXNet, Workers: 1}, "MXJob", 1, 1},
+		"MXNet, a store": {Job{Framework: python.MXNet, Workers: 1, Agent: agent.Spec{Command: []string{"python3", "--kv=dist_device_sync"}}}, "MXJob", 3, 1},
+		"elastic":        {Job{Framework: python.PyTorch, MinWorkers: 2, Workers: 4, GPUs: two}, "PyTorchJob", 4, 1},
 		"no framework":   {Job{Framework: python.None, Workers: 2, GPUs: two}, "PyTorchJob", 2, 1},
 	} {
 		neutral, spec := started(t, test.job, Cluster{})
 		if neutral.Kind != test.kind || neutral.Size() != test.pods || spec.Processes != test.processes {
 			t.Errorf("%s: a %s of %d pods with %d processes each", name, neutral.Kind, neutral.Size(), spec.Processes)
+		}
+	}
+}
+
+func TestOnlyMXNetsWorkersHaveGPUsAndDecideSuccess(t *testing.T) {
+	neutral, _ := started(t, Job{Framework: python.MXNet, Workers: 2, GPUs: GPUs{Count: 1}}, Cluster{})
+	for _, role := range neutral.Roles {
+		isWorker := role.Type == "Worker"
+		isGoal := slices.ContainsFunc(neutral.Goals, func(goal job.Goal) bool { return goal.Type == role.Type })
+		if hasGPU := len(role.Template.Spec.Containers[0].Resources.Limits) > 0; hasGPU != isWorker || isGoal != isWorker || role.Serves == isWorker {
+			t.Errorf("%s: GPU %v, goal %v, serves %v", role.Type, hasGPU, isGoal, role.Serves)
+		}
+	}
+}
+
+func TestAnElasticScriptRunsUnderTorchrun(t *testing.T) {
+	neutral, spec := started(t, Job{Framework: python.PyTorch, MinWorkers: 2, Workers: 4, Retries: 7, GPUs: GPUs{Count: 2}}, Cluster{})
+	if got := strings.Join(spec.Command, " "); got != "python3 -m torch.distributed.run train.py" || !spec.Elastic || !neutral.Elastic || neutral.Policy.RestartGroup {
+		t.Errorf("got %+v under %+v", spec, neutral.Policy)
+	}
+	pod, err := neutral.NewPod(neutral.Lead, 0, job.ClusterDNS{})
+	for name, value := range map[string]string{"PET_NNODES": "2:4", "PET_NPROC_PER_NODE": "2", "PET_MAX_RESTARTS": "7"} {
+		if err != nil || !slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: value}) {
+			t.Errorf("no %s=%s: %v", name, value, err)
+		}
+	}
+}
+
+func TestRangesOfWorkers(t *testing.T) {
+	for text, want := range map[string][2]int{"3": {0, 3}, "2:4": {2, 4}, "1:1": {1, 1}} {
+		if least, most, err := ParseWorkers(text); err != nil || [2]int{least, most} != want {
+			t.Errorf("%s gives %d, %d, %v", text, least, most, err)
+		}
+	}
+	for _, text := range []string{"", ":", "2:", ":4", "0:4", "4:2", "-1:2", "2-4", "1:2:3", "1:99999999999999999999"} {
+		if _, _, err := ParseWorkers(text); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+	for _, test := range []struct {
+		framework python.Framework
+		command   []string
+		want      string
+	}{
+		{python.PyTorch, nil, ""},
+		{python.None, []string{"sh", "-c", "cd src && torchrun x.py"}, ""},
+		{python.PyTorch, []string{"python3", "-m", "torch.distributed.run", "x.py"}, ""},
+		{python.PyTorch, []string{"python3", "no_torchrun.py"}, "needs torchrun"},
+		{python.None, nil, "--framework pytorch"},
+		{python.Lightning, nil, "a lightning job cannot"},
+		{python.TensorFlow, nil, "such as --workers 4"},
+	} {
+		j := Job{Framework: test.framework, MinWorkers: 2, Workers: 4, IsCommand: test.command != nil, Agent: agent.Spec{Command: test.command}}
+		if err := j.CheckWorkers(); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%+v: got %v", test, err)
 		}
 	}
 }

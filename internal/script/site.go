@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -32,24 +33,13 @@ type Cluster struct{ settings.Settings }
 
 func (c Cluster) equip(p *pod) {
 	p.agent.Dir, p.agent.Server, p.agent.TokenFile = podDir, c.ServerURL, tokenDir+"/token"
-	p.main.Command = []string{toolDir + "/agent"}
+	p.main.Command = []string{job.AgentPath}
 	p.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	p.mount("trainyard", podDir, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	p.mount("trainyard-agent", toolDir, true, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	p.mount("trainyard-token", tokenDir, true, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
 		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: settings.TokenAudience, Path: "token"}},
 	}}})
-	p.InitContainers = []corev1.Container{{
-		Name: "trainyard", Image: c.AgentImage, Command: []string{"/trainyard-agent", "copy", "/tools/agent"},
-		VolumeMounts: []corev1.VolumeMount{{Name: "trainyard-agent", MountPath: "/tools"}},
-		// A quota wants them of every container, and an init container's add nothing to the pod's.
-		Resources: *p.main.Resources.DeepCopy(),
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}}
+	job.AddAgent(&p.PodSpec, &p.main, c.AgentImage)
 }
 
 // Machine is local mode. Its paths are the host's.
@@ -79,7 +69,7 @@ func (m Machine) equip(p *pod) {
 	}
 	p.main.VolumeMounts = append(p.main.VolumeMounts, corev1.VolumeMount{Name: "trainyard", MountPath: podDir, SubPathExpr: jobFolder})
 	p.Volumes = append(p.Volumes, corev1.Volume{Name: "trainyard", VolumeSource: hostPath(m.Work, corev1.HostPathDirectoryOrCreate)})
-	p.main.Command[0] = toolDir + "/agent"
+	p.main.Command[0] = job.AgentPath
 	p.mount("trainyard-agent", p.main.Command[0], true, hostPath(m.Executable, corev1.HostPathFile))
 	if m.Archive != "" {
 		p.agent.Archive = toolDir + "/code.tar"

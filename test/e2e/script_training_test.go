@@ -81,9 +81,14 @@ func startOneProcessPerGPU(s *session) {
 // wantAllReduced checks the output of all_reduce.py from two workers.
 func (s *session) wantAllReduced(logs string, processes int) {
 	s.Helper()
-	world := 2 * processes
+	s.wantAllReducedBy(logs, processes, "master-0", "worker-0")
+}
+
+func (s *session) wantAllReducedBy(logs string, processes int, replicas ...string) {
+	s.Helper()
+	world := len(replicas) * processes
 	for rank := range world {
-		replica := []string{"master-0", "worker-0"}[rank/processes]
+		replica := replicas[rank/processes]
 		s.wantIn(logs, fmt.Sprintf("[%s] local=%d rank=%d world=%d sum=%d\n", replica, rank%processes, rank, world, world*(world+1)/2))
 	}
 }

@@ -41,11 +41,34 @@ var scripts = []scenario{
 	{"script-again", as(certificateUser, repeatAfterEdit)},
 }
 
+// resizing changes the number of workers of jobs that train.
+var resizing = []scenario{
+	{"elastic", loseAndGainElasticWorker},
+	{"script-elastic", as(certificateUser, resizeElasticScript)},
+	{"script-elastic-torchrun", as(pluginUser, outliveRendezvousHost)},
+	{"dynamic-workers", removeAndAddDynamicWorkers},
+}
+
+// otherFrameworks need environments of hack/install.
+var otherFrameworks = []scenario{
+	{"xgboost", using("frameworks", trainXGBoost)},
+	{"jax", using("frameworks", trainJAX)},
+	{"paddle", using("frameworks", trainPaddle)},
+	{"mxnet", using("mxnet", trainMXNet)},
+	{"script-xgboost", as(certificateUser, using("frameworks", meetThroughTracker))},
+	{"script-jax", as(pluginUser, using("frameworks", initializeJAXWithoutArguments))},
+	{"script-paddle", as(certificateUser, using("frameworks", startPaddleWithoutLauncher))},
+	{"script-mxnet", as(pluginUser, using("mxnet", trainMXNetScript))},
+}
+
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
 	local.play(t, mpi...)
+	local.play(t, resizing...)
+	local.play(t, otherFrameworks...)
+	local.play(t, scenario{"side-by-side", trainSideBySide})
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},
@@ -66,6 +89,7 @@ func TestOrdinaryUser(t *testing.T) {
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
+		scenario{"script-mxnet", using("mxnet", trainMXNetScript)},
 		scenario{"mount-path", explainMountPathWithoutNamespace},
 	)
 }
@@ -77,7 +101,7 @@ func TestPodman(t *testing.T) {
 
 func TestCluster(t *testing.T) {
 	cluster := findCluster(t)
-	// These need the test cluster's users, registry or network, or must find it new.
+	// These need the test cluster's users, registry, network or Python environments, or must find it new.
 	playOnTestcluster := func(scenarios ...scenario) {
 		if cluster.testcluster != "" {
 			cluster.play(t, scenarios...)
@@ -92,6 +116,8 @@ func TestCluster(t *testing.T) {
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
 	cluster.play(t, mpi...)
+	cluster.play(t, resizing...)
+	playOnTestcluster(otherFrameworks...)
 	cluster.play(t,
 		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
 		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},
