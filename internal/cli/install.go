@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,13 +12,13 @@ import (
 
 func (a *app) installCommand() *cobra.Command {
 	var given install.Options
+	var asked installation
 	var dryRun bool
-	var timeout time.Duration
 	command := &cobra.Command{
 		Use:   "install --image REF",
 		Short: "Install or upgrade Trainyard on a cluster",
 		Long: "Install or upgrade the CRDs, the operator and its file store on a cluster, and wait until they work. Running jobs are not disturbed. " +
-			"A flag that is left out keeps its value from the last install.",
+			"Kinds that another controller runs are left to it, unless --take-over is given. A flag that is left out keeps its value from the last install.",
 		Example: "  make image PUSH=registry.example.com/trainyard:dev\n  trainyard install --context prod --image registry.example.com/trainyard:dev",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -29,8 +28,10 @@ func (a *app) installCommand() *cobra.Command {
 			if given.Replicas < 1 {
 				return usagef("--replicas must be at least 1; to stop the operator, use: trainyard uninstall")
 			}
-			ctx, cancel := context.WithTimeout(command.Context(), timeout)
-			defer cancel()
+			if asked.takeOver && dryRun {
+				return usagef("--dry-run does not look at the cluster; leave it out, as --take-over shows its plan and changes nothing until you agree")
+			}
+			ctx := command.Context()
 			var earlier install.Options
 			if !dryRun {
 				if err := a.connectCluster(ctx, "install"); err != nil {
@@ -46,7 +47,8 @@ func (a *app) installCommand() *cobra.Command {
 				return usagef("%v", err)
 			}
 			if !dryRun {
-				return a.install(ctx, options)
+				asked.Options = options
+				return a.install(ctx, asked)
 			}
 			objects, err := install.Objects(options)
 			if err != nil {
@@ -57,7 +59,9 @@ func (a *app) installCommand() *cobra.Command {
 	}
 	addInstallFlags(command.Flags(), &given)
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the YAML for these flags alone, and change nothing")
-	command.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait for the operator")
+	command.Flags().DurationVar(&asked.timeout, "timeout", 5*time.Minute, "how long to wait for the operator")
+	command.Flags().BoolVar(&asked.takeOver, "take-over", false, "replace the controllers that already run these kinds, and adopt their jobs")
+	command.Flags().BoolVarP(&asked.yes, "yes", "y", false, "do not ask before --take-over")
 	cobra.CheckErr(command.MarkFlagRequired("image"))
 	return command
 }
@@ -76,16 +80,4 @@ func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.DurationVar(&options.Retention.Duration, "retention", 0, "free the files of jobs that have been over for this long, such as 720h (default: never)")
 	flags.StringVar(&options.PackageIndex, "package-index", "", "the URL from which scripts get missing Python packages")
 	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for pytorch, tensorflow or none, each also with -gpu")
-}
-
-func (a *app) install(ctx context.Context, options install.Options) error {
-	a.sayf("Installing on %s.", a.target.Name)
-	if err := install.Install(ctx, a.target.Client, options, func(news string) { a.sayOnce("  " + news) }); err != nil {
-		return err
-	}
-	if err := install.TryStore(ctx, a.target.Files()); err != nil {
-		return err
-	}
-	a.sayf("Trainyard is running in namespace %s, with its files in %s.", deploy.Namespace, options.Store())
-	return nil
 }

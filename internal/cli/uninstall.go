@@ -21,8 +21,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 			if err := a.connectCluster(ctx, "uninstall"); err != nil {
 				return err
 			}
-			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every PyTorchJob and TFJob on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {
-				return errors.New("--purge deletes everybody's PyTorchJobs and TFJobs, and the volume claim with all stored code, logs and outputs; nothing was changed. Add --yes to go ahead")
+			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every job of the kinds that Trainyard runs on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {
+				return errors.New("--purge deletes everybody's jobs of the kinds that Trainyard runs, and the volume claim with all stored code, logs and outputs; nothing was changed. Add --yes to go ahead")
 			}
 			ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 			defer cancel()

@@ -50,7 +50,8 @@ func convertMPI(k *Kind, j *job.Job, raw any) {
 		switch replicaType, _ := k.ReplicaType(string(key)); {
 		case replica == nil:
 		case replicaType == kubeflowv1.ReplicaWorker && replica.Replicas == nil:
-			j.Refuse(field.Required(k.RolePath(key).Child("replicas"), "say how many workers there are; for none, remove Worker"))
+			replica.Replicas = new(int32(0))
+			j.Warn(k.RolePath(key).Child("replicas"), "is 0 unless it is set, so the job has no workers; say how many there are")
 		case replicaType == kubeflowv1.ReplicaLauncher && bySSH:
 			replica.RestartPolicy = cmp.Or(replica.RestartPolicy, kubeflowv1.RestartOnFailure)
 		}

@@ -3,6 +3,7 @@ package install
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,11 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 		}
 	}
 	flag("agent-image", o.Image)
+	var left []string
+	for _, kind := range o.Leave {
+		left = append(left, kind.Kind)
+	}
+	flag("leave-kinds", strings.Join(left, ","))
 	if o.S3.URL == "" {
 		flag("store", mountPath+"/store") // a volume's root is not ours alone: it has lost+found
 		operator.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mountPath}}

@@ -34,11 +34,13 @@ func Install(ctx context.Context, cluster client.Client, options Options, progre
 	if err != nil {
 		return err
 	}
-	if err := Definitions(ctx, cluster); err != nil {
+	if err := Definitions(ctx, cluster, options.Leave...); err != nil {
 		return err
 	}
-	if err := Runtimes(ctx, cluster); err != nil {
-		return err
+	if !slices.Contains(options.Leave, framework.TrainJob) {
+		if err := Runtimes(ctx, cluster); err != nil {
+			return err
+		}
 	}
 	if err := stopRollingUpdates(ctx, cluster, options); err != nil {
 		return err
@@ -81,13 +83,14 @@ func stopRollingUpdates(ctx context.Context, cluster client.Client, options Opti
 	return client.IgnoreNotFound(cluster.Patch(ctx, deployment, patch))
 }
 
-// Definitions applies the CRDs of jobs and waits until they are served. It changes
-// nothing if one of them belongs to another installation.
-func Definitions(ctx context.Context, cluster client.Client) error {
+// Definitions applies the CRDs of jobs, but for some kinds, and waits until they are served.
+// It changes nothing if one of them belongs to another installation.
+func Definitions(ctx context.Context, cluster client.Client, leave ...*framework.Kind) error {
 	crds, err := JobCRDs()
 	if err != nil {
 		return err
 	}
+	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return slices.Contains(leave, kindServedBy(crd.GetName())) })
 	var outdated []*unstructured.Unstructured
 	for _, crd := range crds {
 		existing, err := find(ctx, cluster, crd)
@@ -95,8 +98,7 @@ func Definitions(ctx context.Context, cluster client.Client) error {
 		case err != nil:
 			return err
 		case existing != nil && existing.Labels[managedByLabel] != manager:
-			return fmt.Errorf("the CRD %s belongs to another installation, probably Kubeflow's Training Operator, and two controllers would fight over its jobs; "+
-				"nothing was changed. Once that operator and its webhooks are removed, hand the CRD over with: kubectl label crd %[1]s --overwrite %s=%s",
+			return fmt.Errorf("the CRD %s belongs to another installation; if no other controller runs its jobs, hand it over with: kubectl label crd %[1]s --overwrite %s=%s",
 				crd.GetName(), managedByLabel, manager)
 		case existing == nil || existing.Annotations[digestAnnotation] != crd.GetAnnotations()[digestAnnotation]:
 			outdated = append(outdated, crd)
@@ -108,8 +110,9 @@ func Definitions(ctx context.Context, cluster client.Client) error {
 		}
 	}
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(slices.Concat(framework.JobKinds(), framework.RuntimeKinds), func(kind schema.GroupVersionKind) bool {
-			_, err := cluster.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		return !slices.ContainsFunc(crds, func(crd *unstructured.Unstructured) bool {
+			// An earlier CRD may have had another version, so the kind's own is asked for.
+			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(kindServedBy(crd.GetName()).Version))
 			return err != nil
 		}), nil
 	})

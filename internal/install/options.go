@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store/s3"
 )
@@ -53,6 +54,8 @@ type Options struct {
 
 	// SwitchStore consents to a store other than the earlier one, whose files stay behind.
 	SwitchStore bool `json:"-"`
+	// Leave holds the kinds that are another controller's. Each install finds them afresh.
+	Leave []*framework.Kind `json:"-"`
 }
 
 // Earlier returns the options of the last install, or none. They outlast an uninstall.

@@ -193,6 +193,7 @@ func (p *planner) fill() {
 	if p.UnderWay = true; p.awaitsGroup() {
 		return
 	}
+	p.replaceAdopted()
 	waiting := p.waitingRoles()
 	size, resized := fmt.Sprint(p.job.Size()), false
 	for _, m := range p.members {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
 
 // waitingRoles returns the roles whose pods may not be made yet.
@@ -17,6 +18,22 @@ func (p *planner) waitingRoles() map[kubeflowv1.ReplicaType]bool {
 		})
 	}
 	return waiting
+}
+
+// replaceAdopted deletes the servers that another controller made, once a pod of
+// ours has to be made that depends on them: it would not know how to reach them.
+func (p *planner) replaceAdopted() {
+	for _, role := range p.job.Roles {
+		if len(role.After) == 0 || !slices.ContainsFunc(p.members, func(m member) bool { return m.Type == role.Type && m.phase == missing }) {
+			continue
+		}
+		for i, m := range p.members {
+			if m.role.Serves && (m.phase == running || m.phase == pending) && m.pod.Annotations[trainyard.Replica] == "" {
+				p.deletePods(m.pod)
+				p.members[i].phase = leaving
+			}
+		}
+	}
 }
 
 func (m member) meets(dependency Dependency) bool {
