@@ -59,13 +59,13 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, delete]
-  # A job's host file, keys and autoscaler. Get tells whose an existing one is; none is listed.
+  # A job's host file, keys and autoscaler. None is listed, and no Secret is read.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, patch]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create]
+    verbs: [create]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, create, patch, delete]

@@ -34,13 +34,14 @@ func (r *jobReconciler) attach(ctx context.Context, owner client.Object, j *job.
 		}
 	}
 	key, digest := client.ObjectKeyFromObject(owner), digestOf(j.UID, wanted)
-	// A new pod would wait for ever for one that somebody has deleted.
-	if last, _ := r.attached.Load(key); last == digest && len(plan.CreatePods) == 0 {
+	// A pod that is starting would wait for ever for one that somebody has deleted.
+	starting := len(plan.CreatePods) > 0 || plan.UnderWay && len(plan.Running) == 0
+	if last, _ := r.attached.Load(key); last == digest && !starting {
 		return nil, nil
 	}
 	r.attached.Delete(key)
 	for _, attachment := range wanted {
-		met := obstacle("FailedCreate"+kindOf(attachment.Object), r.ensure(ctx, owner, attachment))
+		met := obstacle("FailedCreate"+kindOf(attachment.Object), r.ensure(ctx, owner, attachment, len(plan.Running) > 0))
 		if met != nil && !attachment.Optional {
 			return met, nil
 		}
@@ -68,15 +69,13 @@ func digestOf(owner types.UID, attachments []job.Attachment) [sha256.Size]byte {
 	return sha256.Sum256(data)
 }
 
-func (r *jobReconciler) ensure(ctx context.Context, owner client.Object, attachment job.Attachment) error {
+func (r *jobReconciler) ensure(ctx context.Context, owner client.Object, attachment job.Attachment, inUse bool) error {
 	object := attachment.Object
+	if attachment.Generate != nil {
+		return r.createUnseen(ctx, attachment, inUse)
+	}
 	existing, err := r.metadataOf(ctx, object)
 	if apierrors.IsNotFound(err) {
-		if attachment.Generate != nil {
-			if err := attachment.Generate(); err != nil {
-				return err
-			}
-		}
 		return r.createOne(ctx, owner, object)
 	} else if err != nil || attachment.Kept {
 		return err
@@ -90,6 +89,18 @@ func (r *jobReconciler) ensure(ctx context.Context, owner client.Object, attachm
 	return r.client.Patch(ctx, object, client.Merge)
 }
 
+// createUnseen makes a Secret unless there is one. The operator may read none, so it cannot tell whose that is.
+func (r *jobReconciler) createUnseen(ctx context.Context, attachment job.Attachment, inUse bool) error {
+	if err := attachment.Generate(); err != nil {
+		return err
+	}
+	err := r.client.Create(ctx, attachment.Object)
+	if inUse && apierrors.IsForbidden(err) { // a full quota speaks before the name is looked at
+		return nil
+	}
+	return client.IgnoreAlreadyExists(err)
+}
+
 func (r *jobReconciler) detach(ctx context.Context, owner, object client.Object) error {
 	existing, err := r.metadataOf(ctx, object)
 	if err != nil || !metav1.IsControlledBy(existing, owner) {
@@ -99,7 +110,6 @@ func (r *jobReconciler) detach(ctx context.Context, owner, object client.Object)
 	return r.deleteOne(ctx, owner, object)
 }
 
-// metadataOf asks for no more than metadata, so that no Secret's content is read.
 func (r *jobReconciler) metadataOf(ctx context.Context, object client.Object) (*metav1.PartialObjectMetadata, error) {
 	kind, err := r.client.GroupVersionKindFor(object)
 	if err != nil {

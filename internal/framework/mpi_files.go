@@ -74,7 +74,7 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 	secret := &corev1.Secret{ObjectMeta: j.ChildMeta(w.SecretName), Type: corev1.SecretTypeSSHAuth}
 	return []job.Attachment{
 		{Object: &corev1.ConfigMap{ObjectMeta: j.ChildMeta(w.ConfigName), Data: data}},
-		{Object: secret, Once: true, Generate: func() error {
+		{Object: secret, Generate: func() error {
 			private, public, err := rsh.NewKey()
 			secret.Data = map[string][]byte{corev1.SSHAuthPrivateKey: private, publicKey: public}
 			return err

@@ -19,7 +19,7 @@ type Attachment struct {
 	Once bool
 	// Kept says that it has no owner, and so outlives the job. One that exists is used as it is.
 	Kept bool
-	// Generate, if set, fills in what is random just before it is made.
+	// Generate, if set, fills in what is secret just before it is made. Such an object is never read or changed.
 	Generate func() error
 	// Optional says that the pods can run without it.
 	Optional bool

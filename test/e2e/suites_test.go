@@ -111,7 +111,7 @@ func TestCluster(t *testing.T) {
 			t.Logf("%s runs only on hack/testcluster", scenario.name)
 		}
 	}
-	playOnTestcluster(scenario{"not-installed", as(certificateUser, explainAbsentInstallation)})
+	playOnTestcluster(scenario{"not-installed", as(certificateUser, explainAbsentInstallation)}, scenario{"move-in", moveIn})
 	cluster.install(t)
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
