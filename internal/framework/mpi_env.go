@@ -16,6 +16,9 @@ import (
 func (w mpiWiring) addLauncherEnv(j *job.Job, main *corev1.Container, network job.Network) {
 	const patience = "-o ConnectionAttempts=10"
 	bySSH, shell, hosts := w.bySSH(network), path.Join(mpiFolder, shellFile), path.Join(mpiFolder, hostFile)
+	if network.OneHost(j) {
+		shell = shellFile // found on the PATH, as mpirun would split the real path at its spaces
+	}
 	if w.isFor(kubeflowv1.OpenMPI) { // version 5 reads the PRTE_ names
 		setEnv(main, hosts, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
 		setEnv(main, true, "OMPI_MCA_orte_keep_fqdn_hostnames", "PRTE_MCA_prte_keep_fqdn_hostnames")
@@ -69,7 +72,7 @@ func shareMachine(main *corev1.Container, oneHost bool) {
 	if oneHost {
 		// Its daemons mistake each other's ranks for their own when they share a host name. So
 		// there is only one, and the agent carries each rank that it starts to a worker.
-		setEnv(main, path.Join(mpiFolder, rankFile), "OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
+		setEnv(main, rankFile, "OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
 	}
 }
 

@@ -51,7 +51,7 @@ func (on *target) newSession(t *testing.T) *session {
 func isolatedEnv(t *testing.T) []string {
 	dir := (&session{T: t}).folderOf(files{"config.json": "{}"}) // no registry's credentials
 	return []string{
-		"TRAINYARD_HOME=" + filepath.Join(dir, "home"),
+		"TRAINYARD_HOME=" + filepath.Join(dir, "a home"), // some launchers split paths at spaces
 		"TRAINYARD_CONTEXT=",
 		"KUBECACHEDIR=" + filepath.Join(dir, "kubectl"),
 		"DOCKER_HOST=unix://" + filepath.Join(dir, "no-docker.sock"),

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -46,6 +47,11 @@ func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (sh
 	env["HOSTNAME"], env["PWD"] = hostname(l.pod), process.Dir
 	for name, value := range l.Env {
 		env[name] = relocate(value, moved)
+	}
+	for _, mount := range moved {
+		if info, err := os.Stat(mount.Source); err == nil && info.IsDir() {
+			env["PATH"] = cmp.Or(env["PATH"], "/usr/bin:/bin") + string(filepath.ListSeparator) + mount.Source
+		}
 	}
 	for i, word := range process.Argv {
 		process.Argv[i] = relocate(word, moved)

@@ -11,7 +11,7 @@ import (
 )
 
 // isMovable reports whether a mount is one that Trainyard added. A process finds
-// it at its real path, and so needs no mount namespace for it.
+// it at its real path and on its PATH, and so needs no mount namespace for it.
 func isMovable(mount corev1.VolumeMount) bool {
 	return strings.HasPrefix(mount.Name, job.MovablePrefix)
 }

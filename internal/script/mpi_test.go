@@ -1,0 +1,34 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/python"
+)
+
+func TestWhoStartsTheRanksOfAnMPIJob(t *testing.T) {
+	const own = "/trainyard-agent/agent __agent"
+	for _, test := range []struct {
+		command            string
+		workers, processes int
+		want               string
+	}{
+		{"python train.py", 3, 2, "MPIJob 1 [mpiexec -n 6 " + own + " mpi-rank python train.py] 2 [" + own + " rsh-serve-once]"},
+		{"mpirun -n 1 python train.py", 2, 0, "MPIJob 1 [mpirun -n 1 python train.py] 1 [" + own + " rsh-serve]"},
+		{"mpirun -n 8 python train.py", 1, 0, "PyTorchJob 1 [mpirun -n 8 python train.py] 0"},
+	} {
+		j := Job{Framework: python.MPI, Workers: test.workers, IsCommand: !strings.HasPrefix(test.command, "python"),
+			Agent: agent.Spec{Command: strings.Fields(test.command), Processes: test.processes}}
+		layout := j.layout()
+		got := layout.kind.Kind
+		for _, role := range layout.roles {
+			got += fmt.Sprint(" ", role.replicas, " ", role.runs.Agent.Command)
+		}
+		if !strings.HasPrefix(got, test.want) {
+			t.Errorf("got %s\nwant %s", got, test.want)
+		}
+	}
+}
