@@ -13,7 +13,7 @@ import (
 )
 
 // addLauncherEnv tells mpirun where its hosts are listed and how to reach them.
-func (w mpiWiring) addLauncherEnv(j *job.Job, main *corev1.Container, network job.Network) {
+func (w mpiWiring) addLauncherEnv(j *job.Job, spec *corev1.PodSpec, main *corev1.Container, network job.Network) {
 	const patience = "-o ConnectionAttempts=10"
 	bySSH, shell, hosts := w.bySSH(network), path.Join(mpiFolder, shellFile), path.Join(mpiFolder, hostFile)
 	if network.OneHost(j) {
@@ -36,7 +36,15 @@ func (w mpiWiring) addLauncherEnv(j *job.Job, main *corev1.Container, network jo
 	if w.Implementation == "" {
 		hosts = path.Join(mpiFolder, hydraHostFile)
 	}
+	// Hydra's workers call the launcher back, at once and only once, and its name
+	// may not be in DNS yet. With an interface named, they are given its address.
+	callBack := func(variable string) {
+		if network.UsesServices() && !spec.HostNetwork {
+			suggestEnv(main, "eth0", variable)
+		}
+	}
 	if w.isFor(kubeflowv1.IntelMPI) {
+		callBack("I_MPI_HYDRA_IFACE")
 		suggestEnv(main, hosts, "I_MPI_HYDRA_HOST_FILE")
 		suggestEnv(main, w.Slots, "I_MPI_PERHOST")
 		if bySSH {
@@ -47,6 +55,7 @@ func (w mpiWiring) addLauncherEnv(j *job.Job, main *corev1.Container, network jo
 		}
 	}
 	if w.isFor(kubeflowv1.MPICH) {
+		callBack("HYDRA_IFACE")
 		suggestEnv(main, hosts, "HYDRA_HOST_FILE")
 		if bySSH {
 			setEnv(main, patience, "HYDRA_LAUNCH_EXTRA_ARGS")

@@ -100,7 +100,7 @@ func TestTheMPIOperatorsLabelsAndVariables(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	const want = "K_MPI_JOB_ROLE=launcher HYDRA_HOST_FILE=/etc/mpi/hostfile HYDRA_LAUNCH_EXTRA_ARGS=-o ConnectionAttempts=10 NVIDIA_VISIBLE_DEVICES= NVIDIA_DRIVER_CAPABILITIES="
+	const want = "K_MPI_JOB_ROLE=launcher HYDRA_IFACE=eth0 HYDRA_HOST_FILE=/etc/mpi/hostfile HYDRA_LAUNCH_EXTRA_ARGS=-o ConnectionAttempts=10 NVIDIA_VISIBLE_DEVICES= NVIDIA_DRIVER_CAPABILITIES="
 	if got := environment(newPod(t, mpiJob(t, "v2beta1", "mpiImplementation: MPICH", ""), kubeflowv1.ReplicaLauncher, 0, cluster).Spec.Containers[0]); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -89,7 +89,7 @@ func (w mpiWiring) equip(j *job.Job, self job.Replica, pod *corev1.Pod, network 
 	main := job.ContainerNamed(spec, j.MainContainer(j.Role(self.Type)))
 	job.Mount(spec, main, job.MovablePrefix+"mpi", mpiFolder, w.files(network))
 	if self.Type == w.Launcher {
-		w.addLauncherEnv(j, main, network)
+		w.addLauncherEnv(j, spec, main, network)
 	}
 	if w.bySSH(network) {
 		job.Mount(spec, main, "ssh-auth", w.SSHPath, w.sshKeys())
