@@ -66,6 +66,7 @@ func TestLocal(t *testing.T) {
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
 	local.play(t, mpi...)
+	local.play(t, trainJobs...)
 	local.play(t, resizing...)
 	local.play(t, otherFrameworks...)
 	local.play(t, scenario{"side-by-side", trainSideBySide})
@@ -116,6 +117,7 @@ func TestCluster(t *testing.T) {
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
 	cluster.play(t, mpi...)
+	cluster.play(t, trainJobs...)
 	cluster.play(t, resizing...)
 	playOnTestcluster(otherFrameworks...)
 	cluster.play(t,
