@@ -107,7 +107,7 @@ func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Obje
 
 // checkOwner says what to do about an object that is not the job's.
 func (r *jobReconciler) checkOwner(owner client.Object, kind string, existing client.Object) error {
-	if metav1.IsControlledBy(existing, owner) {
+	if metav1.IsControlledBy(existing, owner) || madeByItsJobSet(existing, owner) {
 		return nil
 	}
 	fix := "delete it or give the job another name"

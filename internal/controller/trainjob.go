@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -46,6 +47,14 @@ func (r *jobReconciler) layOut(ctx context.Context, object *unstructured.Unstruc
 		j.Refuse(field.Forbidden(field.NewPath("spec", "runtimeRef"), met.Message))
 	}
 	return j
+}
+
+// madeByItsJobSet reports whether an object is left from the JobSet that Kubeflow Trainer made for a
+// TrainJob. Its Service finds our pods too, and its claims hold the job's data.
+func madeByItsJobSet(object, owner client.Object) bool {
+	maker := metav1.GetControllerOfNoCopy(object)
+	return owner.GetObjectKind().GroupVersionKind() == framework.TrainJob.GroupVersionKind && maker != nil && maker.Kind == "JobSet" &&
+		maker.Name == owner.GetName() && !object.GetCreationTimestamp().Time.Before(owner.GetCreationTimestamp().Time)
 }
 
 // runtimeOf returns the job's snapshot of its runtime, which it takes if there is none.

@@ -33,8 +33,12 @@ func RanElsewhere(object *unstructured.Unstructured) bool {
 		meta.IsStatusConditionTrue(status.Conditions, trainerv1.TrainJobComplete) || meta.IsStatusConditionTrue(status.Conditions, trainerv1.TrainJobFailed))
 }
 
+// begun is false for a job that is suspended and has no pod left, whatever steps it has been through.
 func begun(status *trainerv1.TrainJobStatus) bool {
-	return slices.ContainsFunc(status.JobsStatus, func(group trainerv1.ReplicatedJobStatus) bool { return group.Active+group.Succeeded > 0 })
+	suspended := meta.IsStatusConditionTrue(status.Conditions, trainerv1.TrainJobSuspended)
+	return slices.ContainsFunc(status.JobsStatus, func(group trainerv1.ReplicatedJobStatus) bool {
+		return group.Active > 0 || group.Succeeded > 0 && !suspended
+	})
 }
 
 // neutralStatus is our own account of a job, or else what another controller's amounts to.

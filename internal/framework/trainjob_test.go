@@ -238,11 +238,11 @@ func TestTrainJobNamesWhatItDoesNotDo(t *testing.T) {
 func TestAnotherControllersTrainJobIsNotRunAgain(t *testing.T) {
 	for status, want := range map[string]string{
 		`{}`: "false []",
-		`{conditions: [{type: Suspended, status: "True"}], jobsStatus: [{name: node, suspended: 1}]}`: "false []",
-		`{jobsStatus: [{name: node, active: 1}]}`:                                                     "true [Running]",
-		`{conditions: [{type: Complete, status: "True"}]}`:                                            "true [Succeeded]",
-		`{conditions: [{type: Failed, status: "True"}]}`:                                              "true [Failed]",
-		`{jobsStatus: [{name: node, active: 1}], progress: {}}`:                                       "false []",
+		`{conditions: [{type: Suspended, status: "True"}], jobsStatus: [{name: a, succeeded: 1}]}`: "false []",
+		`{jobsStatus: [{name: node, active: 1}]}`:                                                  "true [Running]",
+		`{conditions: [{type: Complete, status: "True"}]}`:                                         "true [Succeeded]",
+		`{conditions: [{type: Failed, status: "True"}]}`:                                           "true [Failed]",
+		`{jobsStatus: [{name: node, active: 1}], progress: {}}`:                                    "false []",
 	} {
 		object := trainObject(t, "{kind: TrainJob, status: "+status+"}")
 		var conditions []kubeflowv1.JobConditionType

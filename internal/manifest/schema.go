@@ -121,6 +121,9 @@ func (w *walker) guess(name string, typ reflect.Type) string {
 	if closest != "" {
 		return fmt.Sprintf("did you mean %q?", closest)
 	}
+	if name == "apiVersion" || name == "kind" {
+		return "remove it: only a whole object has apiVersion and kind"
+	}
 	if below := findBelow(typ, name); below != "" {
 		return fmt.Sprintf("it belongs under %s; move it there", below)
 	}

@@ -13,6 +13,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -213,7 +214,8 @@ func (s *Summary) readPods(pods []*corev1.Pod) {
 
 // RetriesForever reports whether nothing limits the job's restarts.
 func (w Workload) RetriesForever() bool {
-	return !w.isPlain() && w.neutral().Policy.BackoffLimit == nil
+	// A TrainJob has a limit from its runtime.
+	return !w.isPlain() && w.GroupVersionKind() != framework.TrainJob.GroupVersionKind && w.neutral().Policy.BackoffLimit == nil
 }
 
 // CleanPolicy is the job's cleanPodPolicy, if it has one.

@@ -145,6 +145,42 @@ func TestTrainJobEndings(t *testing.T) {
 	c.awaitTrainJob("Failed conditions[Failed/DeadlineExceeded]")
 }
 
+func TestTrainJobsOfKubeflowTrainerAreTakenOver(t *testing.T) {
+	c := newCluster(t)
+	c.stopOperator()
+	c.create(trainingRuntime("", "", ""))
+	leave := func(name, spec, condition string) *unstructured.Unstructured {
+		job := c.create(strings.Replace(trainJob(spec), "name: t}", "name: "+name+"}", 1))
+		status := fmt.Sprintf(`status: {jobsStatus: [{name: node, ready: 0, succeeded: 1, failed: 0, active: 0, suspended: 0}],
+  conditions: [{type: %s, status: "True", reason: Theirs, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]}`, condition)
+		check(t, c.api.Status().Patch(t.Context(), job, client.RawPatch("application/merge-patch+json", must(yaml.YAMLToJSON([]byte(status))))))
+		return job
+	}
+	ended := []*unstructured.Unstructured{leave("complete", "", "Complete"), leave("failed", "", "Failed")}
+	job := leave("t", "suspend: true", "Suspended")
+	const claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	frozen := strings.Replace(trainingRuntime("volumeClaimPolicies: [{templates: [{metadata: {name: data, creationTimestamp: null}, status: {}, "+claim+"}]}]", "", ""), "first", "frozen", 1)
+	c.create(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {runtime: %q}, metadata: {name: t-runtime-snapshot,
+  ownerReferences: [{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, name: t, uid: %s, controller: true}]}}`, frozen, job.GetUID()))
+	const ofJobSet = "ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: t, uid: theirs, controller: true}]"
+	c.create("{apiVersion: v1, kind: Service, metadata: {name: t, " + ofJobSet + "}, spec: {clusterIP: None}}")
+	c.create("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-t, " + ofJobSet + "}, " + claim + "}")
+
+	c.startOperator()
+	c.awaitTrainJob("Suspended conditions[Suspended/Suspended]")
+	c.patch(job, "spec: {suspend: false}")
+	c.awaitPod("t-node-0-0", func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "example.invalid/frozen" })
+	c.makeReady("t-node-0-0")
+	c.awaitTrainJob("Running conditions[] groups[{Name:node Ready:1 Succeeded:0 Failed:0 Active:1 Suspended:0}] [{Created")
+	c.awaitNames("Pod", "t-node-0-0")
+	for _, job := range ended {
+		was := job.GetResourceVersion()
+		if check(t, c.api.Get(t.Context(), client.ObjectKeyFromObject(job), job)); job.GetResourceVersion() != was {
+			t.Errorf("a job that had ended was changed to %v", job.Object)
+		}
+	}
+}
+
 // It is not parallel: the runtimes are the whole cluster's.
 func TestDefaultRuntimesYieldToAnAdministrator(t *testing.T) {
 	api := must(client.New(sharedCluster(), client.Options{}))
