@@ -186,6 +186,20 @@ func TestTrainJobSucceedsWithAnyTarget(t *testing.T) {
 	}
 }
 
+func TestAStepWhosePodIsGoneDoesNotRunAgain(t *testing.T) {
+	after := func(name string) string { return "dependsOn: [{name: " + name + ", status: Complete}]" }
+	j := trainCase{groups: group("a", "", "", "") + group("b", after("a"), "", "") + group("node", after("b"), "", "")}.convert(t)
+	for phase, want := range map[corev1.PodPhase]string{"": "[a-0] false", corev1.PodRunning: "[] false", corev1.PodSucceeded: "[] true"} {
+		facts := job.Facts{Now: time.Now(), Network: trainCluster}
+		if phase != "" {
+			facts.Pods = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "t-node-0-0"}, Status: corev1.PodStatus{Phase: phase}}}
+		}
+		if plan := job.Decide(j, facts); fmt.Sprint(plan.CreatePods, job.Finished(&plan.Status)) != want {
+			t.Errorf("with a node that is %q: it makes %v and has %v, want %s", phase, plan.CreatePods, plan.Status.Conditions, want)
+		}
+	}
+}
+
 func TestTrainJobNamesWhatItDoesNotDo(t *testing.T) {
 	const set, first = "runtime.spec.template.spec.", "runtime.spec.template.spec.replicatedJobs[0]."
 	inJob := func(text string) trainCase { return trainCase{groups: group("node", "", text, "")} }

@@ -61,6 +61,7 @@ func (p *planner) gather() {
 			p.surplus = append(p.surplus, pod)
 		}
 	}
+	p.recallCompleted()
 }
 
 // advance moves an unfinished job on, perhaps to its end.

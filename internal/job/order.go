@@ -36,6 +36,21 @@ func (p *planner) replaceAdopted() {
 	}
 }
 
+// recallCompleted counts a role as succeeded while another that waited for that has pods. Its own may
+// be gone, as with a node that was scaled away, and must not run again under those that read its results.
+func (p *planner) recallCompleted() {
+	for _, role := range slices.Backward(p.job.Roles) {
+		if len(role.After) == 0 || !slices.ContainsFunc(p.members, func(m member) bool { return m.Type == role.Type && m.phase >= pending }) {
+			continue
+		}
+		for i, m := range p.members {
+			if (m.phase == missing || m.phase == leaving) && slices.Contains(role.After, Dependency{Type: m.Type, Complete: true}) {
+				p.members[i].phase = succeeded
+			}
+		}
+	}
+}
+
 func (m member) meets(dependency Dependency) bool {
 	return m.phase == succeeded || !dependency.Complete && m.phase == running && Ready(m.pod)
 }
