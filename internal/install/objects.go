@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -48,6 +49,18 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 
 // JobCRDs returns the definitions of the kinds of job.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
+	parsed, err := parsedCRDs()
+	var crds []*unstructured.Unstructured
+	for _, crd := range parsed {
+		crds = append(crds, crd.DeepCopy())
+	}
+	return crds, err
+}
+
+// parsedCRDs spares a local start from reading megabytes of YAML twice.
+var parsedCRDs = sync.OnceValues(parseCRDs)
+
+func parseCRDs() ([]*unstructured.Unstructured, error) {
 	names, err := fs.Glob(deploy.Files, "crds/*kubeflow.org_*.yaml")
 	if err != nil {
 		return nil, err
