@@ -34,7 +34,8 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 			return nil, err
 		}
 		name := j.PodName(replica)
-		if w.bySSH(network) {
+		// A launcher starts before DNS knows it, and only its bare name tells mpirun that it is this host.
+		if w.bySSH(network) && (w.Qualified || replica.Type != w.Launcher) {
 			if name = address.Host; w.Qualified {
 				name = address.Qualified
 			}

@@ -146,6 +146,17 @@ func TestTrainJobPods(t *testing.T) {
 	}
 }
 
+func TestTrainJobHostFile(t *testing.T) {
+	j := trainCase{policy: "mpi: {runLauncherAsNode: true}", groups: mpiGroups, spec: "trainer: {numNodes: 2, numProcPerNode: 3}"}.convert(t)
+	attachments, err := j.Attach(trainCluster, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := attachments[0].Object.(*corev1.ConfigMap).Data["hostfile"]; got != "t-launcher-0-0 slots=3\nt-node-0-0.t slots=3\n" {
+		t.Errorf("the host file is %q", got)
+	}
+}
+
 func TestTrainJobRules(t *testing.T) {
 	two := group("a", "", "", "") + group("node", "", "", "")
 	for want, c := range map[string]trainCase{
