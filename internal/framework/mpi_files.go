@@ -35,7 +35,7 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 		}
 		name := j.PodName(replica)
 		// A launcher starts before DNS knows it, and only its bare name tells mpirun that it is this host.
-		if w.bySSH(network) && (w.Qualified || replica.Type != w.Launcher) {
+		if w.bySSH(network) && replica.Type != w.Launcher {
 			if name = address.Host; w.Qualified {
 				name = address.Qualified
 			}

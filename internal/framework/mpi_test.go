@@ -46,7 +46,7 @@ func TestHostFiles(t *testing.T) {
 		{"v1", "sshAuthMountPath: /k, mpiImplementation: Intel", withAgent, first + ":2\nt-worker-1.t.ns.svc:2\n", "echo " + first + "\n"},
 		{
 			"v2beta1", "mpiImplementation: MPICH, runLauncherAsWorker: true", withAgent,
-			"t-launcher.t.ns.svc:2\n" + first + ":2\nt-worker-1.t.ns.svc:2\n", "echo t-launcher.t.ns.svc\necho " + first + "\n",
+			"t-launcher:2\n" + first + ":2\nt-worker-1.t.ns.svc:2\n", "echo t-launcher\necho " + first + "\n",
 		},
 		{"v2beta1", "", containers, "t-worker-0 slots=2\nt-worker-1 slots=2\n", "echo t-worker-0\n"},
 		{"v2beta1", "", processes, "localhost slots=4\n", "echo localhost:4\n"},

@@ -20,6 +20,7 @@ var mpi = []scenario{
 	{"mpi-v2beta1-openmpi", using("openmpi", trainWithMPI("OpenMPI"))},
 	{"mpi-v2beta1-intel", using("intel-mpi", trainWithMPI("Intel"))},
 	{"mpi-v2beta1-mpich", using("mpich", trainWithMPI("MPICH"))},
+	{"mpi-launcher-works", using("openmpi", trainInLauncherToo)},
 	{"script-mpi-openmpi", using("openmpi", as(certificateUser, trainMPIScript))},
 	{"script-mpi-mpich", using("mpich", as(pluginUser, trainMPIScript))},
 }
@@ -57,6 +58,14 @@ func trainWithMPI(implementation string) func(*session) {
 			return nil
 		})
 	}
+}
+
+func trainInLauncherToo(s *session) {
+	example := s.example("mpi/job.yaml").withWorkers(1)
+	spec := example.object["spec"].(map[string]any)
+	example.object["apiVersion"], spec["runLauncherAsWorker"], spec["runPolicy"] = "kubeflow.org/v2beta1", true, map[string]any{"backoffLimit": 0}
+	s.wantOneMPIModel(s.trainyard("run", example.file()).ok(), 4)
+	s.wantSucceededAcrossNodes("linear-mpi")
 }
 
 func trainMPIScript(s *session) {
