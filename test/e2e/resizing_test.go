@@ -57,8 +57,8 @@ func (s *session) shrinkAndGrow(name string) {
 // outliveRendezvousHost deletes the one worker that torchrun cannot do without.
 func outliveRendezvousHost(s *session) {
 	s.run("--name", "sum", "--workers", "2:2", "-d", "--", "torchrun", "wait_for_retry.py").ok()
-	s.awaitLog("sum-worker-0", "waiting")
-	s.awaitLog("sum-worker-1", "waiting")
+	s.awaitLog("sum-worker-0", "has met the others")
+	s.awaitLog("sum-worker-1", "has met the others")
 	s.kubectl("delete", "pod", "sum-worker-0").ok()
 	s.trainyard("wait", "sum").ok()
 	s.wantIn(s.kubectl("logs", "sum-worker-0").ok(), "rank=0 world=2 sum=3\n")

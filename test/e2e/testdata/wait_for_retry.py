@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 dist.init_process_group("gloo")
-print("waiting", flush=True)
+print("has met the others", flush=True)
 attempts = torch.tensor(0)
 while attempts == 0:
     time.sleep(0.1)
