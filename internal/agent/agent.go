@@ -59,7 +59,7 @@ func Main(args []string) int {
 		return remoteShell(args)
 	case len(args) > 0 && (args[0] == rsh.ServeCommand || args[0] == rsh.ServeOnceCommand):
 		status, err = serveShell(args)
-	case len(args) > 1 && args[0] == MPIRankCommand:
+	case len(args) > 1 && args[0] == mpiRankCommand:
 		err = becomeMPIRank(args[1:])
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())

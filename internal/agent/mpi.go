@@ -15,14 +15,29 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
 
-// MPIRankCommand is followed by a script's command. It is what mpiexec starts for each rank.
-const MPIRankCommand = "mpi-rank"
+const (
+	mpiRankCommand = "mpi-rank"
+	// wordMark goes before each word of a rank's command, or mpiexec would take ":" and some options for its own.
+	wordMark = "+"
+)
+
+// MPIRank returns the arguments with which mpiexec has the agent become a rank that runs a command.
+func MPIRank(command []string) []string {
+	args := []string{mpiRankCommand}
+	for _, word := range command {
+		args = append(args, wordMark+word)
+	}
+	return args
+}
 
 // becomeMPIRank replaces the agent with a command, which also gets the variables that other scripts have.
 func becomeMPIRank(command []string) error {
 	own, err := mpiVariables(os.Getenv)
 	if err != nil {
 		return err
+	}
+	for i, word := range command {
+		command[i] = strings.TrimPrefix(word, wordMark)
 	}
 	if name := command[0]; name == "python" || name == "python3" {
 		command[0] = cmp.Or(os.Getenv(PythonVariable), name)

@@ -54,7 +54,11 @@ func (a *app) installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printObjects(objects)
+			runtimes, err := install.RuntimeObjects()
+			if err != nil {
+				return err
+			}
+			return a.printObjects(append(objects, runtimes...))
 		},
 	}
 	addInstallFlags(command.Flags(), &given)

@@ -93,6 +93,7 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 			s.say("No framework was found, so the workers get PyTorch's variables. For another framework's, add --framework.")
 		}
 	}
+	s.job.NeedsMPI4Py = s.source.Needs.Imports.NeedsMPI4Py()
 	s.job.NamesParameterServer = s.source.Needs.Imports.NamesParameterServer()
 	var mounts []string
 	for _, data := range s.job.Data {

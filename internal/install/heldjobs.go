@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,6 +21,8 @@ import (
 // maxNamed is how many jobs a message names.
 const maxNamed = 10
 
+const inUseFinalizer = "trainer.kubeflow.org/resource-in-use"
+
 var jobSetKind = schema.GroupKind{Group: "jobset.x-k8s.io", Kind: "JobSet"}
 
 // heldJobs are the unfinished jobs of the kinds that are to be taken over.
@@ -28,6 +31,8 @@ type heldJobs struct {
 	// invalid says which of them we would not run, and why.
 	invalid []string
 	jobSets []*unstructured.Unstructured
+	// pinned are the runtimes that could never be deleted, once Trainer is no longer there to let them go.
+	pinned []*unstructured.Unstructured
 }
 
 // findHeldJobs fails if a job runs that cannot be adopted. Only the Training
@@ -63,6 +68,15 @@ func findHeldJobs(ctx context.Context, cluster client.Client, kinds []*framework
 			}
 			held.adopted = append(held.adopted, object)
 		}
+	}
+	for _, kind := range framework.RuntimeKinds {
+		runtimes, err := listAll(ctx, cluster, kind.GroupKind())
+		if err != nil {
+			return held, err
+		}
+		held.pinned = append(held.pinned, slices.DeleteFunc(runtimes, func(runtime *unstructured.Unstructured) bool {
+			return !slices.Contains(runtime.GetFinalizers(), inUseFinalizer)
+		})...)
 	}
 	if len(running) > 0 {
 		return held, fmt.Errorf("running TrainJobs and v2beta1 MPIJobs cannot be adopted: %s; let them end, or suspend them", some(running))
@@ -121,7 +135,7 @@ func ignoreNoMatch(err error) error {
 }
 
 func title(object *unstructured.Unstructured) string {
-	return object.GetKind() + " " + client.ObjectKeyFromObject(object).String()
+	return object.GetKind() + " " + strings.TrimPrefix(client.ObjectKeyFromObject(object).String(), "/")
 }
 
 func some(objects []*unstructured.Unstructured) string {

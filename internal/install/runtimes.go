@@ -13,6 +13,9 @@ import (
 
 const runtimesFile = "runtimes.yaml"
 
+// RuntimeObjects returns what Runtimes adds to an empty cluster.
+func RuntimeObjects() ([]*unstructured.Unstructured, error) { return load(runtimesFile) }
+
 // Runtimes adds the default runtimes, and what Kubeflow's SDK reads beside them. Of
 // what exists already it changes only a runtime that is as an earlier release left it.
 func Runtimes(ctx context.Context, cluster client.Client) error {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
@@ -58,6 +59,9 @@ func (t TakeOver) Steps() (steps []string) {
 	if len(t.jobs.jobSets) > 0 {
 		add("Delete the idle JobSets of suspended TrainJobs: %s.", some(t.jobs.jobSets))
 	}
+	if len(t.jobs.pinned) > 0 {
+		add("Remove the finalizer %s from %s.", inUseFinalizer, some(t.jobs.pinned))
+	}
 	if len(t.jobs.adopted) > 0 {
 		add("Adopt the jobs that have not ended, with their pods as they are: %s.", some(t.jobs.adopted))
 	}
@@ -86,6 +90,11 @@ func (t TakeOver) Apply(ctx context.Context, cluster client.Client, progress fun
 	}
 	for _, jobSet := range jobs.jobSets { // its Service has the name that the job's needs
 		err = errors.Join(err, client.IgnoreNotFound(cluster.Delete(ctx, jobSet, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+	}
+	for _, runtime := range jobs.pinned {
+		patch := client.MergeFromWithOptions(runtime.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		controllerutil.RemoveFinalizer(runtime, inUseFinalizer)
+		err = errors.Join(err, client.IgnoreNotFound(cluster.Patch(ctx, runtime, patch)))
 	}
 	if err = errors.Join(err, t.replaceCRDs(ctx, cluster)); err != nil {
 		return fmt.Errorf("%w\nPods run on, but no controller has their jobs now; correct the cause and run install --take-over again", err)

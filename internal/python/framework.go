@@ -117,6 +117,9 @@ func NamesParameterServer(word string) bool {
 	return strings.HasPrefix(rest, "sync") || strings.HasPrefix(rest, "async")
 }
 
+// NeedsMPI4Py reports whether the code cannot do without that package.
+func (i *Imports) NeedsMPI4Py() bool { return slices.Contains(i.frameworkModules(), "mpi4py") }
+
 // NamesParameterServer reports whether the code does.
 func (i *Imports) NamesParameterServer() bool { return i != nil && i.signs&joinsMXNet != 0 }
 

@@ -36,6 +36,8 @@ type Job struct {
 	IsCommand bool
 	// NamesParameterServer says that the code may ask for one of MXNet's.
 	NamesParameterServer bool
+	// NeedsMPI4Py says that the code imports that.
+	NeedsMPI4Py bool
 
 	Workers int
 	// MinWorkers, if not 0, makes the job elastic: it trains with as few as these.

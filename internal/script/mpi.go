@@ -2,9 +2,11 @@ package script
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,7 +36,7 @@ func mpiLayout(j Job) layout {
 		// Every worker gets ranks, so it can end with them, and save its outputs before the job succeeds.
 		serve = rsh.ServeOnceCommand
 		launcher.addEnv(corev1.EnvVar{Name: "OMPI_MCA_orte_leave_session_attached", Value: "1"}, corev1.EnvVar{Name: "PRTE_MCA_prte_leave_session_attached", Value: "1"})
-		launcher.Agent.Command = slices.Concat([]string{"mpiexec", "-n", strconv.Itoa(j.Workers * slots), job.AgentPath, agent.LocalCommand, agent.MPIRankCommand}, j.Agent.Command)
+		launcher.Agent.Command = slices.Concat([]string{"mpiexec", "-n", strconv.Itoa(j.Workers * slots), job.AgentPath, agent.LocalCommand}, agent.MPIRank(j.rankCommand()))
 	}
 	worker.Agent.Command = []string{job.AgentPath, agent.LocalCommand, serve}
 	return layout{
@@ -43,4 +45,18 @@ func mpiLayout(j Job) layout {
 		spec:        map[string]any{"slotsPerWorker": int64(slots), "runLauncherAsWorker": true},
 		annotations: map[string]string{trainyard.WaitForAll: strconv.FormatBool(!launchesItself)},
 	}
+}
+
+// rankCommand has mpi4py run a script, so that an exception ends all ranks.
+// Otherwise that rank would wait for the others at its exit, and they for it.
+func (j *Job) rankCommand() []string {
+	command := j.Agent.Command
+	program := slices.IndexFunc(command[1:], func(word string) bool { return word == "-m" || word == "-c" || strings.HasSuffix(word, ".py") })
+	if !j.IsCommand {
+		program = 0
+	}
+	if !j.NeedsMPI4Py || program < 0 || !strings.HasPrefix(path.Base(command[0]), "python") {
+		return command
+	}
+	return slices.Insert(slices.Clone(command), 1+program, "-m", "mpi4py")
 }

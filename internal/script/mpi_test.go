@@ -16,11 +16,12 @@ func TestWhoStartsTheRanksOfAnMPIJob(t *testing.T) {
 		workers, processes int
 		want               string
 	}{
-		{"python train.py", 3, 2, "MPIJob 1 [mpiexec -n 6 " + own + " mpi-rank python train.py] 2 [" + own + " rsh-serve-once]"},
+		{"python train.py", 3, 2, "MPIJob 1 [mpiexec -n 6 " + own + " mpi-rank +python +-m +mpi4py +train.py] 2 [" + own + " rsh-serve-once]"},
+		{"/bin/python3 -u train.py :", 1, 0, "MPIJob 1 [mpiexec -n 1 " + own + " mpi-rank +/bin/python3 +-u +-m +mpi4py +train.py +:]"},
 		{"mpirun -n 1 python train.py", 2, 0, "MPIJob 1 [mpirun -n 1 python train.py] 1 [" + own + " rsh-serve]"},
 		{"mpirun -n 8 python train.py", 1, 0, "PyTorchJob 1 [mpirun -n 8 python train.py] 0"},
 	} {
-		j := Job{Framework: python.MPI, Workers: test.workers, IsCommand: !strings.HasPrefix(test.command, "python"),
+		j := Job{Framework: python.MPI, NeedsMPI4Py: true, Workers: test.workers, IsCommand: !strings.HasPrefix(test.command, "python"),
 			Agent: agent.Spec{Command: strings.Fields(test.command), Processes: test.processes}}
 		layout := j.layout()
 		got := layout.kind.Kind

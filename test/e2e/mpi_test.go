@@ -22,6 +22,7 @@ var mpi = []scenario{
 	{"mpi-v2beta1-mpich", using("mpich", trainWithMPI("MPICH"))},
 	{"mpi-launcher-works", using("openmpi", trainInLauncherToo)},
 	{"script-mpi-openmpi", using("openmpi", as(certificateUser, trainMPIScript))},
+	{"script-mpi-failure", using("mpich", as(pluginUser, failInOneRank))},
 	{"script-mpi-mpich", using("mpich", as(pluginUser, trainMPIScript))},
 }
 
@@ -76,6 +77,22 @@ func trainMPIScript(s *session) {
 	}
 	_, err := os.Stat(filepath.Join(s.download("linear"), "weights.npy"))
 	s.check(err)
+}
+
+const failsOnce = `import os, sys
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+if world.rank == 1 and os.environ["TRAINYARD_ATTEMPT"] == "0":
+    raise RuntimeError("only this rank")
+total = world.allreduce(world.rank + 1)
+if world.rank == 0:
+    print("sum", total, sys.argv[1:])
+`
+
+// failInOneRank would hang if the others were left waiting for that rank.
+func failInOneRank(s *session) {
+	s.dir = s.folderOf(files{"flaky.py": failsOnce})
+	s.wantIn(s.run("flaky.py", "--workers", "2", "--retries", "1", "--", ":", "", "a b").ok(), "only this rank", "sum 3 [':', '', 'a b']")
 }
 
 // wantOneMPIModel checks that the ranks split the samples, and ended with the same accurate model.

@@ -34,14 +34,18 @@ import (
 
 func clusterKubeconfig() string { return filepath.Join(scratch, "cluster", "kubeconfig") }
 
-// sharedCluster is an API server with Trainyard installed and no nodes. The
-// tests play the kubelet, and run the operator in this process.
-var sharedCluster = sync.OnceValue(func() *rest.Config {
-	ctx, dir := context.Background(), filepath.Dir(clusterKubeconfig())
+// startControlPlane starts an API server that lasts as long as the tests.
+func startControlPlane(dir string) *controlplane.ControlPlane {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		panic(err)
 	}
-	plane := must(controlplane.Start(ctx, controlplane.Options{Dir: dir, Kubeconfig: clusterKubeconfig(), Socket: filepath.Join(scratch, "etcd")}))
+	return must(controlplane.Start(context.Background(), controlplane.Options{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), Socket: dir + ".etcd"}))
+}
+
+// sharedCluster is an API server with Trainyard installed and no nodes. The
+// tests play the kubelet, and run the operator in this process.
+var sharedCluster = sync.OnceValue(func() *rest.Config {
+	ctx, plane := context.Background(), startControlPlane(filepath.Dir(clusterKubeconfig()))
 	api := must(client.New(plane.Config, client.Options{}))
 	if err := install.Definitions(ctx, api); err != nil {
 		panic(err)
