@@ -28,9 +28,9 @@ var jobSetKind = schema.GroupKind{Group: "jobset.x-k8s.io", Kind: "JobSet"}
 // heldJobs are the unfinished jobs of the kinds that are to be taken over.
 type heldJobs struct {
 	adopted []*unstructured.Unstructured
-	// invalid says which of them we would not run, and why.
-	invalid []string
-	jobSets []*unstructured.Unstructured
+	// warnings say which of them we would not run as they were run before.
+	warnings []string
+	jobSets  []*unstructured.Unstructured
 	// pinned are the runtimes that could never be deleted, once Trainer is no longer there to let them go.
 	pinned []*unstructured.Unstructured
 }
@@ -63,9 +63,13 @@ func findHeldJobs(ctx context.Context, cluster client.Client, kinds []*framework
 				} else if jobSet != nil {
 					held.jobSets = append(held.jobSets, jobSet)
 				}
-			case len(j.Errors) > 0 && len(held.invalid) < maxNamed:
-				held.invalid = append(held.invalid, fmt.Sprintf("%s will get no new pod until this is corrected: %v", title(object), j.Errors.ToAggregate()))
 			}
+			if kind == framework.TrainJob {
+				if j, err = withRuntime(ctx, cluster, object); err != nil {
+					return held, err
+				}
+			}
+			held.warnAbout(object, j)
 			held.adopted = append(held.adopted, object)
 		}
 	}
@@ -82,6 +86,30 @@ func findHeldJobs(ctx context.Context, cluster client.Client, kinds []*framework
 		return held, fmt.Errorf("running TrainJobs and v2beta1 MPIJobs cannot be adopted: %s; let them end, or suspend them", some(running))
 	}
 	return held, nil
+}
+
+func withRuntime(ctx context.Context, cluster client.Client, trainJob *unstructured.Unstructured) (*job.Job, error) {
+	runtime := framework.RuntimeOf(trainJob)
+	if runtime != nil {
+		if err := cluster.Get(ctx, client.ObjectKeyFromObject(runtime), runtime); client.IgnoreNotFound(ignoreNoMatch(err)) != nil {
+			return nil, err
+		} else if err != nil {
+			runtime = nil
+		}
+	}
+	j, _ := framework.ConvertTrainJob(trainJob, runtime)
+	return j, nil
+}
+
+func (h *heldJobs) warnAbout(object *unstructured.Unstructured, j *job.Job) {
+	switch {
+	case len(j.Errors) > 0 && j.Status.StartTime == nil:
+		h.warnings = append(h.warnings, fmt.Sprintf("%s will fail: %v", title(object), j.Errors.ToAggregate()))
+	case len(j.Errors) > 0:
+		h.warnings = append(h.warnings, fmt.Sprintf("%s will get no new pod until this is corrected: %v", title(object), j.Errors.ToAggregate()))
+	case len(j.Warnings) > 0:
+		h.warnings = append(h.warnings, fmt.Sprintf("in %s, %s %s", title(object), j.Warnings[0].Field, j.Warnings[0].Detail))
+	}
 }
 
 // hasForeignChild reports whether another controller has started a job through a JobSet, or a Job and workers of its own.

@@ -65,8 +65,11 @@ func (t TakeOver) Steps() (steps []string) {
 	if len(t.jobs.adopted) > 0 {
 		add("Adopt the jobs that have not ended, with their pods as they are: %s.", some(t.jobs.adopted))
 	}
-	for _, problem := range t.jobs.invalid {
-		add("Warning: %s.", problem)
+	for _, warning := range t.jobs.warnings {
+		add("Warning: %s.", warning)
+	}
+	if len(t.Controllers) > 0 {
+		add("From then on no PodGroup is made, so jobs that relied on Volcano or coscheduling are scheduled pod by pod.")
 	}
 	return steps
 }

@@ -191,7 +191,7 @@ func (p *planner) fill() {
 		p.obstacle = p.facts.Held
 		return
 	}
-	if p.UnderWay = true; p.awaitsGroup() {
+	if p.UnderWay = true; p.awaitsGroup() || p.followLead() {
 		return
 	}
 	p.replaceAdopted()

@@ -103,7 +103,7 @@ const (
 	All Quorum = iota
 	First
 	Any
-	// Settled is Any, once none is running. One that has not started is not waited for.
+	// Settled is First, once none is running. One that has not started is not waited for.
 	Settled
 )
 

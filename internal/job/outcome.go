@@ -50,7 +50,7 @@ func (p *planner) goalsMet(goals ...Goal) (doneAt time.Time, done bool) {
 			if m.Type != goal.Type || goal.Quorum == First && m.Index > 0 {
 				continue
 			}
-			if goal.Quorum != Settled || m.phase == running || m.phase == succeeded {
+			if goal.Quorum != Settled || m.Index == 0 || m.phase == running || m.phase == succeeded {
 				wanted++
 			}
 			if m.phase == succeeded {

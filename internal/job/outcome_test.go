@@ -71,6 +71,19 @@ func TestWaitingForAllOfAnElasticJobMeansThoseThatRun(t *testing.T) {
 	s.run("worker-0", "worker-1").exit("worker-1", 0).expect(isRunning).exit("worker-0", 0).expect(isSucceeded)
 }
 
+func TestAnElasticGroupThatLosesItsLeadStartsAgain(t *testing.T) {
+	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 1}, pytorchReplicaSpecs: {Worker: {replicas: 2, restartPolicy: ExitCode, POD}}", `trainyard.dev/wait-for-all: "true"`)
+	// The others take the loss of their rendezvous for the end, while the lead may have been saving the model.
+	s.settle().runAll().end("worker-0", 137).exit("worker-1", 0).expect(isRetrying).wait(time.Second).runAll().expect(isRunning)
+	if s.made != 4 || job.AttemptOf(s.pod("worker-0")) != 1 || job.AttemptOf(s.pod("worker-1")) != 1 {
+		t.Errorf("%d pods were made, and the last are %v", s.made, s.pods)
+	}
+	delete(s.pods, "t-worker-0")
+	if s.settle(); s.made != 6 || job.AttemptOf(s.pod("worker-1")) != 2 {
+		t.Errorf("after a deletion %d pods were made, and the last are %v", s.made, s.pods)
+	}
+}
+
 func TestRestartPolicies(t *testing.T) {
 	for _, test := range []struct {
 		restart, codes string

@@ -94,6 +94,26 @@ func (p *planner) awaitsGroup() bool {
 	return len(old) > 0
 }
 
+// followLead removes the other pods of an elastic group that has lost its lead, and reports
+// whether some are left. They met in that pod, and even one that has ended well will not come again.
+func (p *planner) followLead() bool {
+	if !slices.Contains(p.job.Goals, Goal{Type: p.job.Lead.Type, Quorum: Settled}) || p.members[0].phase != missing {
+		return false
+	}
+	var left []*corev1.Pod
+	for _, m := range p.members {
+		if m.pod != nil {
+			left = append(left, m.pod)
+		}
+	}
+	if slices.ContainsFunc(left, func(pod *corev1.Pod) bool { return AttemptOf(pod) == p.Ledger.Attempt }) {
+		p.Ledger.advance(p.facts.Now)
+	}
+	// One that has failed is already on its way.
+	p.deletePods(slices.DeleteFunc(slices.Clone(left), func(pod *corev1.Pod) bool { return slices.Contains(p.DeletePods, pod) })...)
+	return len(left) > 0
+}
+
 func (p *planner) supersedes(pod *corev1.Pod) bool {
 	return p.job.Policy.RestartGroup && AttemptOf(pod) < p.Ledger.Attempt
 }

@@ -26,9 +26,11 @@ func TestTakingOverFromTheMPIOperatorAndTrainer(t *testing.T) {
 	ctx, api, s := t.Context(), must(client.New(config, client.Options{})), site{t, newClient(config, "default")}
 	s.create(foreignCRD("kubeflow.org", "v2beta1", "MPIJob"))
 	s.create(foreignCRD("trainer.kubeflow.org", "v1alpha1", "TrainingRuntime"))
+	s.create(foreignCRD("trainer.kubeflow.org", "v1alpha1", "TrainJob"))
+	queued := parse("{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: queued}, spec: {suspend: true, runtimeRef: {name: r, kind: TrainingRuntime}}}")
 	stored := parse(mpiJob("v2beta1", "stored", "mpiImplementation: Intel"))
-	runtime := parse("{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainingRuntime, metadata: {name: r, finalizers: [trainer.kubeflow.org/resource-in-use]}}")
-	for _, object := range []client.Object{stored, runtime} {
+	runtime := parse("{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainingRuntime, metadata: {name: r, finalizers: [trainer.kubeflow.org/resource-in-use]}, spec: {mlPolicy: {flux: {}}}}")
+	for _, object := range []client.Object{stored, runtime, queued} {
 		await(t, "<nil>", func() string { return fmt.Sprint(s.api.Create(ctx, object)) })
 	}
 	s.create(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: stored-launcher,
@@ -44,7 +46,8 @@ func TestTakingOverFromTheMPIOperatorAndTrainer(t *testing.T) {
 
 	s.patch(stored, "spec: {runPolicy: {suspend: true}}")
 	plan := must(install.PlanTakeOver(ctx, api, rivals))
-	expectIn(t, strings.Join(plan.Steps(), "\n"), "mpijobs.kubeflow.org", "resource-in-use from TrainingRuntime default/r", "MPIJob default/stored")
+	expectIn(t, strings.Join(plan.Steps(), "\n"), "mpijobs.kubeflow.org", "resource-in-use from TrainingRuntime default/r", "MPIJob default/stored",
+		"TrainJob default/queued will fail", "flux")
 	check(t, plan.Apply(ctx, api, func(string) {}))
 	if left := must(install.FindRivals(ctx, api)).Kinds(); len(left) > 0 {
 		t.Errorf("%v are still held", left)
