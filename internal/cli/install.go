@@ -83,5 +83,5 @@ func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.BoolVar(&options.SwitchStore, "switch-store", false, "agree to a store other than the last one, whose files stay behind")
 	flags.DurationVar(&options.Retention.Duration, "retention", 0, "free the files of jobs that have been over for this long, such as 720h (default: never)")
 	flags.StringVar(&options.PackageIndex, "package-index", "", "the URL from which scripts get missing Python packages")
-	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for pytorch, tensorflow or none, each also with -gpu")
+	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for a framework such as pytorch, jax or none, each also with -gpu")
 }

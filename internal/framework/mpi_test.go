@@ -113,6 +113,12 @@ func TestTheLauncherWaitsForItsWorkers(t *testing.T) {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}}
 		return pod
 	}
+	ended := worker(1, corev1.ConditionFalse)
+	ended.Status.Phase = corev1.PodSucceeded
+	plan := job.Decide(j, job.Facts{Pods: []*corev1.Pod{ended}, Network: withAgent})
+	if failed := job.Condition(&plan.Status, kubeflowv1.JobFailed); failed == nil || !strings.Contains(failed.Message, "t-worker-1 ended before the launcher") {
+		t.Errorf("with a worker that has ended, the status is %+v", plan.Status)
+	}
 	adopted := worker(1, corev1.ConditionTrue)
 	adopted.Annotations = nil
 	for want, pods := range map[string][]*corev1.Pod{

@@ -33,6 +33,8 @@ type Controller struct {
 	client.ObjectKey
 	Replicas int32
 	Kinds    []*framework.Kind
+	// Gangs says that it was told to use a gang scheduler.
+	Gangs bool
 }
 
 // Webhook is one entry of a webhook configuration.
@@ -122,7 +124,7 @@ func (s *survey) rivals() Rivals {
 		}
 		operators = append(operators, deployment)
 		if replicas := ptr.Deref(deployment.Spec.Replicas, 1); replicas > 0 || deployment.Status.Replicas > 0 {
-			rivals.Controllers = append(rivals.Controllers, Controller{key, replicas, kinds})
+			rivals.Controllers = append(rivals.Controllers, Controller{key, replicas, kinds, len(flagValues(pod, "gang-scheduler-name", "gang-scheduling")) > 0})
 		}
 	}
 	consider := func(webhook Webhook, rules []admissionv1.RuleWithOperations, service *admissionv1.ServiceReference) {
@@ -184,24 +186,24 @@ func kindsRunBy(pod *corev1.PodSpec, rules []rbacv1.PolicyRule) []*framework.Kin
 	if !may("create", "", "pods") && !may("create", "jobset.x-k8s.io", "jobsets") || may("update", "kueue.x-k8s.io", "workloads/status") {
 		return nil
 	}
-	enabled := enabledSchemes(pod)
+	enabled := flagValues(pod, "enable-scheme") // limits the Training Operator to some kinds
 	return slices.DeleteFunc(slices.Clone(framework.Kinds), func(kind *framework.Kind) bool {
 		return !may("update", kind.Group, kind.Resource()+"/status") || !may("update", kind.Group, kind.Resource()+"/finalizers") ||
 			len(enabled) > 0 && !slices.Contains(enabled, strings.ToLower(kind.Kind))
 	})
 }
 
-// enabledSchemes reads the flag that limits the Training Operator to some kinds.
-func enabledSchemes(pod *corev1.PodSpec) (kinds []string) {
+// flagValues returns what a pod's commands give to some flags, in lower case.
+func flagValues(pod *corev1.PodSpec, names ...string) (values []string) {
 	for _, container := range pod.Containers {
 		words := strings.FieldsFunc(strings.ToLower(strings.Join(slices.Concat(container.Command, container.Args), " ")), func(r rune) bool { return r == ' ' || r == '=' })
 		for i, word := range words {
-			if strings.TrimLeft(word, "-") == "enable-scheme" && i+1 < len(words) {
-				kinds = append(kinds, words[i+1])
+			if slices.Contains(names, strings.TrimLeft(word, "-")) && i+1 < len(words) {
+				values = append(values, words[i+1])
 			}
 		}
 	}
-	return kinds
+	return values
 }
 
 func kindsNamedBy(rules []admissionv1.RuleWithOperations) (kinds []*framework.Kind) {

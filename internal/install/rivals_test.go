@@ -69,6 +69,15 @@ func TestWhoHoldsAKind(t *testing.T) {
 	}
 }
 
+func TestThePlanWarnsThatGangSchedulingEnds(t *testing.T) {
+	for args, warned := range map[string]bool{"--gang-scheduler-name=volcano": true, "--leader-elect": false} {
+		steps := TakeOver{Rivals: surveyOf(t, controllerRole, args, 1, "").rivals()}.Steps()
+		if strings.Contains(fmt.Sprint(steps), "gang scheduling ends") != warned {
+			t.Errorf("%s: the plan is %q", args, steps)
+		}
+	}
+}
+
 func TestEveryCRDIsForAKindOfJob(t *testing.T) {
 	crds, err := JobCRDs()
 	if err != nil || len(crds) == 0 {

@@ -68,8 +68,8 @@ func (t TakeOver) Steps() (steps []string) {
 	for _, warning := range t.jobs.warnings {
 		add("Warning: %s.", warning)
 	}
-	if len(t.Controllers) > 0 {
-		add("From then on no PodGroup is made, so jobs that relied on Volcano or coscheduling are scheduled pod by pod.")
+	if slices.ContainsFunc(t.Controllers, func(controller Controller) bool { return controller.Gangs }) {
+		add("Warning: gang scheduling ends. Trainyard makes no PodGroup, so new pods are scheduled one by one.")
 	}
 	return steps
 }

@@ -20,11 +20,31 @@ func (p *planner) waitingRoles() map[kubeflowv1.ReplicaType]bool {
 	return waiting
 }
 
+// endedServer returns a pod that has ended although one that is yet to be made needs it to serve.
+func (p *planner) endedServer() *corev1.Pod {
+	for _, role := range p.job.Roles {
+		if !p.lacksDependant(role) {
+			continue
+		}
+		for _, m := range p.members {
+			if m.role.Serves && m.phase == succeeded && m.pod != nil && slices.Contains(role.After, Dependency{Type: m.Type}) {
+				return m.pod
+			}
+		}
+	}
+	return nil
+}
+
+// lacksDependant reports whether a role that depends on others has a pod yet to be made.
+func (p *planner) lacksDependant(role Role) bool {
+	return len(role.After) > 0 && slices.ContainsFunc(p.members, func(m member) bool { return m.Type == role.Type && m.phase == missing })
+}
+
 // replaceAdopted deletes the servers that another controller made, once a pod of
 // ours has to be made that depends on them: it would not know how to reach them.
 func (p *planner) replaceAdopted() {
 	for _, role := range p.job.Roles {
-		if len(role.After) == 0 || !slices.ContainsFunc(p.members, func(m member) bool { return m.Type == role.Type && m.phase == missing }) {
+		if !p.lacksDependant(role) {
 			continue
 		}
 		for i, m := range p.members {

@@ -23,6 +23,10 @@ func (p *planner) judge() {
 		p.end(kubeflowv1.JobSucceeded, "Succeeded", p.job.title()+" succeeded.")
 		return
 	}
+	if server := p.endedServer(); server != nil {
+		p.fail(fmt.Sprintf("the command of pod %s ended before the launcher started; it must keep running, or be left out", server.Name))
+		return
+	}
 	if p.overdue() {
 		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *p.job.Policy.Deadline))
 		return

@@ -22,6 +22,10 @@ func RunRank(ctx context.Context, folder string, command []string, streams Strea
 	if rankErr != nil || sizeErr != nil || len(command) == 0 || len(peers) == 0 {
 		return 0, errors.New("this command is for Open MPI's mpirun to start, in a job that has workers")
 	}
+	if slots, _ := strconv.Atoi(os.Getenv(SlotsVariable)); rank == 0 && int(size) < slots*len(peers) {
+		_, _ = fmt.Fprintf(streams.Err, "trainyard: warning: mpirun has filled %d of %d slots. On one machine all workers are one host to it, "+
+			"so an option such as -npernode counts once; give -n instead.\n", size, slots*len(peers))
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return 0, err

@@ -103,6 +103,19 @@ func TestACommandEndsWithItsCallerAndAOnceServerWithIt(t *testing.T) {
 	}
 }
 
+func TestEmptySlotsAreWarnedOf(t *testing.T) {
+	w := serve(t, false)
+	t.Setenv("OMPI_COMM_WORLD_RANK", "0")
+	t.Setenv(rsh.SlotsVariable, "1")
+	for size, warned := range map[string]bool{"1": true, "2": false} {
+		t.Setenv("OMPI_COMM_WORLD_SIZE", size)
+		var errs strings.Builder
+		if _, err := rsh.RunRank(t.Context(), w.folder, []string{"true"}, rsh.Streams{Err: &errs}); err != nil || strings.Contains(errs.String(), "1 of 2 slots") != warned {
+			t.Errorf("%s ranks: got %v and %q", size, err, &errs)
+		}
+	}
+}
+
 func TestARankKeepsItsWords(t *testing.T) {
 	w := serve(t, false)
 	t.Setenv("OMPI_COMM_WORLD_RANK", "1")

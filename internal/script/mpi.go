@@ -24,10 +24,11 @@ var mpiLauncher = regexp.MustCompile(`(^|[\s/;&])(mpirun|mpiexec|horovodrun)([\s
 // and the packages as it does, and then serve it.
 func mpiLayout(j Job) layout {
 	launchesItself := j.IsCommand && slices.ContainsFunc(j.Agent.Command, mpiLauncher.MatchString)
-	if launchesItself && j.Workers == 1 { // a host file would only limit its ranks
+	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
+	// A lone rank needs no mpiexec, and a host file would only limit those that it starts itself.
+	if j.Workers == 1 && (launchesItself || slots == 1) {
 		return pytorchLayout(j)
 	}
-	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
 	j.Agent.Processes = 1
 	launcher, worker := j, j
 	launcher.addEnv(corev1.EnvVar{Name: "OMPI_ALLOW_RUN_AS_ROOT", Value: "1"}, corev1.EnvVar{Name: "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Value: "1"})

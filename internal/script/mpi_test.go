@@ -17,7 +17,8 @@ func TestWhoStartsTheRanksOfAnMPIJob(t *testing.T) {
 		want               string
 	}{
 		{"python train.py", 3, 2, "MPIJob 1 [mpiexec -n 6 " + own + " mpi-rank +python +-m +mpi4py +train.py] 2 [" + own + " rsh-serve-once]"},
-		{"/bin/python3 -u train.py :", 1, 0, "MPIJob 1 [mpiexec -n 1 " + own + " mpi-rank +/bin/python3 +-u +-m +mpi4py +train.py +:]"},
+		{"/bin/python3 -u train.py :", 1, 2, "MPIJob 1 [mpiexec -n 2 " + own + " mpi-rank +/bin/python3 +-u +-m +mpi4py +train.py +:]"},
+		{"python train.py", 1, 0, "PyTorchJob 1 [python train.py] 0"},
 		{"mpirun -n 1 python train.py", 2, 0, "MPIJob 1 [mpirun -n 1 python train.py] 1 [" + own + " rsh-serve]"},
 		{"mpirun -n 8 python train.py", 1, 0, "PyTorchJob 1 [mpirun -n 8 python train.py] 0"},
 	} {
