@@ -28,6 +28,10 @@ const (
 	// have, and not only the one that leads.
 	WaitForAll = Prefix + "wait-for-all"
 
+	// WaitForRunning, when "true", keeps an elastic PyTorchJob without a Master from succeeding
+	// until worker 0 has and no other runs. If worker 0 is lost, all are replaced.
+	WaitForRunning = Prefix + "wait-for-running"
+
 	// RestartGroup, when "true", replaces all of a job's pods once one has failed,
 	// and counts that as one retry.
 	RestartGroup = Prefix + "restart-group"

@@ -45,12 +45,12 @@ func convertPyTorch(k *Kind, j *job.Job, raw any) {
 		}
 	} else if j.Elastic {
 		// The group finishes together, and a late worker would wait for it for ever.
-		quorum = job.Any
+		if quorum = job.Any; j.Policy.WaitForRunning {
+			quorum = job.Settled
+		}
 	}
 	j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: quorum}}
-	if awaitWorkers(j); quorum == job.Any && j.Policy.WaitForAll {
-		j.Goals = []job.Goal{{Type: j.Lead.Type, Quorum: job.Settled}}
-	}
+	awaitWorkers(j)
 	if j.Elastic && len(j.Errors) == 0 {
 		autoscale(j, spec.ElasticPolicy)
 	}

@@ -138,6 +138,9 @@ func (k *Kind) checkGoals(j *job.Job) {
 	if j.Policy.WaitForEvaluator && j.Role(kubeflowv1.ReplicaEvaluator) == nil {
 		j.Warn(annotations.Key(trainyard.WaitForEvaluator), "has no effect: the job has no Evaluator")
 	}
+	if j.Policy.WaitForRunning && !slices.Contains(j.Goals, job.Goal{Type: j.Lead.Type, Quorum: job.Settled}) {
+		j.Warn(annotations.Key(trainyard.WaitForRunning), "has no effect: it is for an elastic PyTorchJob without a Master or wait-for-all")
+	}
 	if j.Annotations[trainyard.RetryExitCodes] != "" &&
 		!slices.ContainsFunc(j.Roles, func(role job.Role) bool { return role.Restart == kubeflowv1.RestartExitCode }) {
 		j.Warn(annotations.Key(trainyard.RetryExitCodes), "has no effect: no replica has restartPolicy ExitCode")

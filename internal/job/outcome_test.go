@@ -66,13 +66,13 @@ func TestAnElasticJobDoesNotWaitForALateWorker(t *testing.T) {
 	s.set(int64(4), "spec", "pytorchReplicaSpecs", "Worker", "replicas").wait(time.Hour).expectPods("worker-0", "worker-1")
 }
 
-func TestWaitingForAllOfAnElasticJobMeansThoseThatRun(t *testing.T) {
-	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 3, POD}}", `trainyard.dev/wait-for-all: "true"`).settle()
+func TestAnElasticJobCanWaitForThoseThatRun(t *testing.T) {
+	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 3, POD}}", `trainyard.dev/wait-for-running: "true"`).settle()
 	s.run("worker-0", "worker-1").exit("worker-1", 0).expect(isRunning).exit("worker-0", 0).expect(isSucceeded)
 }
 
 func TestAnElasticGroupThatLosesItsLeadStartsAgain(t *testing.T) {
-	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 1}, pytorchReplicaSpecs: {Worker: {replicas: 2, restartPolicy: ExitCode, POD}}", `trainyard.dev/wait-for-all: "true"`)
+	s := newScene(t, "PyTorchJob", "elasticPolicy: {minReplicas: 1}, pytorchReplicaSpecs: {Worker: {replicas: 2, restartPolicy: ExitCode, POD}}", `trainyard.dev/wait-for-running: "true"`)
 	// The others take the loss of their rendezvous for the end, while the lead may have been saving the model.
 	s.settle().runAll().end("worker-0", 137).exit("worker-1", 0).expect(isRetrying).wait(time.Second).runAll().expect(isRunning)
 	if s.made != 4 || job.AttemptOf(s.pod("worker-0")) != 1 || job.AttemptOf(s.pod("worker-1")) != 1 {

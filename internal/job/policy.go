@@ -43,6 +43,7 @@ type Policy struct {
 	SurvivorGrace    *time.Duration
 	WaitForEvaluator bool
 	WaitForAll       bool
+	WaitForRunning   bool
 	RestartGroup     bool
 }
 
@@ -96,13 +97,15 @@ func (j *Job) readAnnotation(name string) {
 		j.Policy.WaitForEvaluator, err = parseSwitch(value)
 	case trainyard.WaitForAll:
 		j.Policy.WaitForAll, err = parseSwitch(value)
+	case trainyard.WaitForRunning:
+		j.Policy.WaitForRunning, err = parseSwitch(value)
 	case trainyard.RestartGroup:
 		j.Policy.RestartGroup, err = parseSwitch(value)
 	case trainyard.Preemptible:
 		j.Warn(path, "has no effect: there is no queue that preempts jobs")
 	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy:
 	default:
-		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.RestartGroup}
+		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning, trainyard.RestartGroup}
 		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
 	}
 	if err != nil {

@@ -68,7 +68,10 @@ func elasticLayout(j Job) layout {
 	j.addEnv(corev1.EnvVar{Name: "TORCH_DISABLE_SHARE_RDZV_TCP_STORE", Value: "1"})
 	return layout{
 		kind: framework.PyTorch, roles: j.onlyWorkers(), restart: kubeflowv1.RestartExitCode,
-		annotations: map[string]string{trainyard.RestartGroup: "false", trainyard.RetryExitCodes: fmt.Sprintf("%d,128-255", agent.Replaceable)},
+		annotations: map[string]string{
+			trainyard.WaitForAll: "false", trainyard.WaitForRunning: "true", trainyard.RestartGroup: "false",
+			trainyard.RetryExitCodes: fmt.Sprintf("%d,128-255", agent.Replaceable),
+		},
 		spec: map[string]any{
 			"nprocPerNode": strconv.Itoa(ranks),
 			// With the first worker, all lose their rendezvous.

@@ -7,6 +7,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 )
 
@@ -65,10 +66,7 @@ func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
-	local.play(t, mpi...)
-	local.play(t, trainJobs...)
-	local.play(t, resizing...)
-	local.play(t, otherFrameworks...)
+	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
 	local.play(t, scenario{"side-by-side", trainSideBySide})
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
@@ -116,10 +114,12 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
-	cluster.play(t, mpi...)
-	cluster.play(t, trainJobs...)
-	cluster.play(t, resizing...)
-	playOnTestcluster(otherFrameworks...)
+	if needTools := slices.Concat(otherFrameworks, mpi, trainJobs); cluster.testcluster != "" {
+		cluster.playTogether(t, slices.Concat(resizing, needTools)...)
+	} else {
+		cluster.playTogether(t, resizing...)
+		playOnTestcluster(needTools...)
+	}
 	cluster.play(t,
 		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
 		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},

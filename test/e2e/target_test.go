@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // target is a place where jobs run: local mode or a cluster.
@@ -29,6 +31,16 @@ func (on *target) play(t *testing.T, scenarios ...scenario) {
 			scenario.run(on.newSession(t))
 		})
 	}
+}
+
+// playTogether is play for scenarios that mostly wait and leave the target as it is, a few at a time.
+func (on *target) playTogether(t *testing.T, scenarios ...scenario) {
+	var group errgroup.Group
+	group.SetLimit(3)
+	for _, one := range scenarios {
+		group.Go(func() error { on.play(t, one); return nil })
+	}
+	_ = group.Wait()
 }
 
 // newSession seats the administrator in a new namespace.
