@@ -76,7 +76,9 @@ func (r *ranks) start(command []string, dir string, env []string) error {
 	process := exec.Command(command[0], command[1:]...)
 	process.Dir, process.Env, process.Stdout, process.Stderr = dir, env, os.Stdout, os.Stderr
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := process.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
+	if err := process.Start(); errors.Is(err, exec.ErrNotFound) && command[0] == "mpiexec" {
+		return errors.New("the ranks of an MPI job need mpiexec, and there is none here; install an MPI, or if the script needs none, name its framework with --framework")
+	} else if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", command[0])
 	} else if err != nil {
 		return fmt.Errorf("cannot run %s: %w; make it executable and give it a #! line, or put its interpreter before it", command[0], errors.Unwrap(err))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"github.com/trainyard-ml/trainyard/internal/rsh"
@@ -51,7 +52,8 @@ func serveShell(args []string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot serve the launcher: %w", err)
 	}
-	server := &rsh.Server{Folder: mpiFolder(), Once: args[0] == rsh.ServeOnceCommand}
+	slots, _ := strconv.ParseInt(os.Getenv(rsh.SlotsVariable), 10, 32)
+	server := &rsh.Server{Folder: mpiFolder(), Slots: int32(slots), Once: args[0] == rsh.ServeOnceCommand}
 	if len(args) == 1 {
 		if err := server.Serve(ctx, listener); err != nil || ctx.Err() == nil {
 			return 0, err

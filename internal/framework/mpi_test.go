@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -118,6 +119,11 @@ func TestTheLauncherWaitsForItsWorkers(t *testing.T) {
 	plan := job.Decide(j, job.Facts{Pods: []*corev1.Pod{ended}, Network: withAgent})
 	if failed := job.Condition(&plan.Status, kubeflowv1.JobFailed); failed == nil || !strings.Contains(failed.Message, "t-worker-1 ended before the launcher") {
 		t.Errorf("with a worker that has ended, the status is %+v", plan.Status)
+	}
+	plan = job.Decide(j, job.Facts{Now: time.Now(), Pods: []*corev1.Pod{worker(1, corev1.ConditionFalse)}, Network: withAgent})
+	plan.Conclude(nil, time.Now())
+	if blocked := job.Condition(&plan.Status, kubeflowv1.JobBlocked); blocked == nil || !strings.Contains(blocked.Message, "Launcher waits for pod t-worker-1") {
+		t.Errorf("with a worker that is never ready, the status is %+v", plan.Status)
 	}
 	adopted := worker(1, corev1.ConditionTrue)
 	adopted.Annotations = nil

@@ -39,7 +39,7 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 	}
 	public := settings.Settings{
 		AgentImage: o.Image, ServerURL: fmt.Sprintf("http://%s.%s.svc:%d", deploy.Name, deploy.Namespace, filesPort),
-		PackageIndex: o.PackageIndex, Images: o.Images,
+		PackageIndex: o.PackageIndex, Images: o.Images, LeftKinds: o.leftKinds(),
 	}
 	typed := []any{configMap(optionsName, map[string]string{optionsKey: string(remembered)}), configMap(settings.ConfigMap, public.Data())}
 	if o.makesClaim() {
@@ -54,6 +54,13 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 		objects = append(objects, converted)
 	}
 	return objects, nil
+}
+
+func (o Options) leftKinds() (names []string) {
+	for _, kind := range o.Leave {
+		names = append(names, kind.Kind)
+	}
+	return names
 }
 
 // strategy keeps a new pod from waiting for a volume that the old one holds.
@@ -75,11 +82,7 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 		}
 	}
 	flag("agent-image", o.Image)
-	var left []string
-	for _, kind := range o.Leave {
-		left = append(left, kind.Kind)
-	}
-	flag("leave-kinds", strings.Join(left, ","))
+	flag("leave-kinds", strings.Join(o.leftKinds(), ","))
 	if o.S3.URL == "" {
 		flag("store", mountPath+"/store") // a volume's root is not ours alone: it has lost+found
 		operator.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mountPath}}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func (p *planner) report() {
 		leadRuns = leadRuns || m.Type == p.job.Lead.Type && (m.phase == running || m.phase == succeeded)
 		whole = whole && (m.phase == running || m.phase == succeeded || m.phase == failed && !p.retriable(m))
 		if p.obstacle == nil {
-			p.obstacle = p.obstacleOf(m)
+			p.obstacle = cmp.Or(p.obstacleOf(m), p.unready(m))
 		}
 	}
 	if leadRuns && (whole || !is(&p.Status, kubeflowv1.JobRestarting)) {

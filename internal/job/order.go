@@ -1,13 +1,18 @@
 package job
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
+
+// unreadyAfter is how long a role waits for another before the job says so.
+const unreadyAfter = 30 * time.Second
 
 // waitingRoles returns the roles whose pods may not be made yet.
 func (p *planner) waitingRoles() map[kubeflowv1.ReplicaType]bool {
@@ -18,6 +23,19 @@ func (p *planner) waitingRoles() map[kubeflowv1.ReplicaType]bool {
 		})
 	}
 	return waiting
+}
+
+// unready says that a pod which runs has long kept another role from being made.
+func (p *planner) unready(m member) *Obstacle {
+	if m.phase != running || Ready(m.pod) {
+		return nil
+	}
+	for _, role := range p.job.Roles {
+		if slices.Contains(role.After, Dependency{Type: m.Type}) && p.lacksDependant(role) && p.due(m.pod.CreationTimestamp.Add(unreadyAfter)) {
+			return &Obstacle{"PodNotReady", fmt.Sprintf("%s waits for pod %s to be ready; its log and its probes say why it is not", role.Type, m.pod.Name)}
+		}
+	}
+	return nil
 }
 
 // endedServer returns a pod that has ended although one that is yet to be made needs it to serve.

@@ -90,13 +90,14 @@ func (i *Imports) Framework() (Framework, error) {
 	if xgboost != nil && i.signs&joinsXGBoost != 0 {
 		return XGBoost, nil
 	}
-	if sure(i.find("horovod", "mpi4py")) > optional {
+	// An import in some function may be one backend of several.
+	if mpi := sure(i.find("horovod", "mpi4py")); mpi > optional && mpi >= max(sure(torch), sure(tensorflow)) {
 		return MPI, nil
 	}
 	// Otherwise the surest import counts, and of equals the one that is no mere loader of data.
 	best, surest := None, max(sure(torch), sure(tensorflow), sure(i.find(kerasPackages...))-1)
 	for _, own := range ownModels {
-		if found := i.find(own.packages...); found != nil && (found.certainty > surest || found.certainty == surest && best == None) {
+		if found := i.find(own.packages...); found != nil && (found.certainty > surest || found.certainty == surest && best == None && !i.hasTorchModel()) {
 			best, surest = own.framework, found.certainty
 		}
 	}
@@ -108,6 +109,15 @@ func (i *Imports) Framework() (Framework, error) {
 		return XGBoost, nil
 	}
 	return framework, err
+}
+
+// hasTorchModel reports whether PyTorch is there for more than loading data.
+func (i *Imports) hasTorchModel() bool {
+	return i.find("torch") != nil && i.find("transformers", "timm", "peft", "trl", "fastai", "ignite") != nil ||
+		slices.ContainsFunc(i.external, func(statement importStatement) bool {
+			return strings.HasPrefix(statement.module, "torch.nn") || strings.HasPrefix(statement.module, "torch.optim") ||
+				statement.module == "torch" && (slices.Contains(statement.names, "nn") || slices.Contains(statement.names, "optim"))
+		})
 }
 
 // NamesParameterServer reports whether a word asks for one of MXNet's distributed key-value stores.
@@ -168,8 +178,15 @@ func (i *Imports) frameworkModules() []string {
 		return statement != nil && statement.certainty > optional
 	}
 	var modules []string
-	for _, module := range append([]string{"torch", "tensorflow", "keras", "tf_keras", "jax", "xgboost", "paddle", "mxnet", "mpi4py"}, lightningPackages...) {
+	for _, module := range append([]string{"torch", "tensorflow", "keras", "tf_keras"}, lightningPackages...) {
 		if needs(module) {
+			modules = append(modules, module)
+		}
+	}
+	// Beside another framework, a function that imports one of these may never be called.
+	framework, _ := i.Framework()
+	for _, module := range []string{"jax", "xgboost", "paddle", "mxnet", "mpi4py"} {
+		if own, _ := ParseFramework(module); needs(module) && (own == framework || i.find(module).certainty == unconditional) {
 			modules = append(modules, module)
 		}
 	}

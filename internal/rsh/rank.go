@@ -10,6 +10,8 @@ import (
 	"strings"
 )
 
+const rankVariable = "OMPI_COMM_WORLD_RANK"
+
 // RunRank runs a rank that Open MPI has started beside its launcher in the worker
 // that has its slot, and returns its exit status.
 func RunRank(ctx context.Context, folder string, command []string, streams Streams) (int, error) {
@@ -17,7 +19,7 @@ func RunRank(ctx context.Context, folder string, command []string, streams Strea
 	if err != nil {
 		return 0, err
 	}
-	rank, rankErr := strconv.ParseUint(os.Getenv("OMPI_COMM_WORLD_RANK"), 10, 31)
+	rank, rankErr := strconv.ParseUint(os.Getenv(rankVariable), 10, 31)
 	size, sizeErr := strconv.ParseUint(os.Getenv("OMPI_COMM_WORLD_SIZE"), 10, 31)
 	if rankErr != nil || sizeErr != nil || len(command) == 0 || len(peers) == 0 {
 		return 0, errors.New("this command is for Open MPI's mpirun to start, in a job that has workers")

@@ -44,7 +44,7 @@ func serve(t *testing.T, once bool) worker {
 	w := worker{folderFor(t, listener.Addr()), listener.Addr(), make(chan struct{})}
 	go func() {
 		defer close(w.ended)
-		if err := (&rsh.Server{Folder: w.folder, Once: once}).Serve(t.Context(), listener); err != nil {
+		if err := (&rsh.Server{Folder: w.folder, Once: once, Slots: 2}).Serve(t.Context(), listener); err != nil {
 			t.Error(err)
 		}
 	}()
@@ -96,11 +96,23 @@ func TestACommandEndsWithItsCallerAndAOnceServerWithIt(t *testing.T) {
 		_, _ = said.Read(make([]byte, 16))
 		hangUp()
 	}()
-	_, err = rsh.Run(ctx, w.folder, []string{"t-worker-0", "trap 'touch " + trace + "; exit' TERM; sleep 600 & echo up; wait"}, rsh.Streams{Out: out})
+	_, err = rsh.Run(ctx, w.folder, []string{"t-worker-0", "trap 'touch " + trace + "; exit' TERM; echo up; while :; do sleep 0.05; done"}, rsh.Streams{Out: out})
 	<-w.ended
 	if _, absent := os.Stat(trace); err == nil || absent != nil {
 		t.Errorf("the caller got %v, and the command's file %v", err, absent)
 	}
+}
+
+func TestAOnceServerWaitsForAllItsRanks(t *testing.T) {
+	w := serve(t, true)
+	t.Setenv("OMPI_COMM_WORLD_SIZE", "4")
+	for _, rank := range []string{"2", "3"} {
+		t.Setenv("OMPI_COMM_WORLD_RANK", rank)
+		if status, err := rsh.RunRank(t.Context(), w.folder, []string{"true"}, rsh.Streams{Err: io.Discard}); status != 0 || err != nil {
+			t.Fatalf("rank %s: %d, %v", rank, status, err)
+		}
+	}
+	<-w.ended
 }
 
 func TestEmptySlotsAreWarnedOf(t *testing.T) {

@@ -36,9 +36,11 @@ type Server struct {
 	Folder string
 	// Once ends the server once it has had callers, and has none left.
 	Once bool
+	// Slots is how many callers it must have had by then, if each brings one rank.
+	Slots int32
 
-	callers  atomic.Int32
-	commands sync.WaitGroup
+	callers, ranks atomic.Int32
+	commands       sync.WaitGroup
 }
 
 // Serve serves until ctx ends. It then ends the commands that still run, and waits for them.
@@ -77,11 +79,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			_ = connection.SetDeadline(time.Time{})
 			go ssh.DiscardRequests(requests)
 			s.callers.Add(1)
-			if s.serveCaller(ctx, channels); s.callers.Add(-1) == 0 && s.Once {
+			if s.serveCaller(ctx, channels); s.callers.Add(-1) == 0 && s.Once && !s.expectsRanks() {
 				stop()
 			}
 		}()
 	}
+}
+
+func (s *Server) expectsRanks() bool {
+	ranks := s.ranks.Load()
+	return ranks > 0 && ranks < s.Slots
 }
 
 // serveCaller returns once the caller has hung up.
@@ -92,17 +99,19 @@ func (s *Server) serveCaller(ctx context.Context, channels <-chan ssh.NewChannel
 		if offer.ChannelType() != "session" || ctx.Err() != nil {
 			_ = offer.Reject(ssh.Prohibited, "only commands are run here")
 		} else if channel, requests, err := offer.Accept(); err == nil {
-			s.commands.Go(func() { serveSession(ctx, channel, requests) })
+			s.commands.Go(func() { s.serveSession(ctx, channel, requests) })
 		}
 	}
 }
 
-func serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request) {
+func (s *Server) serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request) {
 	defer func() { _ = channel.Close() }()
 	env := os.Environ()
 	for request := range requests {
 		if offered := (variable{}); request.Type == "env" && len(env) < maxVariables && ssh.Unmarshal(request.Payload, &offered) == nil {
-			env = inherit(env, offered.Name, offered.Value)
+			if env = inherit(env, offered.Name, offered.Value); offered.Name == rankVariable {
+				s.ranks.Add(1)
+			}
 			_ = request.Reply(true, nil)
 			continue
 		}

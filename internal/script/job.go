@@ -96,6 +96,9 @@ func (j *Job) layout() layout {
 	return pytorchLayout(*j)
 }
 
+// Kind names the kind of job that it becomes.
+func (j *Job) Kind() string { return j.layout().kind.Kind }
+
 // Manifest returns the job for a site.
 func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	if err := j.checkMounts(); err != nil {

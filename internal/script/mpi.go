@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -20,10 +21,24 @@ import (
 
 var mpiLauncher = regexp.MustCompile(`(^|[\s/;&])(mpirun|mpiexec|horovodrun)([\s.]|$)`)
 
+// maxShellScript is how much of a script is searched for a launcher.
+const maxShellScript = 1 << 20
+
+// startsMPI reports whether a word of a command, or a shell script that it names, has an MPI launcher.
+func startsMPI(word string) bool {
+	if info, err := os.Stat(word); err != nil || !info.Mode().IsRegular() || info.Size() > maxShellScript {
+		return mpiLauncher.MatchString(word)
+	}
+	text, _ := os.ReadFile(word) // what cannot be read cannot be shipped either
+	first, _, _ := strings.Cut(string(text), "\n")
+	isShell := strings.HasSuffix(word, ".sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh")
+	return mpiLauncher.MatchString(word) || isShell && mpiLauncher.Match(text)
+}
+
 // mpiLayout makes the launcher the first of the workers. The others get the code
 // and the packages as it does, and then serve it.
 func mpiLayout(j Job) layout {
-	launchesItself := j.IsCommand && slices.ContainsFunc(j.Agent.Command, mpiLauncher.MatchString)
+	launchesItself := j.IsCommand && slices.ContainsFunc(j.Agent.Command, startsMPI)
 	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
 	// A lone rank needs no mpiexec, and a host file would only limit those that it starts itself.
 	if j.Workers == 1 && (launchesItself || slots == 1) {

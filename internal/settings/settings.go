@@ -32,6 +32,8 @@ type Settings struct {
 	PackageIndex string
 	// Images replace the default images of scripts, by ImageKeys.
 	Images map[string]string
+	// LeftKinds are the kinds that another controller runs.
+	LeftKinds []string
 }
 
 // Image is the installation's choice for a framework's scripts, if it has one. The image
@@ -57,6 +59,9 @@ func (s Settings) Data() map[string]string {
 	if s.PackageIndex != "" {
 		data["packageIndex"] = s.PackageIndex
 	}
+	if len(s.LeftKinds) > 0 {
+		data["leftKinds"] = strings.Join(s.LeftKinds, " ")
+	}
 	for key, image := range s.Images {
 		data[imagePrefix+key] = image
 	}
@@ -66,6 +71,9 @@ func (s Settings) Data() map[string]string {
 // FromData is the reverse of Data. It passes over the keys of later releases.
 func FromData(data map[string]string) Settings {
 	s := Settings{AgentImage: data["agentImage"], ServerURL: data["serverURL"], PackageIndex: data["packageIndex"], Images: map[string]string{}}
+	if left := data["leftKinds"]; left != "" {
+		s.LeftKinds = strings.Fields(left)
+	}
 	for key, value := range data {
 		if key, ok := strings.CutPrefix(key, imagePrefix); ok {
 			s.Images[key] = value

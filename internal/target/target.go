@@ -111,7 +111,7 @@ func (t *Target) Explain(err error) error {
 	case errors.As(err, &unreachable):
 		return fmt.Errorf("cannot reach %s: %w; check your network and the kubeconfig", t.Name, unreachable.Err)
 	case meta.IsNoMatchError(err):
-		return fmt.Errorf("%s does not serve this kind of job, so Trainyard is not installed there; see: trainyard install --help", t.Name)
+		return fmt.Errorf("%s does not serve this kind of job, so Trainyard is not installed there, or needs an upgrade; see: trainyard install --help", t.Name)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s does not accept your credentials; log in again", t.Name)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot "):

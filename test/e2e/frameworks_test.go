@@ -138,3 +138,9 @@ func (s *session) wantSucceededAs(name, kind string) {
 		s.Errorf("got a %s, want a %s", got, kind)
 	}
 }
+
+// failInOneMXNetWorker would hang if that worker waited for the other as it exits.
+func failInOneMXNetWorker(s *session) {
+	s.dir = s.folderOf(files{"fail.py": "import mxnet as mx\nstore = mx.kv.create('dist_sync')\nassert store.rank == 0, 'only this worker'\nstore._barrier()\nstore._barrier()\n"})
+	s.wantIn(s.run("fail.py", "--workers", "2").exits(1).stdout, "only this worker")
+}

@@ -67,7 +67,7 @@ func TestLocal(t *testing.T) {
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
 	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
-	local.play(t, scenario{"side-by-side", trainSideBySide})
+	local.playTogether(t, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},

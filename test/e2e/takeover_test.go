@@ -56,6 +56,7 @@ func moveIn(s *session) {
 
 	s.wantIn(s.install(s.T).stderr, "leaves these kinds alone", "PyTorchJob, because of the controller "+s.namespace+"/other-operator", "--take-over")
 	s.kubectl("get", "crd", "tfjobs.kubeflow.org").ok()
+	s.wantIn(s.runPlain("--", "true").exits(1).stderr, "another controller runs those")
 	asked := s.in(operatorNamespace).trainyard("install", "--image", requireEnv(s.T, "TRAINYARD_E2E_OPERATOR_IMAGE"), "--take-over").exits(1)
 	s.wantIn(asked.stderr, "other-operator from 1 to 0", "Remove the webhook pytorchjobs.other.example", "PyTorchJob "+s.namespace+"/idle", "nothing was changed")
 	if status := s.kubectl("get", "pytorchjob/idle", "deployment/other-operator", "-o", "jsonpath={.items[0].status}{.items[1].spec.replicas}").ok(); status != "1" {
