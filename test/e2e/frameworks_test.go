@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -118,17 +119,21 @@ func trainMXNetScript(s *session) {
 	s.wantIn(s.run("alone.py", "--workers", "2").ok(), "[worker-0] rank 0 of 2\n", "[worker-1] rank 1 of 2\n")
 }
 
+var slicesNamed atomic.Int32
+
 // runAcrossNodes is run for two workers that, on the test cluster, find no room on one node.
 func (s *session) runAcrossNodes(args ...string) result {
 	s.Helper()
 	if s.testcluster == "" {
 		return s.run(args...)
 	}
+	// A kind of slice each, or jobs that run together would each hold half of what they need.
+	slice := fmt.Sprintf("mig-1g.%dgb", slicesNamed.Add(1))
 	for _, node := range []string{"1", "2"} {
-		s.command(s.testcluster, "advertise", node, "nvidia.com/mig-1g.5gb=1").ok()
+		s.command(s.testcluster, "advertise", node, "nvidia.com/"+slice+"=1").ok()
 	}
 	// Paddle would take a worker with a GPU at its word.
-	return s.run(append(args, "--gpus", "mig-1g.5gb", "--env", "PADDLE_DISTRI_BACKEND=gloo")...)
+	return s.run(append(args, "--gpus", slice, "--env", "PADDLE_DISTRI_BACKEND=gloo")...)
 }
 
 func (s *session) wantSucceededAs(name, kind string) {
