@@ -3,7 +3,6 @@ package python
 import (
 	"cmp"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 )
@@ -202,10 +201,6 @@ func providers(module string) []requirement {
 	switch module {
 	case "paddle":
 		return []requirement{{name: "paddlepaddle"}, {name: "setuptools"}} // which it imports without declaring
-	case "mpi4py":
-		if _, err := exec.LookPath("mpiexec"); err != nil { // its wheel brings no MPI
-			return []requirement{{name: "mpi4py"}, {name: "mpich"}}
-		}
 	case "mxnet":
 		older, _ := parseRequirement("numpy<1.24") // it allows later ones, and cannot be imported with them
 		return []requirement{{name: "mxnet"}, older}
