@@ -31,6 +31,11 @@ func (a *app) checkNamespace() error {
 	return nil
 }
 
+const (
+	localTries = 5
+	localPause = 100 * time.Millisecond
+)
+
 // connect connects to the target, and starts local mode if that is the one.
 func (a *app) connect(ctx context.Context) (err error) {
 	if a.target != nil {
@@ -43,12 +48,19 @@ func (a *app) connect(ctx context.Context) (err error) {
 	return a.connectLocal(ctx)
 }
 
+// connectLocal tries again if nothing answers: a background process that has just been killed
+// holds its lock until the system has freed its memory.
 func (a *app) connectLocal(ctx context.Context) error {
-	h, err := a.startLocal(ctx)
-	if err == nil {
-		a.target, err = target.Local(h, a.console)
+	for tries := 1; ; tries++ {
+		h, err := a.startLocal(ctx)
+		if err == nil {
+			a.target, err = target.Local(h, a.console)
+		}
+		if err != nil || tries == localTries || a.target.Answers(ctx) {
+			return err
+		}
+		time.Sleep(localPause)
 	}
-	return err
 }
 
 // startLocal starts local mode on demand. Unless "up" has said otherwise, pods

@@ -100,6 +100,12 @@ func connect(config *rest.Config, warnings rest.WarningHandler, t *Target) (*Tar
 	return t, err
 }
 
+// Answers reports whether the API server can be reached, whatever it says.
+func (t *Target) Answers(ctx context.Context) bool {
+	var unreachable *url.Error
+	return !errors.As(t.Clientset.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(), &unreachable)
+}
+
 // Explain adds the likely fix to an error from the target.
 func (t *Target) Explain(err error) error {
 	var unreachable *url.Error
