@@ -31,7 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run (SCRIPT [-- ARGS] | MANIFEST | -- COMMAND | --again NAME)",
 		Short: "Run a script, a command or a manifest, and stream its logs",
 		Long: "Run a Python script or any command as a job's workers, in a snapshot of its project; or run the\n" +
-			"PyTorchJobs, TFJobs and Jobs in a manifest (- is standard input). Their logs are streamed.\n\n" +
+			"Kubeflow jobs and plain Jobs in a manifest (- is standard input). Their logs are streamed.\n\n" +
 			"Ctrl-C stops a job on this machine, and detaches from one on a cluster.",
 		Example: "  trainyard run train.py --workers 2 -- --epochs 10\n" +
 			"  trainyard run train.py --workers 4 --gpus L4:1 --context prod -d\n" +

@@ -91,6 +91,11 @@ func readTrainJob(object *unstructured.Unstructured) (*job.Job, *trainerv1.Train
 		run.ActiveDeadlineSeconds = deadline
 	}
 	j.ReadPolicy(run)
+	for _, name := range []string{trainyard.WaitForAll, trainyard.WaitForEvaluator, trainyard.WaitForRunning} {
+		if j.Annotations[name] != "" {
+			j.Warn(field.NewPath("metadata", "annotations").Key(name), "has no effect: a TrainJob succeeds by its runtime's successPolicy")
+		}
+	}
 	j.Policy.Foreign = manager == trainerv1.ManagedByMultiKueue
 	job.OneOf(j, path.Child("managedBy"), manager, trainerv1.ManagedByTrainer, trainerv1.ManagedByMultiKueue)
 	if readable {

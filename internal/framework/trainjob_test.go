@@ -296,3 +296,11 @@ func TestAFunctionDoesNotOverwriteItsSource(t *testing.T) {
 		t.Error("train.py was written to the working folder")
 	}
 }
+
+func TestATrainJobWarnsOfAnnotationsOnSuccess(t *testing.T) {
+	object := &unstructured.Unstructured{}
+	object.SetAnnotations(map[string]string{"trainyard.dev/wait-for-all": "true"})
+	if j, _ := ConvertTrainJob(object, nil); !strings.Contains(fmt.Sprint(j.Warnings), "successPolicy") {
+		t.Errorf("the warnings are %v", j.Warnings)
+	}
+}
