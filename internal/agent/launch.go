@@ -52,14 +52,20 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 			return start, err
 		}
 	}
-	if name := start.command[0]; name == "python" || name == "python3" {
-		start.command[0] = cmp.Or(interpreter, start.command[0])
-	}
+	start.command[0] = withInterpreter(start.command[0], interpreter)
 	ranks, err := r.rankEnvs(os.Getenv)
 	for _, own := range ranks {
 		start.envs = append(start.envs, slices.Concat(env, own))
 	}
 	return start, err
+}
+
+// withInterpreter puts the chosen Python, if there is one, in place of a program that is just called Python.
+func withInterpreter(program, interpreter string) string {
+	if program == "python" || program == "python3" {
+		return cmp.Or(interpreter, program)
+	}
+	return program
 }
 
 // install returns a Python that has what the project needs, or nothing for a command that needs none.

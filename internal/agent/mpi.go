@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -39,12 +38,10 @@ func becomeMPIRank(command []string) error {
 	for i, word := range command {
 		command[i] = strings.TrimPrefix(word, wordMark)
 	}
-	if name := command[0]; name == "python" || name == "python3" {
-		command[0] = cmp.Or(os.Getenv(PythonVariable), name)
-	}
+	command[0] = withInterpreter(command[0], os.Getenv(PythonVariable))
 	program, err := exec.LookPath(command[0])
 	if err != nil {
-		return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", command[0])
+		return noSuchCommand(command[0])
 	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

@@ -79,12 +79,16 @@ func (r *ranks) start(command []string, dir string, env []string) error {
 	if err := process.Start(); errors.Is(err, exec.ErrNotFound) && command[0] == "mpiexec" {
 		return errors.New("the ranks of an MPI job need mpiexec, and there is none here; install an MPI, or if the script needs none, name its framework with --framework")
 	} else if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", command[0])
+		return noSuchCommand(command[0])
 	} else if err != nil {
 		return fmt.Errorf("cannot run %s: %w; make it executable and give it a #! line, or put its interpreter before it", command[0], errors.Unwrap(err))
 	}
 	r.groups, r.running = append(r.groups, process.Process.Pid), r.running+1
 	return nil
+}
+
+func noSuchCommand(name string) error {
+	return fmt.Errorf("there is no command %q here; check its name, and that it is installed or part of the project", name)
 }
 
 // reap collects all children, since as a container's first process we inherit orphans too.

@@ -3,7 +3,6 @@ package framework
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,17 +82,4 @@ func shareMachine(main *corev1.Container, oneHost bool) {
 		// there is only one, and the agent carries each rank that it starts to a worker.
 		setEnv(main, rankFile, "OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
 	}
-}
-
-func setEnv(container *corev1.Container, value any, names ...string) {
-	for _, name := range names {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: fmt.Sprint(value)})
-	}
-}
-
-// suggestEnv sets the variables that the container's author has not.
-func suggestEnv(container *corev1.Container, value any, names ...string) {
-	setEnv(container, value, slices.DeleteFunc(names, func(name string) bool {
-		return slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool { return own.Name == name })
-	})...)
 }

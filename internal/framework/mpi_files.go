@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -28,6 +29,7 @@ const (
 
 func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Replica) ([]job.Attachment, error) {
 	var openMPI, hydra, discovered, peers strings.Builder
+	runs := sets.New(running...)
 	for _, replica := range w.hosts(j) {
 		address, err := network.Locate(j, replica, rshPort)
 		if err != nil {
@@ -47,7 +49,7 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 		} else {
 			fmt.Fprintln(&peers, name, job.HostPort(address.Host, address.Port))
 		}
-		if replica.Type == w.Launcher || slices.Contains(running, replica) {
+		if replica.Type == w.Launcher || runs.Has(replica) {
 			if w.SSHPath == "" {
 				name += fmt.Sprint(":", w.Slots)
 			}

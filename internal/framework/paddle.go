@@ -53,8 +53,8 @@ func keepLaunchersApart(j *job.Job, self job.Replica, container *corev1.Containe
 	command := strings.Join(slices.Concat(container.Command, container.Args), " ")
 	// The launcher's variables overrule its flags.
 	offer := func(name, flag, value string) {
-		if !strings.Contains(command, flag) && !slices.ContainsFunc(container.Env, func(given corev1.EnvVar) bool { return given.Name == name }) {
-			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+		if !strings.Contains(command, flag) {
+			suggestEnv(container, value, name)
 		}
 	}
 	offer("PADDLE_RANK", "--rank", strconv.Itoa(slices.Index(j.Replicas(), self)))
