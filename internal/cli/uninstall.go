@@ -26,13 +26,24 @@ func (a *app) uninstallCommand() *cobra.Command {
 			}
 			ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 			defer cancel()
-			switch removed, err := install.Uninstall(ctx, a.target.Client, purge); {
+			// Another controller may have come to run jobs under a CRD of ours.
+			var rivals install.Rivals
+			if purge {
+				var err error
+				if rivals, err = install.FindRivals(ctx, a.target.Client); err != nil {
+					return err
+				}
+			}
+			switch removed, err := install.Uninstall(ctx, a.target.Client, purge, rivals.Kinds()...); {
 			case err != nil:
 				return err
 			case !removed:
 				a.sayf("Trainyard is not installed on %s.", a.target.Name)
 			case purge:
 				a.sayf("Removed the operator, its namespace with the file store's claim, the CRDs and their jobs from %s. Files in a bucket are kept.", a.target.Name)
+				for _, kind := range rivals.Kinds() {
+					a.sayf("%s and its jobs are kept, because of %s.", kind.Kind, rivals.Holder(kind))
+				}
 			default:
 				a.sayf("Removed the operator from %s. Its namespace with the file store's claim, the CRDs and the jobs are kept; --purge deletes them.", a.target.Name)
 			}

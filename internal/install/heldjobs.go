@@ -107,8 +107,10 @@ func (h *heldJobs) warnAbout(object *unstructured.Unstructured, j *job.Job) {
 		h.warnings = append(h.warnings, fmt.Sprintf("%s will fail: %v", title(object), j.Errors.ToAggregate()))
 	case len(j.Errors) > 0:
 		h.warnings = append(h.warnings, fmt.Sprintf("%s will get no new pod until this is corrected: %v", title(object), j.Errors.ToAggregate()))
-	case len(j.Warnings) > 0:
-		h.warnings = append(h.warnings, fmt.Sprintf("in %s, %s %s", title(object), j.Warnings[0].Field, j.Warnings[0].Detail))
+	default:
+		for _, warning := range j.Warnings {
+			h.warnings = append(h.warnings, fmt.Sprintf("in %s, %s %s", title(object), warning.Field, warning.Detail))
+		}
 	}
 }
 

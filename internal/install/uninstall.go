@@ -10,19 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ml/trainyard/internal/framework"
 )
 
 // Uninstall removes the operator and waits until it is gone. With purge it also
-// removes the CRDs, and so every job, and the namespace with its claims.
+// removes the namespace with its claims, and the CRDs, and so every job, but for the kinds to leave.
 // It reports whether there was anything to remove.
-func Uninstall(ctx context.Context, cluster client.Client, purge bool) (bool, error) {
+func Uninstall(ctx context.Context, cluster client.Client, purge bool, leave ...*framework.Kind) (bool, error) {
 	objects, err := Objects(Options{})
 	if err != nil {
 		return false, err
 	}
 	removed := false
 	for _, object := range slices.Backward(objects) {
-		if !purge && outlastsOperator(object) {
+		if !purge && outlastsOperator(object) || isJobCRD(object) && slices.Contains(leave, kindServedBy(object.GetName())) {
 			continue
 		}
 		existing, err := find(ctx, cluster, object)
@@ -45,7 +47,7 @@ func Uninstall(ctx context.Context, cluster client.Client, purge bool) (bool, er
 		}
 		removed = true
 	}
-	if purge {
+	if purge && !slices.Contains(leave, framework.TrainJob) {
 		return removed, removeRuntimes(ctx, cluster)
 	}
 	return removed, nil

@@ -72,3 +72,18 @@ func moveIn(s *session) {
 	s.kubectl("exec", "idle-master-0", "--", "touch", "/tmp/done") // the container may end before touch is seen to
 	s.trainyard("wait", "idle", "--timeout", "2m").ok()
 }
+
+// purgeBesideAnother has another installation come after ours, and use one of our CRDs.
+func purgeBesideAnother(s *session) {
+	s.kubectl("apply", "-f", s.testdata("idle.yaml").file()).ok()
+	s.create(fmt.Sprintf(otherWebhook, s.namespace))
+	s.wantIn(s.trainyard("uninstall", "--purge").exits(1).stderr, "nothing was changed")
+
+	purged := s.trainyard("uninstall", "--purge", "--yes")
+	purged.ok()
+	s.wantIn(purged.stderr, "PyTorchJob and its jobs are kept, because of the webhook pytorchjobs.other.example")
+	s.kubectl("get", "pytorchjob", "idle").ok()
+	for _, gone := range []string{"crd/tfjobs.kubeflow.org", "crd/trainjobs.trainer.kubeflow.org", "namespace/" + operatorNamespace} {
+		s.wantIn(s.kubectl("get", gone).exits(1).stderr, "NotFound")
+	}
+}
