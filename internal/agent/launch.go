@@ -74,6 +74,7 @@ func (r *replica) install(ctx context.Context, root string) (string, error) {
 	if err != nil || r.Script == "" && request.Dependencies.Source == "" {
 		return "", err
 	}
+	request.Imports.Assume(python.Framework(r.Framework))
 	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path(workspace.OwnFolder, "packages"), true, os.Stderr
 	if r.Index != "" && os.Getenv(IndexVariable) == "" {
 		request.Env = append(request.Env, IndexVariable+"="+r.Index)

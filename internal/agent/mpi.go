@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,7 @@ func becomeMPIRank(command []string) error {
 		command[i] = strings.TrimPrefix(word, wordMark)
 	}
 	command[0] = withInterpreter(command[0], os.Getenv(PythonVariable))
+	anchorScript(command)
 	program, err := exec.LookPath(command[0])
 	if err != nil {
 		return noSuchCommand(command[0])
@@ -48,6 +50,18 @@ func becomeMPIRank(command []string) error {
 		return own[name] != nil
 	})
 	return syscall.Exec(program, command, append(env, own.list()...))
+}
+
+// anchorScript gives mpi4py its script by an absolute path, as it does not make __file__ one the way Python does.
+func anchorScript(command []string) {
+	for i := 2; i < len(command); i++ {
+		if command[i-2] == "-m" && command[i-1] == "mpi4py" && !strings.HasPrefix(command[i], "-") {
+			if script, err := filepath.Abs(command[i]); err == nil {
+				command[i] = script
+			}
+			return
+		}
+	}
 }
 
 // mpiVariables reads Open MPI's variables, or else those of MPICH and Intel MPI.

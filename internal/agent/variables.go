@@ -44,7 +44,7 @@ var dialects = map[python.Framework]dialect{
 // Whatever the framework, that includes what torchrun would give it.
 func (s *Spec) rankEnvs(lookup func(string) string) ([][]string, error) {
 	dialect, known := dialects[python.Framework(s.Framework)]
-	if s.Framework == "" {
+	if s.Framework == "" || s.Framework == string(python.MPI) { // a lone MPI rank runs in a PyTorchJob
 		dialect.read = named("PET_NODE_RANK", "PET_NNODES", "MASTER_ADDR", "MASTER_PORT")
 	} else if !known {
 		return nil, fmt.Errorf("the framework %s is unknown here; if a newer trainyard made this job, upgrade the installation", s.Framework)

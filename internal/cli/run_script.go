@@ -86,13 +86,17 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 		s.say("warning: " + warning)
 	}
 	if s.job.Framework == "" {
-		if s.job.Framework, err = s.source.Framework(); err != nil {
+		if s.job.Framework, err = s.source.Framework(s.job.Workers); err != nil {
 			return err
 		}
 		if s.job.Framework == python.None && s.job.Workers > 1 && s.job.MinWorkers == 0 {
 			s.say("No framework was found, so the workers get PyTorch's variables. For another framework's, add --framework.")
 		}
+		if place := s.source.Needs.Imports.PlaceOfMPI(); place != "" && s.job.Framework != python.MPI && s.job.Workers > 1 {
+			s.sayf("warning: %s imports MPI, in which each worker of this %s job is alone; if the workers are to meet through MPI, add --framework mpi", place, s.job.Framework)
+		}
 	}
+	s.source.Needs.Imports.Assume(s.job.Framework)
 	s.job.NeedsMPI4Py = s.source.Needs.Imports.NeedsMPI4Py()
 	s.job.NamesParameterServer = s.source.Needs.Imports.NamesParameterServer()
 	var mounts []string

@@ -126,6 +126,24 @@ func NamesParameterServer(word string) bool {
 	return strings.HasPrefix(rest, "sync") || strings.HasPrefix(rest, "async")
 }
 
+// Assume settles which framework's packages the code cannot do without.
+func (i *Imports) Assume(framework Framework) {
+	if i != nil {
+		i.assumed = framework
+	}
+}
+
+// PlaceOfMPI says where the code imports mpi4py or Horovod, unless it can do without them.
+func (i *Imports) PlaceOfMPI() string {
+	if i == nil {
+		return ""
+	}
+	if statement := i.find("horovod", "mpi4py"); statement != nil && statement.certainty > optional {
+		return statement.place.String()
+	}
+	return ""
+}
+
 // NeedsMPI4Py reports whether the code cannot do without that package.
 func (i *Imports) NeedsMPI4Py() bool { return slices.Contains(i.frameworkModules(), "mpi4py") }
 
@@ -183,7 +201,8 @@ func (i *Imports) frameworkModules() []string {
 		}
 	}
 	// Beside another framework, a function that imports one of these may never be called.
-	framework, _ := i.Framework()
+	detected, _ := i.Framework()
+	framework := cmp.Or(i.assumed, detected)
 	for _, module := range []string{"jax", "xgboost", "paddle", "mxnet", "mpi4py"} {
 		if own, _ := ParseFramework(module); needs(module) && (own == framework || i.find(module).certainty == unconditional) {
 			modules = append(modules, module)

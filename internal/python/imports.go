@@ -21,6 +21,8 @@ type Imports struct {
 	external      []importStatement
 	altersImports bool
 	signs         signs
+	// assumed is the framework that the job runs as, whatever the imports suggest.
+	assumed Framework
 }
 
 // ReadImports follows the imports of script, which is absolute or relative to root. It runs no code.

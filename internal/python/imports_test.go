@@ -141,6 +141,16 @@ func TestUndeclaredFrameworksInAPod(t *testing.T) {
 	}
 }
 
+func TestAnAssumedFrameworkIsNeededThoughImportedLate(t *testing.T) {
+	imports := tree{"train.py": "import torch\ndef main():\n  from mpi4py import MPI"}.request(t).Imports
+	if place := imports.PlaceOfMPI(); imports.NeedsMPI4Py() || place != "train.py:3" {
+		t.Errorf("as PyTorch's, needs %q and has MPI at %q", imports.frameworkModules(), place)
+	}
+	if imports.Assume(MPI); !imports.NeedsMPI4Py() {
+		t.Errorf("as MPI's, needs only %q", imports.frameworkModules())
+	}
+}
+
 func FuzzSource(f *testing.F) {
 	f.Add("from .a import (b,\n c)\nx = f'{y!r:{z}}' '''\\\n")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -19,26 +19,39 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
 
-var mpiLauncher = regexp.MustCompile(`(^|[\s/;&])(mpirun|mpiexec|horovodrun)([\s.]|$)`)
+var (
+	mpiLauncher = regexp.MustCompile(`(^|[\s/;&])(mpirun|mpiexec|horovodrun)([\s.]|$)`)
+	// shellProse is what a shell does not run: comments, and what it prints.
+	shellProse = regexp.MustCompile(`(?m)(^|\s)#.*|(^|[\s;&])(echo|printf)\s("[^"\n]*"|'[^'\n]*'|[^;&|\n])*`)
+)
 
 // maxShellScript is how much of a script is searched for a launcher.
 const maxShellScript = 1 << 20
 
+// launchesMPI reports whether a command starts its ranks itself. What Python is given are a script's arguments.
+func launchesMPI(command []string) bool {
+	return !isPython(command[0]) && slices.ContainsFunc(command, startsMPI)
+}
+
+func isPython(program string) bool { return strings.HasPrefix(path.Base(program), "python") }
+
 // startsMPI reports whether a word of a command, or a shell script that it names, has an MPI launcher.
 func startsMPI(word string) bool {
+	runsLauncher := func(code string) bool { return mpiLauncher.MatchString(shellProse.ReplaceAllString(code, " ")) }
 	if info, err := os.Stat(word); err != nil || !info.Mode().IsRegular() || info.Size() > maxShellScript {
-		return mpiLauncher.MatchString(word)
+		return runsLauncher(word)
 	}
 	text, _ := os.ReadFile(word) // what cannot be read cannot be shipped either
 	first, _, _ := strings.Cut(string(text), "\n")
 	isShell := strings.HasSuffix(word, ".sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh")
-	return mpiLauncher.MatchString(word) || isShell && mpiLauncher.Match(text)
+	return mpiLauncher.MatchString(word) || isShell && runsLauncher(string(text))
 }
 
 // mpiLayout makes the launcher the first of the workers. The others get the code
 // and the packages as it does, and then serve it.
 func mpiLayout(j Job) layout {
-	launchesItself := j.IsCommand && slices.ContainsFunc(j.Agent.Command, startsMPI)
+	j.Agent.Framework = string(j.Framework)
+	launchesItself := launchesMPI(j.Agent.Command)
 	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
 	// A lone rank needs no mpiexec, and a host file would only limit those that it starts itself.
 	if j.Workers == 1 && (launchesItself || slots == 1) {
@@ -71,7 +84,7 @@ func (j *Job) rankCommand() []string {
 	if !j.IsCommand {
 		program = 0
 	}
-	if !j.NeedsMPI4Py || program < 0 || !strings.HasPrefix(path.Base(command[0]), "python") {
+	if !j.NeedsMPI4Py || program < 0 || !isPython(command[0]) {
 		return command
 	}
 	return slices.Insert(slices.Clone(command), 1+program, "-m", "mpi4py")

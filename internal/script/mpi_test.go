@@ -40,3 +40,27 @@ func TestWhoStartsTheRanksOfAnMPIJob(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALauncherThatRunsMakesACommandMPIs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for text, want := range map[string]python.Framework{
+		"mpirun -n 2 ./solver":                     python.MPI,
+		"echo 'a; b' && exec /bin/mpiexec x # all": python.MPI,
+		"n=$#; horovodrun -np ${#hosts} x":         python.MPI,
+		"# start this under mpirun\n./solver":      python.None,
+		"./solver # as mpirun would":               python.None,
+		"echo \"done; mpirun next\"\n./solver":     python.None,
+	} {
+		if err := os.WriteFile("go.sh", []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, command := range [][]string{{"./go.sh"}, {"sh", "-c", text}} {
+			if got, err := (&Source{Command: command}).Framework(2); got != want || err != nil {
+				t.Errorf("%q as %s: got %s, %v", text, command[0], got, err)
+			}
+		}
+	}
+	if launchesMPI([]string{"python3", "train.py", "--launcher", "mpirun"}) {
+		t.Error("a script's argument counts as a launcher")
+	}
+}

@@ -141,7 +141,7 @@ func (s *Source) Inspect(install bool) (err error) {
 }
 
 // Framework is the one that the code imports, or that the command launches.
-func (s *Source) Framework() (python.Framework, error) {
+func (s *Source) Framework(workers int) (python.Framework, error) {
 	framework := python.None
 	if s.Needs.Imports != nil {
 		var err error
@@ -153,6 +153,10 @@ func (s *Source) Framework() (python.Framework, error) {
 	launched := slices.Contains([]string{"accelerate", "deepspeed"}, s.Command[0]) || usesTorchrun(s.Command)
 	if launched && framework != python.Lightning && framework != python.TensorFlow {
 		return python.PyTorch, nil
+	}
+	// As any other kind, each worker would start a world of its own.
+	if workers > 1 && launchesMPI(s.Command) {
+		return python.MPI, nil
 	}
 	return framework, nil
 }

@@ -86,13 +86,13 @@ if world.rank == 1 and os.environ["TRAINYARD_ATTEMPT"] == "0":
     raise RuntimeError("only this rank")
 total = world.allreduce(world.rank + 1)
 if world.rank == 0:
-    print("sum", total, sys.argv[1:])
+    print("sum", total, sys.argv[1:], os.path.isabs(__file__))
 `
 
 // failInOneRank would hang if the others were left waiting for that rank.
 func failInOneRank(s *session) {
 	s.dir = s.folderOf(files{"flaky.py": failsOnce})
-	s.wantIn(s.run("flaky.py", "--workers", "2", "--retries", "1", "--", ":", "", "a b").ok(), "only this rank", "sum 3 [':', '', 'a b']")
+	s.wantIn(s.run("flaky.py", "--workers", "2", "--retries", "1", "--", ":", "", "a b").ok(), "only this rank", "sum 3 [':', '', 'a b'] True")
 }
 
 // wantOneMPIModel checks that the ranks split the samples, and ended with the same accurate model.
