@@ -112,7 +112,7 @@ func (i *Imports) Framework() (Framework, error) {
 
 // hasTorchModel reports whether PyTorch is there for more than loading data.
 func (i *Imports) hasTorchModel() bool {
-	return i.find("torch") != nil && i.find("transformers", "timm", "peft", "trl", "fastai", "ignite") != nil ||
+	return i.find("torch") != nil && i.find("transformers", "timm", "peft", "trl", "fastai", "ignite") != nil && i.find("flax", "optax", "equinox", "haiku") == nil ||
 		slices.ContainsFunc(i.external, func(statement importStatement) bool {
 			return strings.HasPrefix(statement.module, "torch.nn") || strings.HasPrefix(statement.module, "torch.optim") ||
 				statement.module == "torch" && (slices.Contains(statement.names, "nn") || slices.Contains(statement.names, "optim"))

@@ -78,6 +78,7 @@ func TestFramework(t *testing.T) {
 
 		"import torch\ndef f():\n  import horovod.torch, mpi4py": PyTorch,
 		"def f():\n  import torch, mpi4py":                       MPI,
+		"import flax, torch, transformers":                       JAX,
 		"import jax, torch, transformers":                        PyTorch,
 		"import jax\nfrom torch import nn":                       PyTorch,
 		"import jax.numpy":                                       JAX,
