@@ -29,7 +29,7 @@ const (
 	WaitForAll = Prefix + "wait-for-all"
 
 	// WaitForRunning, when "true", keeps an elastic PyTorchJob without a Master from succeeding
-	// until worker 0 has and no other runs. If worker 0 is lost, all are replaced.
+	// until worker 0 has and no other runs. If worker 0's pod is lost, all are replaced.
 	WaitForRunning = Prefix + "wait-for-running"
 
 	// RestartGroup, when "true", replaces all of a job's pods once one has failed,

@@ -132,15 +132,15 @@ func run(args []string) (int, error) {
 		return 0, err
 	}
 	stopSaving := r.saveMeanwhile()
-	status, err := runRanks(ctx, start.command, start.dir, start.envs)
+	var status int
+	if r.Elastic {
+		status, err = r.runElastic(ctx, start)
+	} else {
+		status, err = runRanks(ctx, start, os.Stderr)
+	}
 	stopSaving()
 	if status == 0 && ctx.Err() == nil {
 		_ = r.workspace.Shrink() // it only saves space
-	}
-	if r.Elastic && !r.isLead() && status != 0 && status < signalled {
-		// Perhaps it only lost the lead. If the script is at fault, the lead fails too, and with it the job.
-		sayf("torchrun ended with code %d; this worker is replaced, unless %s fails too", status, r.Lead)
-		status = Replaceable
 	}
 	// Even a replica that was told to stop saves, for as long as its grace period lasts.
 	return status, errors.Join(err, r.conclude(context.WithoutCancel(ctx)))

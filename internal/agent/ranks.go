@@ -34,11 +34,11 @@ type ranks struct {
 // runRanks runs the command once for each environment, and returns the status of
 // the first to fail. The end of ctx is passed on as SIGTERM, and is a failure
 // even if they then exit with 0, as Lightning does: their work is not done.
-func runRanks(ctx context.Context, command []string, dir string, envs [][]string) (int, error) {
-	r := &ranks{exits: make(chan syscall.WaitStatus, len(envs))}
+func runRanks(ctx context.Context, start launch, stderr *os.File) (int, error) {
+	r := &ranks{exits: make(chan syscall.WaitStatus, len(start.envs))}
 	defer r.signal(syscall.SIGKILL)
-	for _, env := range envs {
-		if err := r.start(command, dir, env); err != nil {
+	for _, env := range start.envs {
+		if err := r.start(start.command, start.dir, env, stderr); err != nil {
 			return 0, err
 		}
 	}
@@ -72,9 +72,9 @@ func runRanks(ctx context.Context, command []string, dir string, envs [][]string
 	return status, nil
 }
 
-func (r *ranks) start(command []string, dir string, env []string) error {
+func (r *ranks) start(command []string, dir string, env []string, stderr *os.File) error {
 	process := exec.Command(command[0], command[1:]...)
-	process.Dir, process.Env, process.Stdout, process.Stderr = dir, env, os.Stdout, os.Stderr
+	process.Dir, process.Env, process.Stdout, process.Stderr = dir, env, os.Stdout, stderr
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := process.Start(); errors.Is(err, exec.ErrNotFound) && command[0] == "mpiexec" {
 		return errors.New("the ranks of an MPI job need mpiexec, and there is none here; install an MPI, or if the script needs none, name its framework with --framework")

@@ -42,7 +42,7 @@ func serveShell(args []string) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		return runRanks(ctx, append([]string{own, LocalCommand}, args...), "", [][]string{os.Environ()})
+		return runRanks(ctx, launch{command: append([]string{own, LocalCommand}, args...), envs: [][]string{os.Environ()}}, os.Stderr)
 	}
 	address := os.Getenv(rsh.ListenVariable)
 	if address == "" {

@@ -247,6 +247,7 @@ func TestFieldsWithoutEffectAreWarnedAbout(t *testing.T) {
 		{"successPolicy: AllWorkers, tfReplicaSpecs: {Chief: {POD}}", "", "succeeds with its Chief"},
 		{worker, "trainyard.dev/sidecar-graec: 1s", `did you mean "trainyard.dev/sidecar-grace"`},
 		{worker, "trainyard.dev/wait-for-evaluator: 'true'", "no Evaluator"},
+		{"elasticPolicy: {}, " + worker, "trainyard.dev/wait-for-running: 'true'", "use restartPolicy ExitCode"},
 		{worker, "trainyard.dev/retry-exit-codes: '1'", "no replica has restartPolicy ExitCode"},
 		{"runPolicy: {cleanPodPolicy: None}, " + worker, "trainyard.dev/survivor-grace: 1s", "while runPolicy.cleanPodPolicy is set"},
 	} {

@@ -140,6 +140,8 @@ func (k *Kind) checkGoals(j *job.Job) {
 	}
 	if j.Policy.WaitForRunning && !slices.Contains(j.Goals, job.Goal{Type: j.Lead.Type, Quorum: job.Settled}) {
 		j.Warn(annotations.Key(trainyard.WaitForRunning), "has no effect: it is for an elastic PyTorchJob without a Master or wait-for-all")
+	} else if j.Policy.WaitForRunning && j.Role(j.Lead.Type) != nil && j.Role(j.Lead.Type).Restart == kubeflowv1.RestartOnFailure {
+		j.Warn(annotations.Key(trainyard.WaitForRunning), "does not replace the others when worker 0 restarts within its pod; use restartPolicy ExitCode")
 	}
 	if j.Annotations[trainyard.RetryExitCodes] != "" &&
 		!slices.ContainsFunc(j.Roles, func(role job.Role) bool { return role.Restart == kubeflowv1.RestartExitCode }) {

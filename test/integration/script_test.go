@@ -86,6 +86,14 @@ func TestRetriesRestartAllWorkers(t *testing.T) {
 	}
 }
 
+func TestAnElasticJobFailsIfItsLeadGaveUpOnTheOthers(t *testing.T) {
+	m := newMachine(t)
+	// The first worker ends as torchrun does after five minutes.
+	m.write("torchrun", `[ $TRAINYARD_REPLICA = worker-0 ] && echo "Error waiting on exit barrier. Elapsed: 300 seconds" >&2; exit 0`)
+	stdout, _ := m.run(1, "run", "--workers", "1:2", "--", "sh", "./torchrun")
+	expectIn(t, stdout, "Elapsed: 300 seconds", "was still running on another worker")
+}
+
 func TestAScriptThatWasStoppedHasNotSucceeded(t *testing.T) {
 	// Its parent is the agent, which a node that is shutting down would signal.
 	_, stderr := newMachine(t).runShell(1, `trap 'exit 0' TERM; kill $PPID; while sleep 0.05; do :; done; sleep 1000`)
