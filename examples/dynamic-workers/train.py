@@ -56,8 +56,10 @@ def train(session: Any, graph: Graph, index: int, args: argparse.Namespace) -> N
         own += 1
         if own == 1:
             print(f"training as worker {index} from step {steps.sum() - 1}", flush=True)
-        if steps.sum() >= args.steps and np.count_nonzero(steps) >= args.await_workers:
-            break
+        if steps.sum() >= args.steps:
+            if np.count_nonzero(steps) >= args.await_workers:
+                break
+            time.sleep(0.2)  # a worker that is starting may need this CPU
     if index == 0:
         print("steps by worker:", *np.trim_zeros(steps, "b"), flush=True)
         scores = session.run(graph.scores, {graph.features: points.held_out()[0]})

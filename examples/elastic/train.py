@@ -7,6 +7,7 @@ checkpoint of its own, and all go on from the newest, so they need no shared dis
 import argparse
 import os
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,8 @@ def main() -> None:
         save({**state, "epoch": epoch, "awaited": awaited}, args.checkpoint)
         if epoch == first + 1:
             print(f"training as rank {rank} of {ranks} from epoch {first}", flush=True)
+        if awaited:
+            time.sleep(1)  # a worker that is starting may need this CPU
 
     if rank == 0:
         torch.save(model.state_dict(), "model.pt")
