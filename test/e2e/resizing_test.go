@@ -12,6 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// shareOfCPU keeps torchrun's heartbeats going: on a cluster, a pod that requests no CPU gets only what other scenarios leave.
+const shareOfCPU = "--cpus=0.1"
+
 func (m *manifest) withArguments(args ...string) *manifest {
 	return m.editPods(func(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Args = args })
 }
@@ -24,7 +27,7 @@ func loseAndGainElasticWorker(s *session) {
 
 func resizeElasticScript(s *session) {
 	s.dir = s.repoPath("examples/elastic")
-	s.run("train.py", "--name", "spirals", "--workers", "2:3", "-d", "--", "--await-sizes", "3", "2", "3").ok()
+	s.run("train.py", "--name", "spirals", "--workers", "2:3", shareOfCPU, "-d", "--", "--await-sizes", "3", "2", "3").ok()
 	s.shrinkAndGrow("spirals")
 	_, err := os.Stat(filepath.Join(s.download("spirals"), "model.pt"))
 	s.check(err)
@@ -56,7 +59,7 @@ func (s *session) shrinkAndGrow(name string) {
 
 // outliveRendezvousHost deletes the one worker that torchrun cannot do without.
 func outliveRendezvousHost(s *session) {
-	s.run("--name", "sum", "--workers", "2:2", "-d", "--", "torchrun", "wait_for_retry.py").ok()
+	s.run("--name", "sum", "--workers", "2:2", shareOfCPU, "-d", "--", "torchrun", "wait_for_retry.py").ok()
 	s.awaitLog("sum-worker-0", "has met the others")
 	s.awaitLog("sum-worker-1", "has met the others")
 	s.kubectl("delete", "pod", "sum-worker-0").ok()
