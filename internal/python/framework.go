@@ -139,7 +139,7 @@ func (i *Imports) PlaceOfMPI() string {
 		return ""
 	}
 	if statement := i.find("horovod", "mpi4py"); statement != nil && statement.certainty > optional {
-		return statement.place.String()
+		return statement.String()
 	}
 	return ""
 }
