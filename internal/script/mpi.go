@@ -28,30 +28,32 @@ var (
 // maxShellScript is how much of a script is searched for a launcher.
 const maxShellScript = 1 << 20
 
-// launchesMPI reports whether a command starts its ranks itself. What Python is given are a script's arguments.
-func launchesMPI(command []string) bool {
-	return !isPython(command[0]) && slices.ContainsFunc(command, startsMPI)
+// launches reports whether a command, or a shell script that it names, runs a launcher. What Python is given are a script's arguments.
+func launches(command []string, launcher *regexp.Regexp) bool {
+	return !isPython(command[0]) && slices.ContainsFunc(command, func(word string) bool {
+		return launcher.MatchString(shellProse.ReplaceAllString(word+"\n"+shellScript(word), " "))
+	})
 }
 
 func isPython(program string) bool { return strings.HasPrefix(path.Base(program), "python") }
 
-// startsMPI reports whether a word of a command, or a shell script that it names, has an MPI launcher.
-func startsMPI(word string) bool {
-	runsLauncher := func(code string) bool { return mpiLauncher.MatchString(shellProse.ReplaceAllString(code, " ")) }
-	if info, err := os.Stat(word); err != nil || !info.Mode().IsRegular() || info.Size() > maxShellScript {
-		return runsLauncher(word)
+// shellScript returns the text of a file, if it is one for a shell.
+func shellScript(name string) string {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxShellScript {
+		return ""
 	}
-	text, _ := os.ReadFile(word) // what cannot be read cannot be shipped either
-	first, _, _ := strings.Cut(string(text), "\n")
-	isShell := strings.HasSuffix(word, ".sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh")
-	return mpiLauncher.MatchString(word) || isShell && runsLauncher(string(text))
+	text, _ := os.ReadFile(name) // what cannot be read cannot be shipped either
+	if first, _, _ := strings.Cut(string(text), "\n"); strings.HasSuffix(name, ".sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh") {
+		return string(text)
+	}
+	return ""
 }
 
 // mpiLayout makes the launcher the first of the workers. The others get the code
 // and the packages as it does, and then serve it.
 func mpiLayout(j Job) layout {
 	j.Agent.Framework = string(j.Framework)
-	launchesItself := launchesMPI(j.Agent.Command)
+	launchesItself := launches(j.Agent.Command, mpiLauncher)
 	slots := cmp.Or(j.Agent.Processes, j.GPUs.Count, 1)
 	// A lone rank needs no mpiexec, and a host file would only limit those that it starts itself.
 	if j.Workers == 1 && (launchesItself || slots == 1) {

@@ -60,7 +60,13 @@ func TestOnlyALauncherThatRunsMakesACommandMPIs(t *testing.T) {
 			}
 		}
 	}
-	if launchesMPI([]string{"python3", "train.py", "--launcher", "mpirun"}) {
+	if err := os.WriteFile("go.sh", []byte("if $MPI; then mpirun x; else torchrun x; fi"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := (&Source{Command: []string{"./go.sh"}}).Framework(2); got != python.None {
+		t.Errorf("a script that may also use torchrun is %s", got)
+	}
+	if launches([]string{"python3", "train.py", "--launcher", "mpirun"}, mpiLauncher) {
 		t.Error("a script's argument counts as a launcher")
 	}
 }

@@ -155,7 +155,7 @@ func (s *Source) Framework(workers int) (python.Framework, error) {
 		return python.PyTorch, nil
 	}
 	// As any other kind, each worker would start a world of its own.
-	if workers > 1 && launchesMPI(s.Command) {
+	if workers > 1 && launches(s.Command, mpiLauncher) && !launches(s.Command, torchrun) {
 		return python.MPI, nil
 	}
 	return framework, nil
