@@ -34,13 +34,14 @@ var (
 		"accelerate", "deepspeed", "timm", "fastai", "ignite", "peft", "trl",
 	}
 	kerasPackages = []string{"keras", "tf_keras"}
+	jaxLibraries  = []string{"flax", "optax", "equinox", "haiku"}
 	// ownModels are the frameworks whose scripts often import PyTorch or TensorFlow just to load data.
 	ownModels = []struct {
 		framework Framework
 		packages  []string
 		joins     signs
 	}{
-		{JAX, []string{"jax", "flax", "optax", "equinox", "haiku"}, joinsJAX},
+		{JAX, append([]string{"jax"}, jaxLibraries...), joinsJAX},
 		{Paddle, []string{"paddle", "paddlenlp"}, joinsPaddle},
 		{MXNet, []string{"mxnet"}, joinsMXNet},
 	}
@@ -112,7 +113,7 @@ func (i *Imports) Framework() (Framework, error) {
 
 // hasTorchModel reports whether PyTorch is there for more than loading data.
 func (i *Imports) hasTorchModel() bool {
-	return i.find("torch") != nil && i.find("transformers", "timm", "peft", "trl", "fastai", "ignite") != nil && i.find("flax", "optax", "equinox", "haiku") == nil ||
+	return i.find("torch") != nil && i.find("transformers", "timm", "peft", "trl", "fastai", "ignite") != nil && i.find(jaxLibraries...) == nil ||
 		slices.ContainsFunc(i.external, func(statement importStatement) bool {
 			return strings.HasPrefix(statement.module, "torch.nn") || strings.HasPrefix(statement.module, "torch.optim") ||
 				statement.module == "torch" && (slices.Contains(statement.names, "nn") || slices.Contains(statement.names, "optim"))

@@ -92,10 +92,7 @@ func (w wishes) has(names ...string) bool {
 }
 
 func (r Request) hasMPI(python *interpreter) bool {
-	return slices.ContainsFunc(append(filepath.SplitList(Getenv(r.Env, "PATH")), filepath.Dir(python.executable)), func(folder string) bool {
-		_, err := os.Stat(filepath.Join(folder, "mpiexec"))
-		return err == nil
-	})
+	return lookPath(r.Env, "mpiexec") != "" || isProgram(filepath.Join(filepath.Dir(python.executable), "mpiexec"))
 }
 
 func (w wishes) unmet(have installed) []requirement {

@@ -8,7 +8,7 @@ import (
 
 func TestMPI4PyComesWithAnMPIWhereThereIsNone(t *testing.T) {
 	withMPI := t.TempDir()
-	if err := os.WriteFile(filepath.Join(withMPI, "mpiexec"), nil, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(withMPI, "mpiexec"), nil, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for _, test := range []struct {
