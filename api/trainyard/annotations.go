@@ -35,7 +35,31 @@ const (
 	// RestartGroup, when "true", replaces all of a job's pods once one has failed,
 	// and counts that as one retry.
 	RestartGroup = Prefix + "restart-group"
+
+	// Preemptible, when "true", lets the queue stop a job for one of higher priority.
+	Preemptible = Prefix + "preemptible"
+
+	// StartTimeout is how long a pod may fail to start before its job gives its
+	// room back and waits again. "0" means for ever.
+	StartTimeout = Prefix + "start-timeout"
+
+	// StallTimeout is how long all of a job's replicas may be silent before it is restarted.
+	StallTimeout = Prefix + "stall-timeout"
+
+	// Checkpoints, when "true", gives a manifest's replicas a checkpoint folder
+	// that comes back after a restart. Scripts always have one.
+	Checkpoints = Prefix + "checkpoints"
 )
+
+// Queue, a label with the value "true" on a plain Job that is created suspended,
+// has the queue start it. Kubeflow's kinds need no label.
+const Queue = Prefix + "queue"
+
+// Stopped, when "true" on a plain Job of the queue, says that a person suspended it.
+const Stopped = Prefix + "stopped"
+
+// Placeholder labels a pod that shows an autoscaler what a waiting job needs. Its value is that job's UID.
+const Placeholder = Prefix + "placeholder"
 
 // KeepLogs, a label with the value "true" on a pod of a plain Job, has its logs
 // copied to the file store. Those of Kubeflow's kinds always are.
@@ -83,6 +107,6 @@ const (
 	// MadeBy, on a job from "trainyard run", holds an Origin as JSON.
 	MadeBy = Prefix + "made-by"
 
-	// Preemptible, when "true", records that a job may be stopped for a more urgent one.
-	Preemptible = Prefix + "preemptible"
+	// Devices, on a pod in local mode, lists the UUIDs of its GPUs and MIG slices, separated by commas.
+	Devices = Prefix + "devices"
 )

@@ -30,6 +30,8 @@ import (
 const (
 	// LocalCommand is the argument under which trainyard acts as the agent.
 	LocalCommand = rsh.AgentPrefix
+	// IdleCommand has the agent do nothing until it is stopped, as a placeholder's pod does.
+	IdleCommand = "idle"
 	// OutputVariable names the folder whose files are kept after the job.
 	OutputVariable = "TRAINYARD_OUTPUT_DIR"
 	// PythonVariable names the interpreter that was chosen for a local job.
@@ -63,12 +65,16 @@ func Main(args []string) int {
 		err = becomeMPIRank(args[1:])
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
+	case len(args) == 1 && args[0] == IdleCommand:
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		<-ctx.Done()
 	case len(args) == 2 && args[0] == "copy":
 		err = copySelf(args[1])
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | idle | version")
 		return 2
 	}
 	if err == nil {
