@@ -75,10 +75,17 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
-  # The file store has to know whether a plain Job still exists.
+  # The file store has to know whether a plain Job still exists. The queue suspends and resumes those with its label.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get]
+    verbs: [get, list, watch, patch]
+  # What the queue shares out, and in which order.
+  - apiGroups: [""]
+    resources: [nodes, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # The file server asks who a caller is and what they may do.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

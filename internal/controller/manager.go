@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
@@ -34,6 +35,10 @@ type Setup struct {
 	Network job.Network
 	// Files keeps the logs, unless it is nil.
 	Files *store.Store
+	// Census is made if it is nil. Either way the manager runs it.
+	Census *census.Census
+	// NoQueue admits every job as it comes. NoPlaceholders shows waiting jobs to no autoscaler.
+	NoQueue, NoPlaceholders bool
 }
 
 // NewManager returns a manager with a job reconciler for each kind.
@@ -66,6 +71,14 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		if err := mgr.GetFieldIndexer().IndexField(ctx, object, ownerIndex, controllerUID); err != nil {
 			return nil, err
 		}
+	}
+	if setup.Census == nil {
+		if setup.Census, err = census.New(config); err != nil {
+			return nil, err
+		}
+	}
+	if err := mgr.Add(setup.Census); err != nil {
+		return nil, err
 	}
 	events, err := newRecorder(ctx, config)
 	if err != nil {

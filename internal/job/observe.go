@@ -174,3 +174,16 @@ func (p *planner) obstacleOf(m member) *Obstacle {
 	}
 	return nil
 }
+
+// Starting reports whether a pod has yet to run anything that it is waiting for. An init container at work is progress.
+func Starting(pod *corev1.Pod) bool {
+	if pod.Status.Phase != corev1.PodPending {
+		return false
+	}
+	for i, status := range pod.Status.InitContainerStatuses {
+		if status.State.Running != nil && i < len(pod.Spec.InitContainers) && pod.Spec.InitContainers[i].RestartPolicy == nil {
+			return false
+		}
+	}
+	return true
+}

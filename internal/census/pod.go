@@ -1,0 +1,99 @@
+package census
+
+import (
+	"reflect"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/amount"
+	"github.com/trainyard-ml/trainyard/internal/job"
+)
+
+const ownerIndex = "owner"
+
+// Pod is a pod's totals, and enough to say whose they are.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	// Node is empty until the pod is scheduled.
+	Node string
+	// Owner is its controller, if it has one.
+	Owner    Owner
+	Requests amount.Set
+	// Since is when it got its node, or until then when it was made.
+	Since time.Time
+	// GoneBy is the end of its grace period, once it is being deleted.
+	GoneBy time.Time
+	// Devices is the annotation of that name.
+	Devices string
+	// Starting says that nothing in it runs yet. Placeholder pods are the queue's, and yield to any other.
+	Starting, Placeholder bool
+
+	version string
+}
+
+// Owner names a pod's controller.
+type Owner struct {
+	Kind, Name string
+	UID        types.UID
+}
+
+// GetObjectMeta lets an informer hold the pod.
+func (p *Pod) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, UID: p.UID, ResourceVersion: p.version}
+}
+
+func (p *Pod) equal(other *Pod) bool {
+	copied := *other
+	copied.version = p.version
+	return reflect.DeepEqual(p, &copied)
+}
+
+func trimPod(object any) (any, error) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return object, nil
+	}
+	trimmed := &Pod{
+		Namespace: shared(pod.Namespace), Name: pod.Name, UID: pod.UID, Node: shared(pod.Spec.NodeName), version: pod.ResourceVersion,
+		Requests: amount.Requests(pod), Since: pod.CreationTimestamp.Time, Devices: pod.Annotations[trainyard.Devices],
+		Starting: job.Starting(pod), Placeholder: IsPlaceholder(pod),
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		trimmed.Owner = Owner{shared(owner.Kind), shared(owner.Name), shared(owner.UID)}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionTrue && !condition.LastTransitionTime.IsZero() {
+			trimmed.Since = condition.LastTransitionTime.Time
+		}
+	}
+	if pod.DeletionTimestamp != nil {
+		trimmed.GoneBy = pod.DeletionTimestamp.Time
+	}
+	return trimmed, nil
+}
+
+// IsPlaceholder reports whether a pod stands in for a waiting job's. The label alone would let anybody hide a pod.
+func IsPlaceholder(pod *corev1.Pod) bool {
+	return pod.Labels[trainyard.Placeholder] != "" && pod.Spec.Priority != nil && *pod.Spec.Priority < 0
+}
+
+func shared[T ~string](text T) T { return unique.Make(text).Value() }
+
+func ownerOf(object any) ([]string, error) {
+	if pod, ok := object.(*Pod); ok && pod.Owner.UID != "" {
+		return []string{string(pod.Owner.UID)}, nil
+	}
+	return nil, nil
+}
+
+// PodsOf returns those of Pods that an object controls.
+func (c *Census) PodsOf(owner types.UID) []*Pod {
+	pods, _ := c.pods.GetIndexer().ByIndex(ownerIndex, string(owner)) // New added the index
+	return as[*Pod](pods)
+}
