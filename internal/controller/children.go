@@ -42,6 +42,7 @@ func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.
 		if err != nil {
 			return obstacle("FailedCreatePod", err)
 		}
+		plan.Steer(replica, pod)
 		pods = append(pods, pod)
 	}
 	// A strategic patch removes our gate and leaves other people's.
@@ -125,6 +126,10 @@ func (r *jobReconciler) remove(ctx context.Context, owner client.Object, plan *j
 	}
 	return errors.Join(
 		inParallel(ctx, plan.Stop, func(pod *corev1.Pod) error { return r.stop(ctx, owner, pod) }),
+		inParallel(ctx, plan.Hurry, func(pod *corev1.Pod) error {
+			return r.deleteOne(ctx, owner, pod, client.GracePeriodSeconds(job.HurriedGrace))
+		}),
+		inParallel(ctx, plan.Abandon, func(pod *corev1.Pod) error { return r.deleteOne(ctx, owner, pod, client.GracePeriodSeconds(0)) }),
 		inParallel(ctx, plan.DeletePods, func(pod *corev1.Pod) error { return r.deleteOne(ctx, owner, pod) }),
 		inParallel(ctx, plan.DeleteServices, func(service *corev1.Service) error { return r.deleteOne(ctx, owner, service) }),
 	)
@@ -138,9 +143,9 @@ func (r *jobReconciler) stop(ctx context.Context, owner client.Object, pod *core
 	return client.IgnoreNotFound(err)
 }
 
-func (r *jobReconciler) deleteOne(ctx context.Context, owner, object client.Object) error {
+func (r *jobReconciler) deleteOne(ctx context.Context, owner, object client.Object, options ...client.DeleteOption) error {
 	kind := kindOf(object)
-	err := r.client.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
+	err := r.client.Delete(ctx, object.DeepCopyObject().(client.Object), append(options, client.Preconditions{UID: new(object.GetUID())})...)
 	if err == nil {
 		r.events.Eventf(owner, corev1.EventTypeNormal, "SuccessfulDelete"+kind, "Deleted %s: %s", strings.ToLower(kind), object.GetName())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
@@ -44,6 +46,8 @@ type jobReconciler struct {
 	client  client.Client
 	live    client.Reader
 	events  record.EventRecorder
+	census  *census.Census
+	logs    listener
 	// secureLogs is called before pods are deleted.
 	secureLogs func(context.Context, ...*corev1.Pod)
 	attached   attachedMemory
@@ -66,6 +70,7 @@ func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler
 		For(r.newObject(), builder.WithPredicates(countDeletions)).
 		Owns(&corev1.Pod{}).
 		Owns(&corev1.Service{}).
+		WatchesRawSource(lostNodes(r.census, r.kind.Kind)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
 		Complete(r)
 }
@@ -87,6 +92,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 		r.obstacles.Forget(request)
 		r.attached.Delete(request.NamespacedName)
 		r.snapshots.Delete(request.NamespacedName)
+		r.logs.heard.Delete(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	j := r.kind.Convert(object)
@@ -125,8 +131,16 @@ func (r *jobReconciler) gather(ctx context.Context, j *job.Job) (job.Facts, erro
 	var pods corev1.PodList
 	var services corev1.ServiceList
 	err := errors.Join(r.client.List(ctx, &pods, owned...), r.client.List(ctx, &services, owned...))
-	// Nothing is held: every job is admitted as it comes.
-	return job.Facts{Now: time.Now(), Pods: pointers(pods.Items), Services: pointers(services.Items), Network: r.network}, err
+	facts := job.Facts{Now: time.Now(), Pods: pointers(pods.Items), Services: pointers(services.Items), Network: r.network}
+	if j.Policy.StallTimeout > 0 && !job.Finished(&j.Status) {
+		facts.HeardAt = r.logs.heardAt(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, facts.Pods, j.Policy.StallTimeout)
+	}
+	var nodes []string
+	for _, pod := range facts.Pods {
+		nodes = append(nodes, pod.Spec.NodeName)
+	}
+	facts.Lost = lostAmong(r.census, nodes)
+	return facts, err
 }
 
 func pointers[T any](items []T) []*T {
@@ -156,7 +170,7 @@ func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstr
 	}
 	pods := facts.Pods
 	if !plan.DeleteJob {
-		pods = plan.DeletePods
+		pods = slices.Concat(plan.DeletePods, plan.Hurry)
 	}
 	r.secureLogs(ctx, pods...)
 	return met, r.remove(ctx, object, plan)

@@ -42,7 +42,7 @@ type Setup struct {
 }
 
 // NewManager returns a manager with a job reconciler for each kind.
-// It caches no pod or Service but those of jobs.
+// It caches no pod or Service but those of jobs; of other pods it keeps totals.
 func NewManager(ctx context.Context, config *rest.Config, options manager.Options, setup Setup) (manager.Manager, error) {
 	network, files := setup.Network, setup.Files
 	operators := []string{"none"} // a selector must list something
@@ -80,10 +80,11 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if err := mgr.Add(setup.Census); err != nil {
 		return nil, err
 	}
-	events, err := newRecorder(ctx, config)
+	core, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
+	events := newRecorder(ctx, core)
 	secureLogs := func(context.Context, ...*corev1.Pod) {}
 	if files != nil {
 		keeper, err := logkeeper.Add(mgr, files)
@@ -94,7 +95,8 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		secureLogs = keeper.Secure
 	}
 	for _, kind := range setup.Kinds {
-		if err := addJobReconciler(ctx, mgr, &jobReconciler{kind: kind, network: network, events: events, secureLogs: secureLogs}); err != nil {
+		r := &jobReconciler{kind: kind, network: network, events: events, census: setup.Census, logs: listener{pods: core}, secureLogs: secureLogs}
+		if err := addJobReconciler(ctx, mgr, r); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}
 	}
@@ -109,15 +111,11 @@ func controllerUID(object client.Object) []string {
 }
 
 // newRecorder writes core events, as Kubeflow's SDKs drop those without a firstTimestamp.
-func newRecorder(ctx context.Context, config *rest.Config) (record.EventRecorder, error) {
-	core, err := typedcorev1.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
+func newRecorder(ctx context.Context, core typedcorev1.EventsGetter) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// With one allowance for all reasons, a large job's pods would use up that of its ending.
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
-	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "trainyard"}), nil
+	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "trainyard"})
 }

@@ -101,6 +101,9 @@ func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
 	if readable {
 		k.convert(k, j, object.Object["spec"])
 	}
+	if policy := j.Policy.Scheduling; policy != nil && policy.MinAvailable != nil {
+		j.StartWith(int(*policy.MinAvailable))
+	}
 	return j
 }
 

@@ -53,6 +53,8 @@ func convertPyTorch(k *Kind, j *job.Job, raw any) {
 	awaitWorkers(j)
 	if j.Elastic && len(j.Errors) == 0 {
 		autoscale(j, spec.ElasticPolicy)
+		least, _ := elasticBounds(j, spec.ElasticPolicy)
+		j.StartWith(int(least))
 	}
 	k.checkGoals(j)
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return pytorchEnv(j, &spec, self, locate) }

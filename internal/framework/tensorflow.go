@@ -64,6 +64,9 @@ func convertTensorFlow(k *Kind, j *job.Job, raw any) {
 	if j.Elastic = spec.EnableDynamicWorker; workers != nil {
 		workers.Expendable = j.Elastic
 	}
+	if j.Elastic {
+		j.StartWith(0)
+	}
 	j.Env = func(self job.Replica, locate job.Locator) (job.Env, error) { return tensorFlowEnv(j, self, locate) }
 }
 

@@ -32,6 +32,7 @@ func Decide(job *Job, facts Facts) Plan {
 	facts.Pods = slices.SortedFunc(slices.Values(facts.Pods), func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	p := &planner{job: job, facts: facts, Plan: Plan{Ledger: ReadLedger(job), Status: *job.Status.DeepCopy()}}
 	p.gather()
+	p.abandon()
 	if !Finished(&p.Status) {
 		p.advance()
 	}
@@ -88,9 +89,16 @@ func (p *planner) advance() {
 		p.suspend()
 		return
 	}
+	p.resume()
+	if p.waits() {
+		return
+	}
 	p.start()
 	p.regroup()
 	if p.judge(); Finished(&p.Status) || len(p.job.Errors) > 0 {
+		return
+	}
+	if p.restartStalled(); Finished(&p.Status) || p.yields() {
 		return
 	}
 	p.report()
@@ -138,19 +146,14 @@ func (p *planner) announceExits() {
 }
 
 func (p *planner) suspend() {
-	p.Ledger.Interrupted = p.Ledger.Interrupted || len(p.facts.Pods) > 0
-	p.deletePods(p.facts.Pods...)
+	p.vacate()
+	p.Ledger.Admission = Admission{}
 	p.DeleteServices = p.facts.Services
-	for _, counts := range p.Status.ReplicaStatuses {
-		if counts != nil {
-			counts.Active = 0
-		}
-	}
 	halt(&p.Status, p.facts.Now)
 	p.enter(kubeflowv1.JobSuspended, p.job.title()+" is suspended.")
 }
 
-func (p *planner) start() {
+func (p *planner) resume() {
 	if is(&p.Status, kubeflowv1.JobSuspended) {
 		resumed := kubeflowv1.JobCondition{
 			Type: kubeflowv1.JobSuspended, Status: corev1.ConditionFalse,
@@ -159,7 +162,13 @@ func (p *planner) start() {
 		put(&p.Status, resumed, p.facts.Now)
 		p.Events = append(p.Events, Event{Reason: resumed.Reason, Message: resumed.Message})
 		p.Status.StartTime = nil
+		if p.facts.Turn != nil {
+			p.Ledger.Requeue(p.facts.Now)
+		}
 	}
+}
+
+func (p *planner) start() {
 	if p.Ledger.Interrupted {
 		p.Ledger.Interrupted = false
 		p.Ledger.Attempt++
@@ -196,11 +205,13 @@ func (p *planner) fill() {
 		return
 	}
 	p.replaceAdopted()
+	p.unpin()
+	p.Pins = map[Replica]string{}
 	waiting := p.waitingRoles()
 	size, resized := fmt.Sprint(p.job.Size()), false
 	for _, m := range p.members {
 		if m.phase == missing && !waiting[m.Type] {
-			p.CreatePods = append(p.CreatePods, m.Replica)
+			p.CreatePods, p.Pins[m.Replica] = append(p.CreatePods, m.Replica), p.pinOf(m.Replica)
 		} else if m.phase == running {
 			p.Running = append(p.Running, m.Replica)
 			was := m.pod.Annotations[trainyard.Replicas]
@@ -230,7 +241,9 @@ func (p *planner) enterFor(conditionType kubeflowv1.JobConditionType, reason, me
 }
 
 func (p *planner) deletePods(pods ...*corev1.Pod) {
-	p.DeletePods = append(p.DeletePods, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })...)
+	p.DeletePods = append(p.DeletePods, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || slices.Contains(p.Abandon, pod)
+	})...)
 }
 
 // due reports whether a moment has come, and if not, asks to be woken for it.

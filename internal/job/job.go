@@ -50,6 +50,8 @@ type Job struct {
 	// Variant is which form of its kind the job has. The ledger keeps the first.
 	Variant string
 
+	// Fence is the ledger's.
+	Fence  int
 	Policy Policy
 	Status kubeflowv1.JobStatus
 
@@ -76,6 +78,8 @@ type Role struct {
 	Expendable bool
 	// NeedsLead says that these replicas look the lead up as soon as they start.
 	NeedsLead bool
+	// Spare is how many of the last replicas the job can start without.
+	Spare int
 }
 
 // Dependency is met once all replicas of a role are ready or, with Complete, have succeeded.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,9 +12,15 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
 
-// maxCounted keeps the ledger far below the size limit of annotations. Failed
-// pods beyond it wait their turn.
-const maxCounted = 500
+const (
+	// maxCounted keeps the ledger far below the size limit of annotations. Failed
+	// pods beyond it wait their turn.
+	maxCounted = 500
+	// maxBlamed is how many failures' nodes are remembered.
+	maxBlamed = 32
+	// steadyAfter is how long an attempt must last for the next retry to come quickly again.
+	steadyAfter = 10 * time.Minute
+)
 
 // Ledger is what must be remembered of a job after its pods are gone. It is an
 // annotation, because a status field would make the job invalid upstream.
@@ -28,7 +35,17 @@ type Ledger struct {
 	Counted []types.UID `json:"counted,omitempty"`
 	// RetryAt is when the counted pods are replaced.
 	RetryAt time.Time `json:"retryAt,omitzero"`
-	// Interrupted is set while a job that had started is suspended.
+	// Streak counts the retries in quick succession.
+	Streak int `json:"streak,omitempty"`
+	// Stalls counts the stall timeouts, and Floor is the attempt after the last.
+	Stalls int `json:"stalls,omitempty"`
+	Floor  int `json:"floor,omitempty"`
+	// Fence is one more than the last attempt that had a pod on a lost node.
+	Fence int `json:"fence,omitempty"`
+	// Blamed holds the node of each of the latest failures.
+	Blamed []string `json:"blamed,omitempty"`
+	Admission
+	// Interrupted is set while a job that had started is suspended, or back in the queue.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Variant is the job's when it was first seen. A write in another API version must not change it.
 	Variant string `json:"variant,omitempty"`
@@ -58,11 +75,30 @@ func (l *Ledger) count(pod *corev1.Pod) {
 
 // advance begins the next attempt, after a delay.
 func (l *Ledger) advance(now time.Time) {
-	l.Attempt++
-	l.RetryAt = now.Add(retryDelay(l.Attempt)).UTC()
+	if now.Sub(l.RetryAt) > steadyAfter {
+		l.Streak = 0
+	}
+	l.Attempt, l.Streak = l.Attempt+1, l.Streak+1
+	l.RetryAt = now.Add(RetryDelay(l.Streak)).UTC()
 }
 
-// retryDelay doubles from one second to a minute.
-func retryDelay(attempt int) time.Duration {
-	return min(time.Second<<min(max(attempt-1, 0), 6), time.Minute)
+func (l *Ledger) blame(node string) {
+	if node != "" {
+		l.Blamed = append(l.Blamed[max(len(l.Blamed)+1-maxBlamed, 0):], node)
+	}
+}
+
+// Avoided lists the nodes where the job has failed twice.
+func (l Ledger) Avoided() (nodes []string) {
+	for i, node := range l.Blamed {
+		if slices.Contains(l.Blamed[:i], node) && !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// RetryDelay doubles from one second to a minute.
+func RetryDelay(streak int) time.Duration {
+	return min(time.Second<<min(max(streak-1, 0), 6), time.Minute)
 }

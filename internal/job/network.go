@@ -111,7 +111,7 @@ func (c ClusterDNS) Locate(job *Job, replica Replica, port int32) (Address, erro
 	if c.Suffix != "" {
 		qualified += "." + c.Suffix
 	}
-	return Address{Host: host, Qualified: qualified, Port: port}, nil
+	return Address{Host: host, Qualified: qualified, Port: job.fenced(port)}, nil
 }
 
 // Join implements Network.
@@ -163,7 +163,7 @@ func (p *planner) release() {
 	lead := p.members[i].pod
 	// Behind a gate, pods would be hidden from the autoscaler that the lead waits
 	// for. A lead that has a gate of someone else's may be waiting for the others.
-	_, waitsForNode := unschedulable(lead)
+	waitsForNode := unschedulable(lead) != nil
 	if lead.Status.PodIP == "" && !Ended(lead) && !waitsForNode && len(lead.Spec.SchedulingGates) == 0 {
 		return
 	}

@@ -50,7 +50,7 @@ func (p *planner) observe(replica Replica, pod *corev1.Pod) member {
 	}
 	mainSucceeded := m.exit != nil && m.exit.ExitCode == 0 && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
 	switch {
-	case pod.DeletionTimestamp != nil:
+	case pod.DeletionTimestamp != nil, slices.Contains(p.Abandon, pod):
 		m.phase = leaving
 	case p.supersedes(pod):
 		m.phase = superseded
@@ -130,9 +130,9 @@ type Obstacle struct{ Reason, Message string }
 
 // ObstacleOf returns what the pod's status says keeps it from starting, or nil.
 func ObstacleOf(pod *corev1.Pod) *Obstacle {
-	if message, ok := unschedulable(pod); ok {
+	if refusal := unschedulable(pod); refusal != nil {
 		// What follows concerns other pods, and is the same for nearly every cause.
-		message, _, _ = strings.Cut(message, " preemption:")
+		message, _, _ := strings.Cut(refusal.Message, " preemption:")
 		message = strings.Replace(message, ". not found", ".", 1)
 		return &Obstacle{corev1.PodReasonUnschedulable, fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, message)}
 	}
@@ -146,20 +146,20 @@ func ObstacleOf(pod *corev1.Pod) *Obstacle {
 	return nil
 }
 
-func unschedulable(pod *corev1.Pod) (message string, ok bool) {
-	for _, condition := range pod.Status.Conditions {
+func unschedulable(pod *corev1.Pod) *corev1.PodCondition {
+	for i, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return condition.Message, true
+			return &pod.Status.Conditions[i]
 		}
 	}
-	return "", false
+	return nil
 }
 
 // obstacleOf also notices pods that are stuck without saying why.
 func (p *planner) obstacleOf(m member) *Obstacle {
 	switch m.phase {
 	case leaving:
-		if p.due(m.pod.DeletionTimestamp.Add(stuckAfter)) {
+		if m.pod.DeletionTimestamp != nil && p.due(m.pod.DeletionTimestamp.Add(stuckAfter)) {
 			return &Obstacle{"PodNotTerminating", fmt.Sprintf("pod %s cannot be replaced until it is gone: its node may be down, or a finalizer may hold it", m.pod.Name)}
 		}
 	case pending, running:
@@ -173,6 +173,17 @@ func (p *planner) obstacleOf(m member) *Obstacle {
 	default:
 	}
 	return nil
+}
+
+// RunningSince is when the last of a pod's containers started.
+func RunningSince(pod *corev1.Pod) time.Time {
+	since := pod.CreationTimestamp.Time
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.State.Running != nil {
+			since = later(since, status.State.Running.StartedAt.Time)
+		}
+	}
+	return since
 }
 
 // Starting reports whether a pod has yet to run anything that it is waiting for. An init container at work is progress.

@@ -11,8 +11,27 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
 
-// unreadyAfter is how long a role waits for another before the job says so.
-const unreadyAfter = 30 * time.Second
+const (
+	// unreadyAfter is how long a role waits for another before the job says so.
+	unreadyAfter   = 30 * time.Second
+	notReadyReason = "PodNotReady"
+)
+
+// Prelude reports whether a role has to finish before another starts, so that the two never need room together.
+func (j *Job) Prelude(role *Role) bool {
+	return slices.ContainsFunc(j.Roles, func(other Role) bool {
+		return slices.Contains(other.After, Dependency{Type: role.Type, Complete: true})
+	})
+}
+
+// StartWith lets the job start with so many pods, and do without its last workers until there is room.
+func (j *Job) StartWith(least int) {
+	workers := j.Role(kubeflowv1.ReplicaWorker)
+	if workers == nil || slices.ContainsFunc(j.Roles, func(other Role) bool { return slices.Contains(other.After, Dependency{Type: workers.Type}) }) {
+		return
+	}
+	workers.Spare = min(max(j.Size()-least, 0), workers.Replicas-1)
+}
 
 // waitingRoles returns the roles whose pods may not be made yet.
 func (p *planner) waitingRoles() map[kubeflowv1.ReplicaType]bool {
@@ -32,7 +51,7 @@ func (p *planner) unready(m member) *Obstacle {
 	}
 	for _, role := range p.job.Roles {
 		if slices.Contains(role.After, Dependency{Type: m.Type}) && p.lacksDependant(role) && p.due(m.pod.CreationTimestamp.Add(unreadyAfter)) {
-			return &Obstacle{"PodNotReady", fmt.Sprintf("%s waits for pod %s to be ready; its log and its probes say why it is not", role.Type, m.pod.Name)}
+			return &Obstacle{notReadyReason, fmt.Sprintf("%s waits for pod %s to be ready; its log and its probes say why it is not", role.Type, m.pod.Name)}
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func (p *planner) judge() {
 		return
 	}
 	if p.overdue() {
-		p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *p.job.Policy.Deadline))
+		p.failOverdue()
 		return
 	}
 	switch {
@@ -44,6 +44,10 @@ func (p *planner) judge() {
 func (p *planner) overdue() bool {
 	deadline := p.job.Policy.Deadline
 	return deadline != nil && p.Status.StartTime != nil && !is(&p.Status, kubeflowv1.JobSuspended) && p.due(p.Status.StartTime.Add(*deadline))
+}
+
+func (p *planner) failOverdue() {
+	p.fail(fmt.Sprintf("it ran longer than its activeDeadlineSeconds (%s)", *p.job.Policy.Deadline))
 }
 
 // goalsMet reports whether all the goals are met, and when that work was done.

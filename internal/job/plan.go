@@ -16,8 +16,14 @@ type Facts struct {
 	Services []*corev1.Service
 	// Network is how the job's replicas reach each other.
 	Network Network
-	// Held, if set, is why the job is not admitted. It gets no new pods meanwhile.
+	// Held, if set, is what the job lacks, such as its runtime. It gets no new pods meanwhile.
 	Held *Obstacle
+	// Turn is nil unless the job is one for the queue.
+	Turn *Turn
+	// Lost holds the taint of each node that matters to the job and has been given up.
+	Lost map[string]*corev1.Taint
+	// HeardAt is when a replica last printed a line. Only a job with a stall timeout needs it.
+	HeardAt time.Time
 }
 
 // Plan is what should happen next. Its parts are safe to repeat, and are to be
@@ -34,7 +40,9 @@ type Plan struct {
 	UnderWay bool
 	Running  []Replica
 
-	CreatePods     []Replica
+	CreatePods []Replica
+	// Pins holds the nodes that some of those have to go to.
+	Pins           map[Replica]string
 	CreateServices []*corev1.Service
 	// Release holds pods whose wait for the lead is over.
 	Release []*corev1.Pod
@@ -44,7 +52,9 @@ type Plan struct {
 	Events []Event
 
 	// Stop holds pods to end without deleting them, which keeps their logs.
-	Stop           []*corev1.Pod
+	Stop []*corev1.Pod
+	// Hurry holds pods to delete within HurriedGrace, and Abandon those to delete at once.
+	Hurry, Abandon []*corev1.Pod
 	DeletePods     []*corev1.Pod
 	DeleteServices []*corev1.Service
 	DeleteJob      bool
@@ -82,6 +92,6 @@ func (p *Plan) Conclude(met *Obstacle, now time.Time) {
 	}
 	blocked := kubeflowv1.JobCondition{Type: kubeflowv1.JobBlocked, Status: corev1.ConditionTrue, Reason: met.Reason, Message: met.Message}
 	if put(&p.Status, blocked, now) {
-		p.Events = append(p.Events, Event{Warning: true, Reason: met.Reason, Message: p.Status.Conditions[0].Message})
+		p.Events = append(p.Events, Event{Warning: met.Reason != QueuedReason, Reason: met.Reason, Message: p.Status.Conditions[0].Message})
 	}
 }

@@ -18,6 +18,8 @@ import (
 
 const (
 	defaultSidecarGrace = 30 * time.Second
+	// defaultStartTimeout leaves time to pull a CUDA image onto a new node.
+	defaultStartTimeout = 15 * time.Minute
 	// Survivors of a success may still be saving or evaluating. Those of a
 	// failure mostly wait for a peer that is gone.
 	defaultGraceAfterSuccess = time.Minute
@@ -45,6 +47,11 @@ type Policy struct {
 	WaitForAll       bool
 	WaitForRunning   bool
 	RestartGroup     bool
+	Preemptible      bool
+	// These are 0 for never.
+	StartTimeout, StallTimeout time.Duration
+	// Scheduling is nil if the job has no schedulingPolicy.
+	Scheduling *kubeflowv1.SchedulingPolicy
 }
 
 // ReadPolicy sets the job's policy from a runPolicy and the job's annotations.
@@ -59,7 +66,10 @@ func (j *Job) ReadPolicy(run kubeflowv1.RunPolicy) {
 		BackoffLimit: run.BackoffLimit,
 		RetryCodes:   ExitCodes{{128, 255}},
 		SidecarGrace: defaultSidecarGrace,
+		StartTimeout: defaultStartTimeout,
+		Scheduling:   run.SchedulingPolicy,
 	}
+	j.Fence = ReadLedger(j).Fence
 	if limit := ptr.Deref(run.BackoffLimit, 0); limit < 0 {
 		j.Refuse(field.Invalid(path.Child("backoffLimit"), limit, "must not be negative; leave it out for no limit"))
 	}
@@ -67,8 +77,8 @@ func (j *Job) ReadPolicy(run kubeflowv1.RunPolicy) {
 	if manager := ptr.Deref(run.ManagedBy, ""); manager != kubeflowv1.ManagedByMPIOperator || j.Kind != "MPIJob" {
 		OneOf(j, path.Child("managedBy"), manager, kubeflowv1.ManagedByOperator, kubeflowv1.ManagedByMultiKueue)
 	}
-	if run.SchedulingPolicy != nil {
-		j.Warn(path.Child("schedulingPolicy"), "has no effect: there is no gang scheduling, so pods are scheduled one by one")
+	if policy := run.SchedulingPolicy; policy != nil && *policy != (kubeflowv1.SchedulingPolicy{MinAvailable: policy.MinAvailable}) {
+		j.Warn(path.Child("schedulingPolicy"), "is for a gang scheduler; the built-in queue reads only its minAvailable, and takes the priority from the pods' priorityClassName")
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Annotations)) {
 		if strings.HasPrefix(name, trainyard.Prefix) {
@@ -102,10 +112,15 @@ func (j *Job) readAnnotation(name string) {
 	case trainyard.RestartGroup:
 		j.Policy.RestartGroup, err = parseSwitch(value)
 	case trainyard.Preemptible:
-		j.Warn(path, "has no effect: there is no queue that preempts jobs")
+		j.Policy.Preemptible, err = parseSwitch(value)
+	case trainyard.StartTimeout:
+		j.Policy.StartTimeout, err = parseTimeout(value)
+	case trainyard.StallTimeout:
+		j.Policy.StallTimeout, err = parseTimeout(value)
 	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy:
 	default:
-		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning, trainyard.RestartGroup}
+		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning,
+			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.RestartGroup}
 		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
 	}
 	if err != nil {
@@ -153,6 +168,15 @@ func parseGrace(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("must be a duration such as %q or %q", "30s", "10m")
 	}
 	return min(grace, longestWait), nil
+}
+
+// parseTimeout refuses less than the API's times can tell apart.
+func parseTimeout(text string) (time.Duration, error) {
+	timeout, err := parseGrace(text)
+	if err == nil && timeout > 0 && timeout < time.Second {
+		return 0, fmt.Errorf("must be at least %q, or %q for never", "1s", "0")
+	}
+	return timeout, err
 }
 
 // ExitCodes is a set of exit codes, as inclusive ranges.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -39,6 +40,7 @@ func (p *planner) retry() {
 		return
 	}
 	if newRound {
+		ledger.blame(firstToEnd(broken).Spec.NodeName)
 		ledger.advance(p.facts.Now)
 	}
 	p.announceRestart(Failure(counted[0]))
@@ -54,14 +56,27 @@ func (p *planner) retryGroup() {
 	if len(broken) == 0 {
 		return
 	}
-	first := slices.MinFunc(broken, func(a, b member) int { return a.endedAt().Compare(b.endedAt()) }).pod
+	first := firstToEnd(broken)
 	if p.exhausted(restarts, first) {
 		return
 	}
 	p.Ledger.Retries += 1 + restarts
+	p.Ledger.blame(first.Spec.NodeName)
 	p.Ledger.advance(p.facts.Now)
 	p.gather()
 	p.announceRestart(Failure(first))
+}
+
+// firstToEnd tells the cause from its effects. Times are in whole seconds, so
+// within one a replica that was killed comes before one that gave up.
+func firstToEnd(broken []member) *corev1.Pod {
+	code := func(m member) int32 {
+		if m.exit == nil {
+			return 0
+		}
+		return m.exit.ExitCode
+	}
+	return slices.MinFunc(broken, func(a, b member) int { return cmp.Or(a.endedAt().Compare(b.endedAt()), cmp.Compare(code(b), code(a))) }).pod
 }
 
 // regroup gives up a group's attempt once one of its pods has been deleted, as by
@@ -88,10 +103,13 @@ func (p *planner) regroup() {
 // whether the next must still wait. No new pod may meet an old one.
 func (p *planner) awaitsGroup() bool {
 	old := slices.DeleteFunc(slices.Clone(p.facts.Pods), func(pod *corev1.Pod) bool { return !p.supersedes(pod) })
-	if len(old) > 0 && p.due(p.Ledger.RetryAt) {
-		p.deletePods(old...)
+	backsOff := (p.job.Policy.RestartGroup || p.Ledger.Floor == p.Ledger.Attempt) && !p.due(p.Ledger.RetryAt)
+	for _, pod := range old {
+		if !backsOff || !Ended(pod) { // one that has ended takes no room, and shows why
+			p.deletePods(pod)
+		}
 	}
-	return len(old) > 0
+	return len(old) > 0 || backsOff
 }
 
 // followLead removes the other pods of an elastic group that has lost its lead, and reports
@@ -115,7 +133,7 @@ func (p *planner) followLead() bool {
 }
 
 func (p *planner) supersedes(pod *corev1.Pod) bool {
-	return p.job.Policy.RestartGroup && AttemptOf(pod) < p.Ledger.Attempt
+	return p.job.Policy.RestartGroup && AttemptOf(pod) < p.Ledger.Attempt || AttemptOf(pod) < p.Ledger.Floor
 }
 
 // AttemptOf is the attempt that a pod was made for.

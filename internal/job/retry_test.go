@@ -27,11 +27,25 @@ func (s *scene) expectAttempt(attempt int) *scene {
 
 func TestAGroupRestartsAsAWholeForOneRetry(t *testing.T) {
 	s := group(t, "backoffLimit: 2").exit("worker-0", 0)
-	// The master's exit code would be final, had it not merely lost its peer.
-	s.exit("worker-1", 137).expect(isRetrying).exit("master-0", 1).expect(isRetrying).expectAttempt(0)
+	s.end("worker-1", 137).exit("master-0", 137).expect(isRetrying).expectAttempt(0)
 	s.wait(time.Second).expectAttempt(1).runAll().expect(isRunning)
 	s.end("worker-0", 137).end("worker-1", 137).settle().wait(2 * time.Second).expectAttempt(2).runAll()
 	s.exit("worker-1", 137).expect(isFailed).expectMessage(kubeflowv1.JobFailed, "PyTorchJobFailed", "backoffLimit of 2")
+}
+
+func TestAGroupIsStoppedAtOnceAndStartedAfterTheDelay(t *testing.T) {
+	s := group(t, "").exit("worker-1", 137).expect(isRetrying).expectPods("worker-1")
+	s.wait(time.Second - 1).expectPods("worker-1").wait(1).expectAttempt(1).runAll()
+	s.exit("worker-1", 137).wait(time.Second).expectPods("worker-1").wait(time.Second).expectAttempt(2).runAll()
+	// After a steady run the delay starts over.
+	s.wait(time.Hour).exit("worker-1", 137).wait(time.Second).expectAttempt(3)
+}
+
+func TestAPeersExitCodeDoesNotCountOnceItsGroupRestarts(t *testing.T) {
+	s := group(t, "")
+	survivor := s.pod("master-0")
+	s.exit("worker-1", 137).pods[survivor.Name] = survivor
+	s.exit("master-0", 1).expect(isRetrying).wait(time.Second).expectAttempt(1)
 }
 
 func TestNoNewPodOfAGroupMeetsAnOldOne(t *testing.T) {

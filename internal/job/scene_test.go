@@ -34,6 +34,10 @@ type scene struct {
 	pods     map[string]*corev1.Pod
 	services map[string]*corev1.Service
 	held     *job.Obstacle
+	turn     *job.Turn
+	lost     map[string]*corev1.Taint
+	heardAt  time.Time
+	hurried  []string
 	made     int
 	deleted  bool
 	wakeAt   time.Time
@@ -68,7 +72,7 @@ func (s *scene) job() *job.Job {
 }
 
 func (s *scene) decide() job.Plan {
-	facts := job.Facts{Now: s.now, Network: job.ClusterDNS{Domain: "cluster.local"}, Held: s.held}
+	facts := job.Facts{Now: s.now, Network: job.ClusterDNS{Domain: "cluster.local"}, Held: s.held, Turn: s.turn, Lost: s.lost, HeardAt: s.heardAt}
 	for _, pod := range s.pods {
 		facts.Pods = append(facts.Pods, pod.DeepCopy())
 	}
@@ -92,6 +96,7 @@ func (s *scene) pass() bool {
 		if err != nil || s.pods[pod.Name] != nil {
 			s.t.Fatalf("making %s, which may exist: %v", replica, err)
 		}
+		plan.Steer(replica, pod)
 		s.made++
 		pod.UID, pod.CreationTimestamp, pod.Status.Phase = types.UID(fmt.Sprint(s.made)), metav1.NewTime(s.now), corev1.PodPending
 		s.pods[pod.Name] = pod
@@ -107,7 +112,10 @@ func (s *scene) pass() bool {
 		s.pods[pod.Name].Spec.ActiveDeadlineSeconds = new(job.StopDeadline)
 		s.pods[pod.Name].Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "DeadlineExceeded"}
 	}
-	for _, pod := range plan.DeletePods {
+	for _, pod := range plan.Hurry {
+		s.hurried = append(s.hurried, pod.Name)
+	}
+	for _, pod := range slices.Concat(plan.DeletePods, plan.Abandon) {
 		delete(s.pods, pod.Name)
 	}
 	for _, service := range plan.DeleteServices {
@@ -117,7 +125,7 @@ func (s *scene) pass() bool {
 		s.events = append(s.events, event.Reason)
 	}
 	s.deleted, s.wakeAt = plan.DeleteJob, plan.WakeAt
-	actions := len(plan.CreatePods) + len(plan.CreateServices) + len(plan.Release) + len(plan.Stop) + len(plan.DeletePods) + len(plan.DeleteServices)
+	actions := len(plan.CreatePods) + len(plan.CreateServices) + len(plan.Release) + len(plan.Stop) + len(plan.DeletePods) + len(plan.Abandon) + len(plan.DeleteServices)
 	return actions > 0 || fmt.Sprint(before.Object) != fmt.Sprint(s.object.Object)
 }
 
@@ -159,7 +167,7 @@ func (s *scene) pod(replica string) *corev1.Pod {
 
 func (s *scene) report(replica string, phase corev1.PodPhase, main corev1.ContainerStatus) {
 	pod := s.pod(replica)
-	main.Name, pod.Spec.NodeName = s.job().Container, "node"
+	main.Name, pod.Spec.NodeName = s.job().Container, "node-of-"+replica
 	pod.Status = corev1.PodStatus{Phase: phase, PodIP: "192.0.2.1", ContainerStatuses: []corev1.ContainerStatus{main}}
 }
 

@@ -191,7 +191,7 @@ func TestDoubtfulValuesAreWarnedAbout(t *testing.T) {
 	for id, text := range map[string]string{
 		"no-break-space":     edit(clean, "한글 ", "한글\u00a0"),
 		"typographic-quotes": edit(clean, `"--note"`, "“--note”"),
-		"no-effect":          edit(clean, "spec:\n  py", "spec:\n  runPolicy: {schedulingPolicy: {}}\n  py"),
+		"no-effect":          edit(clean, "spec:\n  py", "spec:\n  runPolicy: {schedulingPolicy: {queue: q}}\n  py"),
 	} {
 		if file := read(text); file.Refused() || len(file.Findings()) != 1 || file.Findings()[0].ID != id {
 			t.Errorf("want the warning %s, got %+v", id, file.Findings())

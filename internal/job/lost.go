@@ -1,0 +1,76 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+)
+
+// HurriedGrace is the grace period, in seconds, of a group's survivors once it has lost
+// a node. They wait for a peer that will never answer, and often cannot act on a signal.
+const HurriedGrace int64 = 10
+
+// Tolerates reports whether a template asks by name to stay on a node with a taint.
+// The toleration that Kubernetes gives every pod is not in the template.
+func Tolerates(template *corev1.PodSpec, taint *corev1.Taint) bool {
+	return slices.ContainsFunc(template.Tolerations, func(toleration corev1.Toleration) bool {
+		return toleration.Key == taint.Key && (toleration.Effect == "" || toleration.Effect == taint.Effect)
+	})
+}
+
+// abandon removes the pods of lost nodes without waiting for a word from there, and begins a
+// new attempt. Like a drain it is nobody's failure, so it costs no retry.
+func (p *planner) abandon() {
+	var lost *corev1.Pod
+	for _, pod := range p.facts.Pods {
+		taint := p.facts.Lost[pod.Spec.NodeName]
+		if taint == nil || Ended(pod) {
+			continue
+		}
+		wanted := slices.ContainsFunc(p.members, func(m member) bool { return m.pod == pod && !Tolerates(&m.role.Template.Spec, taint) })
+		if pod.DeletionTimestamp == nil && (!wanted || Finished(&p.Status)) {
+			continue
+		}
+		p.Abandon = append(p.Abandon, pod)
+		if !Finished(&p.Status) && AttemptOf(pod) >= p.Ledger.Fence {
+			lost, p.Ledger.Fence = pod, AttemptOf(pod)+1
+		}
+	}
+	if lost != nil {
+		cause := fmt.Sprintf("node %s, which ran pod %s, is unreachable", lost.Spec.NodeName, lost.Name)
+		p.Events = append(p.Events, Event{Warning: true, Reason: "NodeLost", Message: cause})
+		p.Ledger.blame(lost.Spec.NodeName)
+		if !p.Ledger.Interrupted && !p.job.Policy.Suspended && !p.supersedes(lost) {
+			p.Ledger.Attempt++
+			p.announceRestart(cause)
+		}
+	}
+	if len(p.Abandon) == 0 {
+		return
+	}
+	p.gather()
+	for _, pod := range p.facts.Pods {
+		grace := ptr.Deref(pod.DeletionGracePeriodSeconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
+		if p.supersedes(pod) && !Ended(pod) && grace > HurriedGrace && !slices.Contains(p.Abandon, pod) && is(&p.Status, kubeflowv1.JobRestarting) {
+			p.Hurry = append(p.Hurry, pod)
+		}
+	}
+}
+
+// fenced moves a port after the loss of a node. A replica that is still alive there
+// finds its peers' names again, but nobody on the port that it knows.
+func (j *Job) fenced(port int32) int32 {
+	const span, highest = 100, 65535
+	if !j.Policy.RestartGroup || j.Fence == 0 {
+		return port
+	}
+	shift := int32((j.Fence-1)%span + 1)
+	if port > highest-span {
+		return port - shift
+	}
+	return port + shift
+}

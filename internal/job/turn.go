@@ -1,0 +1,193 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+)
+
+// QueuedReason is that of the Blocked condition while a job waits for its turn.
+const QueuedReason = "Queued"
+
+// Turn is what the queue says of a job.
+type Turn struct {
+	// Admitted says that the job may have pods. Otherwise Wait says why not, once that is known.
+	Admitted bool
+	Wait     string
+	// Preempted says that it has to make way for a job of higher priority.
+	Preempted bool
+	// Stranded says that there is no room for the pods that it lacks.
+	Stranded bool
+	// Holds says that room is set aside for it, which it must not keep idle.
+	Holds bool
+	// Nodes holds where that room is, for the replicas whose pods have to go there.
+	Nodes map[Replica]string
+}
+
+// Admission is a job's standing in the queue.
+type Admission struct {
+	// AdmittedAt is zero while the job waits, and QueuedAt until it has had to wait again.
+	AdmittedAt time.Time `json:"admittedAt,omitzero"`
+	QueuedAt   time.Time `json:"queuedAt,omitzero"`
+	// FalseStarts counts the start timeouts. After one, the job is not admitted before NotBefore.
+	FalseStarts int       `json:"falseStarts,omitempty"`
+	NotBefore   time.Time `json:"notBefore,omitzero"`
+	// Unpinned says that the scheduler has refused the queue's choice of nodes.
+	Unpinned bool `json:"unpinned,omitempty"`
+}
+
+// Admitted reports whether the job may have pods.
+func (a Admission) Admitted() bool { return !a.AdmittedAt.IsZero() }
+
+// Requeue sends the job back to wait.
+func (a *Admission) Requeue(now time.Time) {
+	a.AdmittedAt, a.QueuedAt, a.Unpinned = time.Time{}, now.UTC(), false
+}
+
+// FalseStart requeues a job that could not start, and keeps it out for longer each time.
+func (a *Admission) FalseStart(now time.Time, timeout time.Duration) {
+	a.Requeue(now)
+	a.NotBefore = now.Add(min(timeout, time.Hour) << min(a.FalseStarts, 3)).UTC()
+	a.FalseStarts++
+}
+
+// Standing is the job's admission. One that has pods from before there was a queue counts as admitted.
+func (l Ledger) Standing(pods []*corev1.Pod) Admission {
+	standing := l.Admission
+	for _, pod := range pods {
+		if made := pod.CreationTimestamp.UTC(); !l.Admitted() && !l.Interrupted && pod.DeletionTimestamp == nil && (!standing.Admitted() || made.Before(standing.AdmittedAt)) {
+			standing.AdmittedAt = made
+		}
+	}
+	return standing
+}
+
+// waits reports whether the job is in the queue, and then keeps it free of pods.
+func (p *planner) waits() bool {
+	turn := p.facts.Turn
+	if turn == nil {
+		return false
+	}
+	p.Ledger.Admission = p.Ledger.Standing(p.facts.Pods)
+	if !p.Ledger.Admitted() && turn.Admitted && len(p.facts.Pods) == 0 {
+		p.Ledger.AdmittedAt = p.facts.Now.UTC()
+	}
+	if p.Ledger.Admitted() {
+		return false
+	}
+	p.vacate()
+	if turn.Wait != "" {
+		p.obstacle = &Obstacle{QueuedReason, turn.Wait}
+	} else if was := Condition(&p.Status, kubeflowv1.JobBlocked); was != nil && was.Reason == QueuedReason {
+		p.obstacle = &Obstacle{was.Reason, was.Message}
+	}
+	if p.overdue() {
+		p.failOverdue()
+	}
+	return true
+}
+
+// vacate removes all pods, so that the next ones are a new attempt.
+func (p *planner) vacate() {
+	p.Ledger.Interrupted = p.Ledger.Interrupted || len(p.facts.Pods) > 0
+	p.DeletePods = nil
+	p.deletePods(p.facts.Pods...)
+	for _, counts := range p.Status.ReplicaStatuses {
+		if counts != nil {
+			counts.Active = 0
+		}
+	}
+}
+
+// yields sends an admitted job back to the queue if it must go, and reports whether it did. That costs no retry.
+func (p *planner) yields() bool {
+	turn, now := p.facts.Turn, p.facts.Now
+	if turn == nil {
+		return false
+	}
+	atWork := slices.ContainsFunc(p.members, func(m member) bool {
+		return m.phase == running || m.phase == succeeded || m.phase == pending && !Starting(m.pod)
+	})
+	var reason, cause string
+	if turn.Preempted {
+		reason, cause = "Preempted", "it was preempted by a job of higher priority"
+		p.Ledger.Requeue(now)
+	} else if turn.Stranded && !atWork {
+		reason, cause = "Requeued", "there is no longer room for all its pods"
+		p.Ledger.Requeue(now)
+	} else if stuck := p.falseStart(); stuck != "" {
+		reason, cause = "StartTimeout", fmt.Sprintf("it gave its room back after %s, as %s", p.job.Policy.StartTimeout, stuck)
+		p.Ledger.FalseStart(now, p.job.Policy.StartTimeout)
+	} else {
+		return false
+	}
+	p.vacate()
+	p.obstacle = &Obstacle{QueuedReason, cause}
+	p.Events = append(p.Events, Event{Warning: true, Reason: reason, Message: cause})
+	remove(&p.Status, kubeflowv1.JobRunning)
+	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is back in the queue: %s.", p.job.title(), cause))
+	return true
+}
+
+// falseStart says what has kept the gang from starting for too long, if anything.
+func (p *planner) falseStart() string {
+	timeout, started, needed := p.job.Policy.StartTimeout, 0, 0
+	for _, role := range p.job.Roles {
+		needed += role.Replicas - role.Spare
+	}
+	for _, m := range p.members {
+		if m.phase == running || m.phase == succeeded {
+			started++
+		}
+	}
+	// An elastic job that names no minimum had all its pods when it began to run, and can do without more.
+	grows := p.job.Elastic && needed == len(p.members) && is(&p.Status, kubeflowv1.JobRunning)
+	if timeout == 0 || !p.facts.Turn.Holds || started >= needed || grows {
+		return ""
+	}
+	var stuck *Obstacle
+	for _, m := range p.members {
+		if m.phase == pending && Starting(m.pod) && p.due(StartingSince(m.pod).Add(timeout)) {
+			// A pod that says what is wrong with it is likelier the cause than one that waits for it.
+			if stuck = cmp.Or(ObstacleOf(m.pod), stuck, &Obstacle{Message: fmt.Sprintf("pod %s had not started", m.pod.Name)}); stuck.Reason != "" {
+				break
+			}
+		}
+	}
+	if stuck != nil {
+		return stuck.Message
+	}
+	// These stand for pods that were never made.
+	blocked := Condition(&p.Status, kubeflowv1.JobBlocked)
+	if blocked != nil && (blocked.Reason == notReadyReason || isRefusal(blocked.Reason)) && p.due(later(blocked.LastTransitionTime.Time, p.Ledger.AdmittedAt).Add(timeout)) {
+		return blocked.Message
+	}
+	return ""
+}
+
+func isRefusal(reason string) bool {
+	return slices.Contains([]string{"FailedCreatePod", "FailedCreateConfigMap", "FailedCreateSecret", "FailedCreatePersistentVolumeClaim"}, reason)
+}
+
+// StartingSince is when a pod that is Starting last made progress.
+func StartingSince(pod *corev1.Pod) time.Time {
+	since := pod.CreationTimestamp.Time
+	for _, status := range pod.Status.InitContainerStatuses {
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode == 0 {
+			since = later(since, exit.FinishedAt.Time)
+		}
+	}
+	return since
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
