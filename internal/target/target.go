@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ type Target struct {
 	Home home.Home
 
 	files store.Files
+	http  *http.Client
 }
 
 // IsLocal reports whether the target is this machine.
@@ -95,7 +97,7 @@ func connect(config *rest.Config, warnings rest.WarningHandler, t *Target) (*Tar
 	if t.Clientset, err = kubernetes.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	t.files = t.newFiles(httpClient)
+	t.files, t.http = t.newFiles(httpClient), httpClient
 	t.Client, err = client.NewWithWatch(config, client.Options{HTTPClient: httpClient, FieldOwner: "trainyard"})
 	return t, err
 }
