@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -81,5 +82,7 @@ func mpiVariables(lookup func(string) string) (variables, error) {
 	}
 	p.node, p.local, p.nodes = rank/p.processes, rank%p.processes, world/p.processes
 	p.host, p.port, _ = net.SplitHostPort(lookup(rsh.LeadVariable))
-	return torchrunVariables(p), nil
+	own := torchrunVariables(p)
+	maps.Copy(own, sliceVariables(p, p.slices()))
+	return own, nil
 }

@@ -67,10 +67,12 @@ func (s *Spec) rankEnvs(lookup func(string) string) ([][]string, error) {
 	case s.Spawns && !known: // Lightning starts no process of its own once it sees torchrun's variables
 		return [][]string{variables{"NODE_RANK": p.node}.list()}, nil
 	}
+	own := p.slices()
 	for p.local = range envs {
 		if envs[p.local] = torchrunVariables(p).list(); known {
 			envs[p.local] = append(envs[p.local], dialect.say(p).list()...)
 		}
+		envs[p.local] = append(envs[p.local], sliceVariables(p, own).list()...)
 	}
 	return envs, nil
 }

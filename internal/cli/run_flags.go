@@ -33,7 +33,7 @@ type scriptOptions struct {
 	project, python     string
 	noCode, noInstall   bool
 	maxSize, maxOutputs byteSize
-	retries             *pflag.Flag
+	retries, gpus       *pflag.Flag
 }
 
 func (s *scriptOptions) flags() *pflag.FlagSet {
@@ -49,6 +49,7 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 		job.GPUs, err = script.ParseGPUs(text)
 		return err
 	})
+	s.gpus = flags.Lookup("gpus")
 	flags.IntVar(&job.Agent.Processes, "processes", 0, "each worker's ranks (default: for a PyTorch or Paddle script one per GPU, else 1)")
 	flags.Func("cpus", "the `CORES` to reserve for each worker, such as 4 or 0.5", s.setCPUs)
 	flags.Func("memory", "each worker's memory `SIZE`, such as 16Gi", s.setMemory)

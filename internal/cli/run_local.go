@@ -13,13 +13,21 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
-	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 )
 
-func (a *app) fitMachine(ctx context.Context, file *manifest.File, drop bool) error {
+func (a *app) fitMachine(ctx context.Context, job *order, drop bool) error {
 	if err := a.connect(ctx); err != nil {
 		return err
+	}
+	if !job.resolved {
+		notes, err := a.lookForGPUs(ctx, job.file)
+		if err != nil {
+			return err
+		}
+		for _, note := range notes {
+			a.say(note)
+		}
 	}
 	var machine fit.Machine
 	var classes schedulingv1.PriorityClassList
@@ -29,7 +37,7 @@ func (a *app) fitMachine(ctx context.Context, file *manifest.File, drop bool) er
 	for _, class := range classes.Items {
 		machine.PriorityClasses = append(machine.PriorityClasses, class.Name)
 	}
-	return submit.Fit(file, &machine, drop)
+	return submit.Fit(job.file, &machine, drop)
 }
 
 // chooseRuntime never picks the host without consent: a manifest's commands

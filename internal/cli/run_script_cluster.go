@@ -39,6 +39,9 @@ func (s *scriptOrder) onCluster(ctx context.Context) (script.Site, error) {
 		return nil, fmt.Errorf("this would be a %s, and on %s another controller runs those, which cannot run scripts; "+
 			"write a manifest, or ask the administrator for: trainyard install --take-over", kind, s.target.Name)
 	}
+	if err := s.resolveGPUs(ctx); err != nil {
+		return nil, err
+	}
 	gpu := s.job.GPUs.Count > 0
 	s.job.Image = cmp.Or(s.job.Image, installation.Image(string(s.job.Framework), gpu), python.DefaultImage(s.job.Framework, gpu))
 	s.job.Agent.MaxOutputs = int64(flags.maxOutputs)

@@ -41,10 +41,8 @@ func (s *scriptOrder) onMachine(ctx context.Context, runtime launch.Runtime) (sc
 	if s.job.Queue != "" {
 		s.say("warning: --queue has no effect on this machine, which has no Kueue.")
 	}
-	if s.options.fit && s.job.GPUs.Count > 0 {
-		// Dropped later, they would still decide how many ranks there are.
-		s.say("warning: this machine offers no GPUs to pods; --fit dropped --gpus.")
-		s.job.GPUs = script.GPUs{}
+	if err := s.resolveGPUs(ctx); err != nil {
+		return nil, err
 	}
 	machine := script.Machine{Executable: h.Executable(), Work: h.Work()}
 	if s.source != nil {

@@ -27,6 +27,8 @@ type order struct {
 	file *manifest.File
 	// generated says that the user has not seen the file, so its lines mean nothing.
 	generated bool
+	// resolved says that the target has been asked for its GPUs.
+	resolved bool
 	// settings are for this machine.
 	settings launch.Settings
 	// archives are the snapshots that were made for it.
@@ -105,7 +107,7 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		}
 	}
 	if a.isLocal() && (o.fit || !o.dryRun) {
-		if err := a.fitMachine(ctx, file, o.fit); err != nil || file.Refused() {
+		if err := a.fitMachine(ctx, job, o.fit); err != nil || file.Refused() {
 			return nil, err
 		}
 	}
@@ -117,6 +119,7 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		if err := submit.CheckRuntime(file, job.settings.Runtime); err != nil {
 			return nil, err
 		}
+		a.explainGPUs(job, o)
 	}
 	namespace := ""
 	if !o.dryRun {

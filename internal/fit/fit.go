@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/trainyard-ml/trainyard/internal/gpu"
 )
 
 // Group is some identical pods that must run at once.
@@ -56,6 +59,9 @@ func Adjust(groups []Group, node *Machine) ([]Misfit, error) {
 			continue
 		}
 		cause := fmt.Sprintf("asks for %s %s in all, and this machine has %s", total.String(), name, amount(name, available))
+		if gpu.IsDevice(name) && available.IsZero() {
+			cause += otherDevices(node)
+		}
 		for _, group := range groups {
 			for _, path := range drop(group, name) {
 				misfits = append(misfits, Misfit{path, cause})
@@ -63,6 +69,18 @@ func Adjust(groups []Group, node *Machine) ([]Misfit, error) {
 		}
 	}
 	return misfits, nil
+}
+
+// otherDevices words the GPUs and slices that could be asked for instead.
+func otherDevices(node *Machine) string {
+	var others []string
+	for _, offer := range gpu.Survey([]*corev1.Node{&node.Node}).Offers {
+		others = append(others, fmt.Sprintf("%d %s", offer.PerNode, offer.Resource))
+	}
+	if len(others) == 0 {
+		return ""
+	}
+	return ", but has " + strings.Join(others, " and ")
 }
 
 func amount(name corev1.ResourceName, quantity resource.Quantity) string {

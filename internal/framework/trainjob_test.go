@@ -91,6 +91,9 @@ func TestTrainJobPods(t *testing.T) {
 		}, ""},
 		"no trainer":      {trainCase{policy: "numNodes: 2, torch: {}"}, job.Replica{Type: "node"}, []string{"PET_NNODES=2"}, ""},
 		"a process a CPU": {trainCase{policy: "torch: {}", spec: "trainer: {resourcesPerNode: {requests: {cpu: 2500m}, limits: {cpu: 8}}}"}, job.Replica{Type: "node"}, []string{"PET_NPROC_PER_NODE=3"}, ""},
+		"a process for each slice": {
+			trainCase{policy: "torch: {}", spec: "trainer: {resourcesPerNode: {limits: {cpu: 8, nvidia.com/mig-1g.10gb: 2}}}"}, job.Replica{Type: "node"}, []string{"PET_NPROC_PER_NODE=2"}, "",
+		},
 		"the runtime's GPUs beside the job's CPUs": {
 			trainCase{policy: "torch: {}", groups: group("node", "", "", "containers: [{name: node, image: i, resources: {limits: {amd.com/gpu: 2}}}]"), spec: "trainer: {resourcesPerNode: {limits: {cpu: 8}}}"},
 			job.Replica{Type: "node"}, []string{"PET_NPROC_PER_NODE=auto"}, "",

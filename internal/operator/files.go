@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/trainyard-ml/trainyard/internal/report"
 	"github.com/trainyard-ml/trainyard/internal/server"
 	"github.com/trainyard-ml/trainyard/internal/server/access"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -59,16 +60,18 @@ func (o *FileOptions) open() (*store.Store, error) {
 	return store.New(store.Dir(o.Store)), nil
 }
 
-// serve has every replica serve the files, and the leader tidy up. Failures are only logged.
-func (o *FileOptions) serve(ctx context.Context, mgr manager.Manager, files *store.Store) error {
+// serve has every replica serve the files and the reports, and the leader tidy up. Failures are only logged.
+func (o *FileOptions) serve(ctx context.Context, mgr manager.Manager, files *store.Store, reports report.Set) error {
 	gate, err := access.NewGate(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
 	go untilItWorks(ctx, "The file store does not work yet", files.Check)
 	go untilItWorks(ctx, "Nobody can log in yet", gate.Prepare)
+	serving := server.New(o.Address, files, gate)
+	serving.Handler = server.WithReports(serving.Handler, reports, gate.Viewer)
 	runnables := []manager.Runnable{
-		&manager.Server{Name: "files", Server: server.New(o.Address, files, gate), ShutdownTimeout: new(shutdownTimeout)},
+		&manager.Server{Name: "files", Server: serving, ShutdownTimeout: new(shutdownTimeout)},
 		every(time.Minute, "Expired Logins could not be deleted", func(ctx context.Context) error {
 			return gate.DeleteExpiredLogins(ctx, time.Now())
 		}),

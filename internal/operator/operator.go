@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -20,6 +21,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -68,6 +70,14 @@ func Run(ctx context.Context, options Options) error {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")
 		network.Domain = clusterDomain(string(resolver))
 	}
+	view, err := census.New(restConfig)
+	if err != nil {
+		return err
+	}
+	core, err := typedcorev1.NewForConfig(restConfig)
+	if err != nil {
+		return err
+	}
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,
@@ -75,12 +85,13 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}, controller.Setup{Kinds: kinds, Network: network, Files: files})
+	}, controller.Setup{Kinds: kinds, Network: network, Files: files, Census: view})
 	if err != nil {
 		return err
 	}
+	reports := GPUReports(view, core)
 	if files != nil {
-		if err := options.Files.serve(ctx, mgr, files); err != nil {
+		if err := options.Files.serve(ctx, mgr, files, reports); err != nil {
 			return err
 		}
 	}

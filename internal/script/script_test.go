@@ -145,7 +145,7 @@ func TestWordsArriveIntact(t *testing.T) {
 }
 
 func TestGPURequests(t *testing.T) {
-	for text, want := range map[string]string{"2": "nvidia.com/gpu=2", "L4:2": "nvidia.com/gpu=2 nvidia-l4", "t4": "nvidia.com/gpu=1 nvidia-t4", "mig-1g.10gb": "nvidia.com/mig-1g.10gb=1", "0": ""} {
+	for text, want := range map[string]string{"2": "nvidia.com/gpu=2 DoesNotExist", "L4:2": "nvidia.com/gpu=2 nvidia-l4", "t4": "nvidia.com/gpu=1 nvidia-t4", "mig-1g.10gb": "nvidia.com/mig-1g.10gb=1", "0": ""} {
 		gpus, err := ParseGPUs(text)
 		neutral, _ := started(t, Job{Workers: 1, GPUs: gpus}, Cluster{})
 		pod, got := neutral.Roles[0].Template.Spec, ""
@@ -153,7 +153,8 @@ func TestGPURequests(t *testing.T) {
 			got += string(name) + "=" + count.String()
 		}
 		if pod.Affinity != nil {
-			got += " " + pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
+			first := pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0]
+			got += " " + append(first.Values, string(first.Operator))[0]
 		}
 		if err != nil || got != want || len(pod.InitContainers[0].Resources.Limits) > 0 {
 			t.Errorf("%s gives %q, %v", text, got, err)

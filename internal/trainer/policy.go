@@ -120,6 +120,10 @@ func (l *Layout) applyPolicy(trainer *trainerv1.Trainer) {
 // Processes is how many processes torchrun starts in a node: as asked, else one for each GPU, else for each CPU.
 func (l *Layout) Processes() string {
 	asked := ptr.Deref(l.Policy.Torch.NumProcPerNode, intstr.FromString("auto"))
+	// torchrun would count one slice, as that is all that most drivers show a process.
+	if count := l.slices(); count > 0 && (asked.StrVal == "auto" || asked.StrVal == "gpu") {
+		return strconv.Itoa(count)
+	}
 	if asked.StrVal != "cpu" && (asked.StrVal != "auto" || l.GPUs() > 0) {
 		return asked.String()
 	}
@@ -138,13 +142,24 @@ func (l *Layout) Slots() int {
 	return max(l.GPUs(), 1)
 }
 
-// GPUs is how many GPUs of any maker a node has.
+// GPUs is how many GPUs of any maker, or MIG slices, a node has.
 func (l *Layout) GPUs() int {
+	return max(l.slices(), l.most(func(name string) bool {
+		// Names such as gpumem and gpucores measure a share of one.
+		return strings.Contains(name, "gpu") && !strings.Contains(name, "mem") && !strings.Contains(name, "core")
+	}))
+}
+
+func (l *Layout) slices() int {
+	return l.most(func(name string) bool { return strings.HasPrefix(name, "nvidia.com/mig-") })
+}
+
+// most is the largest amount that a node has of the resources that count.
+func (l *Layout) most(counts func(name string) bool) int {
 	resources, most := l.Nodes().Main().Resources, int64(0)
 	for _, list := range []corev1.ResourceList{resources.Requests, resources.Limits} {
 		for name, quantity := range list {
-			// Names such as gpumem and gpucores measure a share of one.
-			if text := string(name); strings.Contains(text, "gpu") && !strings.Contains(text, "mem") && !strings.Contains(text, "core") {
+			if counts(string(name)) {
 				most = max(most, quantity.Value())
 			}
 		}

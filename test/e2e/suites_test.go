@@ -73,6 +73,7 @@ func TestLocal(t *testing.T) {
 		scenario{"demo", runDemo},
 		scenario{"check", checkExamples},
 	)
+	startLocalWithSlices(t).play(t, scenario{"slices", placeThreeSliceWorkers})
 }
 
 func TestOrdinaryUser(t *testing.T) {
@@ -136,6 +137,7 @@ func TestCluster(t *testing.T) {
 	playOnTestcluster(
 		scenario{"script-isolation", as(certificateUser, refuseOtherNamespace)},
 		scenario{"script-gpus", as(pluginUser, startOneProcessPerGPU)},
+		scenario{"slices", as(certificateUser, placeThreeSliceWorkers)},
 		scenario{"script-build", as(certificateUser, buildPushAndRun)},
 		scenario{"script-own-python", as(pluginUser, installIntoImagesOwnPython)},
 		scenario{"script-s3", as(certificateUser, keepFilesInBucket)},

@@ -214,7 +214,7 @@ func TestBadScriptsMakeNoJob(t *testing.T) {
 		{1, "train.py --python no-such-python", "no-such-python"},
 		{1, "train.py --max-size 1Ki", "big/"},
 		{1, "-- no-such-command", `no command "no-such-command"`},
-		{1, "--gpus 1 -- true", "this machine has none"},
+		{1, "--gpus no-such-model -- true", "Add --fit to run without GPUs"},
 		{1, "--secret absent -- true", "has no Secret absent"},
 		{1, "--data absent:data -- true", "neither a folder here nor a volume claim"},
 		{1, "--name Bad_Name -- true", "Bad_Name"},

@@ -22,6 +22,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/install"
@@ -32,6 +33,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
+	"github.com/trainyard-ml/trainyard/internal/report"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -91,13 +93,24 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err != nil {
 		return err
 	}
+	view, err := census.New(plane.Config)
+	if err != nil {
+		return err
+	}
+	pool := newPool(clientset)
+	// The node serves the reports, and starts before all have been added.
+	reports, reportsReady := gpuReports(pool, view), make(chan struct{})
 	background("the node", func() error {
 		return node.Run(ctx, node.Config{
-			Name: home.NodeName, Dir: h.Pods(), Client: clientset, Executable: h.Executable(), TLS: plane.NodeTLS,
+			Name: home.NodeName, Dir: h.Pods(), Client: clientset, Executable: h.Executable(), TLS: plane.NodeTLS, Devices: pool,
 			Launch: func(pod *corev1.Pod) (launch.Settings, error) {
 				return h.Launches().Settings(pod.Annotations[trainyard.Submission])
 			},
 			JobPort: func(owner types.UID) (int32, error) { return book.Port(owner, launch.JobPortVariable) },
+			Reports: func(ctx context.Context, name string) (any, error) {
+				<-reportsReady
+				return reports.Make(ctx, name, report.Everything)
+			},
 		})
 	})
 	if err := plane.StartScheduler(ctx); err != nil {
@@ -120,7 +133,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		return err == nil && settings.Runtime == launch.Process // the node reports the error
 	}}
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
-		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()),
+		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view,
 	})
 	if err != nil {
 		return err
@@ -128,6 +141,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := claims.Add(mgr, h.Path("volumes")); err != nil {
 		return err
 	}
+	close(reportsReady)
 	background("the job controller", func() error { return mgr.Start(ctx) })
 	if err := plane.StartControllers(ctx); err != nil {
 		return err

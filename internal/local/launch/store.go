@@ -86,12 +86,12 @@ func (s Store) Sweep(before time.Time, inUse map[string]bool) error {
 	return err
 }
 
-var enginePrefixes = []string{"DOCKER_", "CONTAINER_", "CONTAINERS_", "PODMAN_", "REGISTRY_AUTH_FILE=", "XDG_", "DBUS_SESSION_BUS_ADDRESS=", "SSL_CERT_", "HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY="}
+var daemonPrefixes = []string{"CUDA_VISIBLE_DEVICES=", "DOCKER_", "CONTAINER_", "CONTAINERS_", "PODMAN_", "REGISTRY_AUTH_FILE=", "XDG_", "DBUS_SESSION_BUS_ADDRESS=", "SSL_CERT_", "HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY="}
 
 // ForDaemon returns the part of environ that the background process keeps: the
-// allowlist, and what Docker and Podman need to find their engine and registries.
+// allowlist, which GPUs are its own, and what Docker and Podman need to find their engine and registries.
 func ForDaemon(environ []string) []string {
 	return append(Allowlisted(environ), slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		return !slices.ContainsFunc(enginePrefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(entry), prefix) })
+		return !slices.ContainsFunc(daemonPrefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(entry), prefix) })
 	})...)
 }

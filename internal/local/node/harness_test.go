@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/local/node/devices"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 )
 
@@ -47,6 +48,8 @@ type harness struct {
 	folder  string
 	runtime atomic.Value
 	stop    func()
+	// smi is the path of nvidia-smi from the next start on.
+	smi string
 }
 
 func newHarness(t *testing.T) *harness {
@@ -75,7 +78,9 @@ func newHarness(t *testing.T) *harness {
 // start returns once the node serves logs, and so watches pods.
 func (h *harness) start() {
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
+	done, smi := make(chan error), h.smi
+	h.config.Devices = devices.New(h.config.Client.CoreV1().Nodes(), h.config.Name)
+	h.config.Devices.Find = func() string { return smi }
 	go func() { done <- Run(ctx, h.config) }()
 	h.stop = sync.OnceFunc(func() {
 		cancel()

@@ -43,6 +43,7 @@ type launching struct {
 	number    int32
 	source    *podenv.Source
 	replicas  int
+	devices   []string
 }
 
 // launch starts a run, or says why it cannot yet. It runs outside the worker's loop.
@@ -89,6 +90,9 @@ func (l *launching) describe(ctx context.Context, settings launch.Settings) (shi
 		return shim.Spec{}, err
 	}
 	if l.replicas, err = l.countReplicas(ctx); err != nil {
+		return shim.Spec{}, err
+	}
+	if err := l.borrowDevices(ctx); err != nil {
 		return shim.Spec{}, err
 	}
 	if settings.Runtime == launch.Process {

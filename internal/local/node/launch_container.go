@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/trainyard-ml/trainyard/internal/gpu/smi"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/local/node/lifecycle"
@@ -55,14 +56,19 @@ func (l *launching) asContainer(ctx context.Context, runtime launch.Runtime) (sh
 		return shim.Spec{}, fmt.Errorf("%w: install or start Docker or Podman, or submit again with --runtime process", err)
 	}
 	l.shareCores(l.Env)
+	l.showDevices(l.Env)
 	request := engine.Request{
 		Name:    fmt.Sprintf("trainyard-%s-%s-%d", l.pod.UID, l.container.Name, l.number),
 		Command: l.Command, Args: l.Args, Env: l.Env.List(),
 		Hostname: hostname(l.pod),
+		GPUs:     l.devices,
 		// Gloo and others look up their own host name.
 		Hosts:             []string{hostname(l.pod) + ":" + podenv.Address},
 		MemoryBytes:       l.container.Resources.Limits.Memory().Value(),
 		SharedMemoryBytes: l.node.capacity.Memory().Value(),
+	}
+	if len(l.devices) > 0 && smi.UnderWSL() { // Windows passes all or none, so only CUDA's variable chooses
+		request.GPUs = []string{engine.AllGPUs}
 	}
 	if l.container.WorkingDir != "" {
 		request.WorkingDir = filepath.Join("/", l.container.WorkingDir)

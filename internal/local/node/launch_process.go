@@ -58,6 +58,7 @@ func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (sh
 	}
 	env.Default("PYTHONUNBUFFERED", "1")
 	l.shareCores(env)
+	l.showDevices(env)
 	process.Env = env.List()
 	return shim.Spec{Process: process}, nil
 }

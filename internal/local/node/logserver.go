@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/lifecycle"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podlog"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/report"
 )
 
 const (
@@ -24,10 +25,11 @@ const (
 	maxSinceSeconds = 100 * 365 * 24 * 3600
 )
 
-// serveLogs answers the API server's requests for logs until ctx ends.
+// serveLogs answers the API server's requests for logs, and commands' for reports, until ctx ends.
 func (n *node) serveLogs(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.containerLogs)
+	routes.HandleFunc(report.Route, n.serveReport)
 	for route, command := range map[string]string{"/exec/": "exec", "/attach/": "attach", "/portForward/": "port-forward"} {
 		routes.HandleFunc(route, func(response http.ResponseWriter, _ *http.Request) {
 			http.Error(response, "Trainyard's local mode has no "+command+": pods run on this machine, "+

@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/local/node/devices"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 )
 
@@ -43,6 +44,10 @@ type Config struct {
 	// JobPort returns the value of launch.JobPortVariable for the pods of one
 	// controller, or for a pod that has none.
 	JobPort func(owner types.UID) (int32, error)
+	// Devices is run by the node.
+	Devices *devices.Pool
+	// Reports makes the named report for a command.
+	Reports func(ctx context.Context, name string) (any, error)
 }
 
 type node struct {
@@ -93,6 +98,7 @@ func Run(ctx context.Context, cfg Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer n.running.Wait()
 	defer cancel()
+	n.running.Go(func() { n.Devices.Run(ctx) })
 	if err := n.watchPods(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -108,6 +114,7 @@ func (n *node) watchPods(ctx context.Context) error {
 	}
 	for _, dir := range dirs {
 		n.workers[dir.uid()] = newWorker(n, dir, dir.read())
+		n.Devices.Recall(dir.uid(), dir.devices())
 	}
 	informer := coreinformers.NewFilteredPodInformer(n.Client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
 		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", n.Name).String()

@@ -24,6 +24,7 @@ const (
 // podDir is the folder of one pod, named by its UID:
 //
 //	pod.json              the podRecord
+//	devices.json          its GPUs and slices, while it may have processes
 //	volumes/NAME          emptyDir and projected volumes
 //	runs/CONTAINER/N      a shim.Run; the last two are kept
 //	messages/CONTAINER/N  the run's termination message
@@ -61,6 +62,8 @@ func (d podDir) uid() types.UID { return types.UID(filepath.Base(string(d))) }
 func (d podDir) path(parts ...string) string {
 	return filepath.Join(string(d), filepath.Join(parts...))
 }
+
+func (d podDir) devices() string { return d.path("devices.json") }
 
 func (d podDir) volumes() string { return d.path("volumes") }
 

@@ -80,6 +80,7 @@ func (w *worker) run(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		err := stopPod(ctx, w.dir, true)
 		if err == nil {
+			w.node.Devices.Return(w.dir.uid())
 			if err := w.dir.remove(); err != nil {
 				slog.Warn("cannot remove all of a deleted pod's files", "pod", w.key, "error", err)
 			}
@@ -178,6 +179,9 @@ func (w *worker) act(ctx context.Context, pod *corev1.Pod, plan lifecycle.Plan, 
 		if saveErr = w.dir.write(w.record); saveErr == nil {
 			w.saved = w.record
 		}
+	}
+	if lifecycle.Terminal(plan.Phase) { // before the status lets the scheduler give them away
+		w.node.Devices.Return(pod.UID)
 	}
 	if plan.Ending {
 		w.endingSince = cmp.Or(w.endingSince, now)

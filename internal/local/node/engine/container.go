@@ -36,6 +36,8 @@ type Request struct {
 	Groups                            []int64
 	AddCapabilities, DropCapabilities []string
 	ReadOnlyRoot                      bool
+	// GPUs are the UUIDs of NVIDIA's GPUs and slices, or AllGPUs.
+	GPUs []string
 }
 
 // Describe turns a request into what a supervisor needs to run it.
@@ -55,7 +57,9 @@ func (e Engine) Describe(request Request) (*shim.Container, error) {
 			}
 		}
 	}
-	for _, entry := range request.Env {
+	gpuArgs, env := e.attachGPUs(request)
+	args = append(args, gpuArgs...)
+	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
 		switch {
 		case fitsEnvFile(name, entry):
@@ -96,6 +100,28 @@ func (e Engine) Describe(request Request) (*shim.Container, error) {
 	}
 	container.CreateArgs = slices.Concat(args, []string{request.ImageID}, arguments)
 	return container, nil
+}
+
+// AllGPUs stands for every GPU of the machine.
+const AllGPUs = "all"
+
+// attachGPUs overrules the variable with which CUDA's images ask NVIDIA's runtime for every GPU.
+func (e Engine) attachGPUs(request Request) (args, env []string) {
+	const variable = "NVIDIA_VISIBLE_DEVICES="
+	env = slices.DeleteFunc(slices.Clone(request.Env), func(entry string) bool { return strings.HasPrefix(entry, variable) })
+	list := strings.Join(request.GPUs, ",")
+	switch {
+	case e.Name == Podman || list == "":
+		for _, uuid := range request.GPUs {
+			args = append(args, "--device=nvidia.com/gpu="+uuid)
+		}
+		list = "void"
+	case list == AllGPUs:
+		args = []string{"--gpus=all"}
+	default:
+		args = []string{`--gpus="device=` + list + `"`} // Docker reads it as CSV
+	}
+	return args, append(env, variable+list)
 }
 
 func fitsEnvFile(name, entry string) bool {

@@ -65,10 +65,25 @@ func TestDescribe(t *testing.T) {
 			t.Errorf("%q lacks %q", args, want)
 		}
 	}
-	if strings.Contains(args, "secret") || string(container.EnvFile) != "TOKEN=secret\n" || !slices.Equal(container.CreateEnv, []string{"KEY=secret\nlines"}) {
+	if strings.Contains(args, "secret") || string(container.EnvFile) != "TOKEN=secret\nNVIDIA_VISIBLE_DEVICES=void\n" || !slices.Equal(container.CreateEnv, []string{"KEY=secret\nlines"}) {
 		t.Errorf("got %+v", container)
 	}
 	if _, err := (Engine{}).Describe(Request{Env: []string{"DOCKER_CONFIG=a\nb"}}); err == nil {
 		t.Error("a pod's variable reached the engine's client")
+	}
+}
+
+func TestAContainerGetsOnlyItsGPUs(t *testing.T) {
+	for _, test := range []struct{ engine, gpus, flags, variable string }{
+		{Docker, "GPU-a MIG-b", `--gpus="device=GPU-a,MIG-b"`, "GPU-a,MIG-b"},
+		{Docker, AllGPUs, "--gpus=all", "all"},
+		{Docker, "", "", "void"},
+		{Podman, "GPU-a MIG-b", "--device=nvidia.com/gpu=GPU-a --device=nvidia.com/gpu=MIG-b", "void"},
+	} {
+		container, err := Engine{Name: test.engine}.Describe(Request{ImageID: "abc", GPUs: strings.Fields(test.gpus), Env: []string{"NVIDIA_VISIBLE_DEVICES=7"}})
+		if err != nil || !strings.HasSuffix(strings.Join(container.CreateArgs, " "), strings.TrimRight("none "+test.flags, " ")+" abc") ||
+			string(container.EnvFile) != "NVIDIA_VISIBLE_DEVICES="+test.variable+"\n" {
+			t.Errorf("%+v: got %+v, %v", test, container, err)
+		}
 	}
 }
