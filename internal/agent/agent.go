@@ -20,6 +20,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
+	"github.com/trainyard-ml/trainyard/internal/checkpoint"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
@@ -113,11 +114,15 @@ type replica struct {
 	workspace workspace.Workspace
 	// saver is nil on one machine, where the workspace itself is kept.
 	saver *saver
+	// keeper is nil if the checkpoint folder is the user's own.
+	keeper *checkpoint.Keeper
 }
 
 func run(args []string) (int, error) {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	told, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
+	ctx, cancel := context.WithCancelCause(told)
+	defer cancel(nil)
 	spec, err := ParseSpec(args)
 	if err != nil {
 		return 0, err
@@ -128,16 +133,14 @@ func run(args []string) (int, error) {
 			return 0, err
 		}
 	}
-	var start launch
-	if err = r.fill(ctx); err == nil {
-		start, err = r.prepare(ctx)
-	}
+	start, err := r.setUp(ctx)
 	if ctx.Err() != nil {
 		return terminated, nil
 	} else if err != nil {
 		return 0, err
 	}
-	stopSaving := r.saveMeanwhile()
+	start.witness = r.watchCheckpoints(cancel)
+	stopSaving := r.saveMeanwhile(cancel)
 	var status int
 	if r.Elastic {
 		status, err = r.runElastic(ctx, start)
@@ -145,11 +148,34 @@ func run(args []string) (int, error) {
 		status, err = runRanks(ctx, start, os.Stderr)
 	}
 	stopSaving()
+	if cause := context.Cause(ctx); errors.Is(cause, store.ErrSuperseded) {
+		return status, fmt.Errorf("the ranks were stopped: %w", cause)
+	}
 	if status == 0 && ctx.Err() == nil {
 		_ = r.workspace.Shrink() // it only saves space
 	}
+	if r.saver != nil && os.Getpid() == 1 { // all else in the container is the script's, and one that writes on could never be saved
+		_ = syscall.Kill(-1, syscall.SIGKILL)
+	}
 	// Even a replica that was told to stop saves, for as long as its grace period lasts.
-	return status, errors.Join(err, r.conclude(context.WithoutCancel(ctx)))
+	ctx = context.WithoutCancel(ctx)
+	err = errors.Join(err, r.keepLastCheckpoint(ctx, start.witness))
+	if r.Bare {
+		return status, err
+	}
+	return status, errors.Join(err, r.conclude(ctx, start.witness.ending.Killed))
+}
+
+func (r *replica) setUp(ctx context.Context) (launch, error) {
+	if !r.Bare {
+		if err := r.fill(ctx); err != nil {
+			return launch{}, err
+		}
+	}
+	if err := r.restoreCheckpoint(ctx); err != nil {
+		return launch{}, err
+	}
+	return r.prepare(ctx)
 }
 
 func (r *replica) connect() (*saver, error) {
@@ -173,14 +199,18 @@ func (r *replica) connect() (*saver, error) {
 	}, nil
 }
 
-// saveMeanwhile saves from time to time until it is stopped. A failure disturbs nothing.
-func (r *replica) saveMeanwhile() (stop func()) {
+// saveMeanwhile saves from time to time until it is stopped. A failure disturbs nothing, unless it says that the replica was replaced.
+func (r *replica) saveMeanwhile(replaced func(error)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for failing := false; r.saver != nil && sleep(ctx, saveInterval); {
+		for failing := false; r.saver != nil && !r.Bare && sleep(ctx, saveInterval); {
 			err := r.saver.save(ctx, true)
+			if errors.Is(err, store.ErrSuperseded) {
+				replaced(err)
+				return
+			}
 			if err != nil && !failing && ctx.Err() == nil {
 				sayf("training goes on, but its outputs cannot be saved for now: %v", err)
 			}
@@ -190,16 +220,13 @@ func (r *replica) saveMeanwhile() (stop func()) {
 	return func() { cancel(); <-done }
 }
 
-func (r *replica) conclude(ctx context.Context) error {
+func (r *replica) conclude(ctx context.Context, killed bool) error {
 	if r.saver == nil {
 		originals, err := r.workspace.Reclaim()
 		for _, original := range originals {
 			sayf("warning: %s is an ignored file that the job reached in place, and it was written to; the outputs have a copy", original)
 		}
 		return err
-	}
-	if os.Getpid() == 1 { // all else in the container is the script's, and one that writes on could never be saved
-		_ = syscall.Kill(-1, syscall.SIGKILL)
 	}
 	if err := persist(ctx, "saving the outputs", func() error { return r.saver.save(ctx, false) }); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -18,10 +19,18 @@ type launch struct {
 	command []string
 	dir     string
 	envs    [][]string
+	// grace, if set, replaces stopGrace.
+	grace time.Duration
+	// witness, if set, hears how they end.
+	witness *witness
 }
 
 func (r *replica) prepare(ctx context.Context) (launch, error) {
-	start := launch{command: slices.Clone(r.Command)}
+	start := launch{command: slices.Clone(r.Command), grace: r.Grace}
+	if r.Bare {
+		start.envs = [][]string{os.Environ()}
+		return start, nil
+	}
 	root := r.workspace.Path(workspace.ProjectFolder)
 	env := append(os.Environ(), OutputVariable+"="+r.workspace.Path(workspace.OutputFolder))
 	if r.Code != "" {

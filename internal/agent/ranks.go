@@ -48,13 +48,15 @@ func runRanks(ctx context.Context, start launch, stderr *os.File) (int, error) {
 	for r.running > 0 {
 		select {
 		case <-stop:
-			stop, status, kill = nil, cmp.Or(status, terminated), time.After(stopGrace)
+			stop, status, kill = nil, cmp.Or(status, terminated), time.After(cmp.Or(start.grace, stopGrace))
+			start.witness.stopping()
 			r.signal(syscall.SIGTERM)
 		case <-kill:
 			r.signal(syscall.SIGKILL)
 			killed = true
 		case exit := <-r.exits:
 			r.running--
+			start.witness.exited(exit)
 			if status = cmp.Or(status, exitStatus(exit)); status != 0 && kill == nil && stop != nil {
 				r.signal(syscall.SIGTERM)
 				kill = time.After(peerGrace)
@@ -69,6 +71,7 @@ func runRanks(ctx context.Context, start launch, stderr *os.File) (int, error) {
 		case <-time.After(groupPoll):
 		}
 	}
+	start.witness.ended(killed)
 	return status, nil
 }
 

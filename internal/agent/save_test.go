@@ -142,6 +142,6 @@ func TestTheLastSaveOutlastsAnOutage(t *testing.T) {
 	r := &replica{saver: newAttempt(t, files, 0)}
 	r.saver.write(t, "outputs/model.pt", "weights", 0)
 	files.outage = 2
-	check(t, r.conclude(t.Context()))
+	check(t, r.conclude(t.Context(), false))
 	expectSaved(t, files, map[string]string{"outputs/model.pt": "weights"})
 }

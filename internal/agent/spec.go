@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Spec says what one replica is to do. It travels as flags, which stored jobs
@@ -33,6 +34,10 @@ type Spec struct {
 	Spawns bool
 	// Elastic says that the command is torchrun, and that the Lead hosts its rendezvous.
 	Elastic bool
+	// Bare says that the command is a manifest's, which gets a checkpoint folder and nothing else.
+	Bare bool
+	// Grace, if set, is how long the ranks have after SIGTERM.
+	Grace time.Duration
 	// Install adds what the image's Python lacks.
 	Install bool
 	// Index is where to install from, unless the pod has an IndexVariable of its own, as from a Secret.
@@ -66,6 +71,8 @@ func (s *Spec) flags() *flag.FlagSet {
 	flags.BoolVar(&s.Install, "install", false, "")
 	flags.BoolVar(&s.Spawns, "spawns", false, "")
 	flags.BoolVar(&s.Elastic, "elastic", false, "")
+	flags.BoolVar(&s.Bare, "bare", false, "")
+	flags.DurationVar(&s.Grace, "grace", 0, "")
 	flags.IntVar(&s.Processes, "processes", 1, "")
 	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
 	flags.Var(repeated{&s.Unpack}, "unpack", "")
@@ -96,6 +103,8 @@ func (s Spec) Args() []string {
 	add("install", "true", s.Install)
 	add("spawns", "true", s.Spawns)
 	add("elastic", "true", s.Elastic)
+	add("bare", "true", s.Bare)
+	add("grace", s.Grace.String(), s.Grace > 0)
 	add("processes", strconv.Itoa(s.Processes), s.Processes > 1)
 	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)
 	for _, data := range s.Unpack {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -101,6 +102,12 @@ func (s *server) putOutput(x *exchange) error {
 }
 
 func (s *server) commitOutputs(x *exchange) error {
+	var outputs store.Outputs
+	return s.commit(x, &outputs, &outputs.Replica, func(ctx context.Context) error { return s.files.CommitOutputs(ctx, x.Job, outputs) })
+}
+
+// commit receives a list that names its replica, and has it stored unless its pod has been replaced by then.
+func (s *server) commit(x *exchange, list any, replica *string, keep func(context.Context) error) error {
 	if x.request.ContentLength > largeList {
 		select {
 		case s.largeLists <- struct{}{}:
@@ -109,17 +116,16 @@ func (s *server) commitOutputs(x *exchange) error {
 			return x.ctx.Err()
 		}
 	}
-	var outputs store.Outputs
-	if err := x.receiveJSON(store.MaxOutputsSize, &outputs); err != nil {
+	if err := x.receiveJSON(store.MaxOutputsSize, list); err != nil {
 		return err
 	}
-	if outputs.Replica != x.Replica {
-		return fmt.Errorf("%w: the path names replica %.100q and the body %.100q; give the same", store.ErrInvalid, x.Replica, outputs.Replica)
+	if *replica != x.Replica {
+		return fmt.Errorf("%w: the path names replica %.100q and the body %.100q; give the same", store.ErrInvalid, x.Replica, *replica)
 	}
 	if err := s.registerForPod(x); err != nil {
 		return err
 	}
-	return s.files.CommitOutputs(x.ctx, x.Job, outputs)
+	return keep(store.WithFence(x.ctx, func() error { return s.gate.Current(x.ctx, x.token) }))
 }
 
 // registerForPod covers a job that kubectl made, whose pod saves before anybody has registered it.
@@ -136,6 +142,34 @@ func (s *server) registerForPod(x *exchange) error {
 
 func (s *server) openOutput(x *exchange) error {
 	return x.sendContent(s.files.OpenOutput(x.ctx, x.Job, x.Replica, x.digest))
+}
+
+func (s *server) journals(x *exchange) error {
+	journals, err := s.files.Journals(x.ctx, x.Job)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]store.Journal{}, journals...))
+}
+
+func (s *server) commitJournal(x *exchange) error {
+	var journal store.Journal
+	return s.commit(x, &journal, &journal.Replica, func(ctx context.Context) error { return s.files.CommitJournal(ctx, x.Job, journal) })
+}
+
+func (s *server) putCheckpointFile(x *exchange) error {
+	blob, err := x.blob()
+	if err != nil {
+		return err
+	}
+	if err := s.registerForPod(x); err != nil {
+		return err
+	}
+	return s.files.ReceiveCheckpointFile(x.ctx, x.Job, x.Replica, blob, x)
+}
+
+func (s *server) openCheckpointFile(x *exchange) error {
+	return x.sendContent(s.files.OpenCheckpointFile(x.ctx, x.Job, x.Replica, x.digest))
 }
 
 func (s *server) logs(x *exchange) error {

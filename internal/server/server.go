@@ -29,6 +29,8 @@ type Gate interface {
 	Admit(ctx context.Context, token string, request access.Request) error
 	// JobOf describes the job of a pod's token, or gives store.ErrNotFound once that is deleted.
 	JobOf(ctx context.Context, token string) (store.Record, error)
+	// Current gives store.ErrSuperseded if the pod of a token has ended or is gone. It remembers nothing.
+	Current(ctx context.Context, token string) error
 }
 
 type server struct {
@@ -76,6 +78,10 @@ func (s *server) routes() http.Handler {
 	route("PUT "+job+"/outputs/{replica}", access.WriteOutputs, s.commitOutputs)
 	route("GET "+job+"/outputs/{replica}/{digest}", access.ReadOutputs, s.openOutput)
 	route("PUT "+job+"/outputs/{replica}/{digest}", access.WriteOutputs, s.putOutput)
+	route("GET "+job+"/checkpoints", access.ReadOutputs, s.journals)
+	route("PUT "+job+"/checkpoints/{replica}", access.WriteOutputs, s.commitJournal)
+	route("GET "+job+"/checkpoints/{replica}/{digest}", access.ReadOutputs, s.openCheckpointFile)
+	route("PUT "+job+"/checkpoints/{replica}/{digest}", access.WriteOutputs, s.putCheckpointFile)
 	route("GET "+job+"/logs", access.Read, s.logs)
 	route("GET "+job+"/logs/{log}", access.Read, s.openLog)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {

@@ -23,6 +23,8 @@ type gateFunc func(access.Request) error
 
 func (g gateFunc) Admit(_ context.Context, _ string, request access.Request) error { return g(request) }
 
+func (gateFunc) Current(context.Context, string) error { return nil }
+
 func (gateFunc) JobOf(context.Context, string) (store.Record, error) {
 	return store.Record{}, store.ErrNotFound
 }

@@ -1,4 +1,4 @@
-// Package store keeps the bytes of jobs: their code, logs and outputs. It links
+// Package store keeps the bytes of jobs: their code, logs, outputs and checkpoints. It links
 // nothing of Kubernetes, because the agent must stay small.
 package store
 
@@ -59,6 +59,8 @@ type File struct {
 	Blob
 	Executable bool      `json:"executable,omitempty"`
 	ModifiedAt time.Time `json:"modifiedAt"`
+	// Link, in a checkpoint, says that it is a symbolic link, and its content the target.
+	Link bool `json:"link,omitempty"`
 }
 
 // MaxFiles is the most files in one replica's outputs.
@@ -112,6 +114,8 @@ type Files interface {
 	// Outputs returns those of one replica, or of all if it is empty.
 	Outputs(ctx context.Context, job Job, replica string) ([]Outputs, error)
 	OpenOutput(ctx context.Context, job Job, replica string, digest Digest) (io.ReadCloser, error)
+
+	Checkpoints
 
 	// Logs lists a job's logs, in no particular order.
 	Logs(ctx context.Context, job Job) ([]Log, error)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The layout, which docs/storage.md describes. Changing it takes a new format.
+// The layout, which docs/storage.md describes. Changing what a key holds takes a new format.
 const (
 	format         = 1
 	formatKey      = "format"
@@ -28,11 +28,17 @@ func (j Job) outputsFolder() string { return path.Join(j.folder(), "outputs") }
 
 func (j Job) outputsKey(replica string) string { return path.Join(j.outputsFolder(), replica+".json") }
 
-func (j Job) contentFolder(replica string) string { return path.Join(j.folder(), "content", replica) }
+func (j Job) journalsFolder() string { return path.Join(j.folder(), "checkpoints") }
 
-func (j Job) contentKey(replica string, digest Digest) string {
-	return path.Join(j.contentFolder(replica), digest.digits())
+func outputShelf(j Job, replica string) shelf {
+	return shelf{j, replica, "output", j.outputsKey(replica), path.Join(j.folder(), "content", replica)}
 }
+
+func checkpointShelf(j Job, replica string) shelf {
+	return shelf{j, replica, "checkpoint file", path.Join(j.journalsFolder(), replica+".json"), path.Join(j.folder(), "checkpoint-content", replica)}
+}
+
+func (s shelf) key(digest Digest) string { return path.Join(s.folder, digest.digits()) }
 
 func (j Job) logsFolder() string { return path.Join(j.folder(), "logs") }
 

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"slices"
 )
 
@@ -18,11 +16,7 @@ func (s *Store) PutOutput(ctx context.Context, job Job, replica string, blob Blo
 
 // ReceiveOutput is PutOutput for content that can be read only once.
 func (s *Store) ReceiveOutput(ctx context.Context, job Job, replica string, blob Blob, content io.Reader) error {
-	if err := s.begin(ctx, job.Validate(), ValidateReplica(replica), blob.Validate()); err != nil {
-		return err
-	}
-	key := job.contentKey(replica, blob.Digest)
-	return s.whileRegistered(ctx, job, key, func() error { return s.putBlob(ctx, key, blob, content) })
+	return s.receive(ctx, outputShelf(job, replica), blob, content)
 }
 
 // CommitOutputs implements Files. Content that is not stored gives ErrNotFound,
@@ -35,49 +29,7 @@ func (s *Store) CommitOutputs(ctx context.Context, job Job, outputs Outputs) err
 	if err != nil {
 		return err
 	}
-	if len(data) > MaxOutputsSize {
-		return fmt.Errorf("%w: the list of outputs takes more than %d MiB; keep fewer files, or shorten their paths", ErrInvalid, MaxOutputsSize>>20)
-	}
-	key := job.outputsKey(outputs.Replica)
-	defer s.replicas.lock(key)()
-	return s.whileRegistered(ctx, job, key, func() error {
-		var stored Outputs
-		if err := s.readJSON(ctx, key, MaxOutputsSize, &stored); err != nil && !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		if stored.Attempt > outputs.Attempt {
-			return fmt.Errorf("%w: %s is at attempt %d, so those of attempt %d are dropped", ErrSuperseded, outputs.Replica, stored.Attempt, outputs.Attempt)
-		}
-		unnamed, err := s.unnamedContent(ctx, job, outputs)
-		if err != nil {
-			return err
-		}
-		if err := s.putBytes(ctx, key, data); err != nil {
-			return err
-		}
-		return s.backend.Delete(ctx, unnamed...)
-	})
-}
-
-// unnamedContent returns the keys that outputs have no use for, and fails if they lack one.
-func (s *Store) unnamedContent(ctx context.Context, job Job, outputs Outputs) ([]string, error) {
-	objects, err := s.backend.List(ctx, job.contentFolder(outputs.Replica))
-	if err != nil {
-		return nil, err
-	}
-	sizes := make(map[string]int64, len(objects))
-	for _, object := range objects {
-		sizes[object.Key] = object.Size
-	}
-	unnamed := maps.Clone(sizes)
-	for _, file := range outputs.Files {
-		key := job.contentKey(outputs.Replica, file.Digest)
-		if size, ok := sizes[key]; !ok || size != file.Size {
-			return nil, fmt.Errorf("the content of output %q is %w; put it, and commit again", file.Path, ErrNotFound)
-		}
-		delete(unnamed, key)
-	}
-	return slices.Collect(maps.Keys(unnamed)), nil
+	return s.commit(ctx, outputShelf(job, outputs.Replica), outputs.Attempt, outputs.Files, data)
 }
 
 // Outputs implements Files. A replica that has saved nothing is left out.
@@ -120,14 +72,5 @@ func (s *Store) EachOutputs(ctx context.Context, job Job, replica string, visit 
 
 // OpenOutput implements Files.
 func (s *Store) OpenOutput(ctx context.Context, job Job, replica string, digest Digest) (io.ReadCloser, error) {
-	if err := s.begin(ctx, job.Validate(), ValidateReplica(replica), digest.Validate()); err != nil {
-		return nil, err
-	}
-	content, err := s.backend.Open(ctx, job.contentKey(replica, digest))
-	if errors.Is(err, ErrNotFound) {
-		return nil, fmt.Errorf("output %s of %s is %w: the job has saved a newer one, or was removed; try again", digest, replica, ErrNotFound)
-	} else if err != nil {
-		return nil, err
-	}
-	return Verify(content, digest), nil
+	return s.open(ctx, outputShelf(job, replica), digest)
 }

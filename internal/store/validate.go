@@ -13,8 +13,8 @@ import (
 var (
 	// ErrInvalid says that a name or a size is not allowed.
 	ErrInvalid = errors.New("refused by the file store")
-	// ErrSuperseded says that a later attempt has saved the replica's outputs.
-	ErrSuperseded = errors.New("a later attempt has saved its outputs")
+	// ErrSuperseded says that the writer is a replica that has been replaced.
+	ErrSuperseded = errors.New("this replica has been replaced")
 )
 
 // The store's limits, beside MaxFiles.

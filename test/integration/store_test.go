@@ -173,3 +173,32 @@ func TestAPodReachesOnlyItsOwnFiles(t *testing.T) {
 		t.Errorf("saving for a removed job gave %v", err)
 	}
 }
+
+func TestAPodThatIsGoneWritesNothing(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFileServer(t), t.Context()
+	owner := f.create(torchJob(1, "suspend: true", "Never", "true"))
+	job := store.Job{Namespace: namespaceOf(t), Name: "t", UID: string(owner.GetUID())}
+	f.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: trainer}}")
+	pod := f.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {serviceAccountName: trainer, containers: [{name: pytorch, image: i}]}, metadata: {name: p,
+		annotations: {trainyard.dev/replica: worker-0}, ownerReferences: [{apiVersion: kubeflow.org/v1, kind: PyTorchJob, name: t, uid: %q, controller: true}]}}`, job.UID))
+	newToken := func(seconds int64) store.Files {
+		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			Audiences: []string{settings.TokenAudience}, ExpirationSeconds: &seconds,
+			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: "p", UID: pod.GetUID()},
+		}}
+		check(t, f.api.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "trainer"}}, request))
+		return f.holderOf(request.Status.Token)
+	}
+	reviewed, unseen, journal := newToken(3600), newToken(7200), store.Journal{Replica: "worker-0"}
+	f.allowed(func() error { return reviewed.CommitJournal(ctx, job, journal) })
+
+	check(t, f.api.Delete(ctx, pod))
+	for _, files := range []store.Files{reviewed, unseen} {
+		for _, err := range []error{files.CommitJournal(ctx, job, journal), files.CommitOutputs(ctx, job, store.Outputs{Replica: "worker-0"})} {
+			if !errors.Is(err, store.ErrSuperseded) {
+				t.Errorf("got %v, want to hear that it was replaced", err)
+			}
+		}
+	}
+}

@@ -2,8 +2,11 @@ package access
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,9 +23,13 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
+// invalidated is what a review says of a genuine token whose pod or service account is gone.
+const invalidated = "token has been invalidated"
+
 // boundPod is the pod that a token was issued to.
 type boundPod struct {
-	record store.Record
+	name, uid string
+	record    store.Record
 	// kind and replica are empty unless a job controls the pod.
 	kind    schema.GroupVersionKind
 	replica string
@@ -33,6 +40,13 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 	if err := g.api.Create(ctx, review); err != nil {
 		return caller{}, cannotAsk(err)
 	}
+	if strings.Contains(review.Status.Error, invalidated) {
+		if namespace, name, uid := podOfToken(token); name != "" {
+			if _, err := g.livePod(ctx, namespace, name, uid); err != nil {
+				return caller{}, err
+			}
+		}
+	}
 	user := review.Status.User
 	namespace, _, err := serviceaccount.SplitUsername(user.Username)
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, settings.TokenAudience) || err != nil {
@@ -42,20 +56,54 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 	if len(name) != 1 || len(uid) != 1 {
 		return caller{user: user}, nil
 	}
-	var pod corev1.Pod
-	if err := g.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name[0]}, &pod); client.IgnoreNotFound(err) != nil {
-		return caller{}, cannotAsk(err)
+	pod, err := g.livePod(ctx, namespace, name[0], uid[0])
+	if err != nil {
+		return caller{}, err
 	}
-	if string(pod.UID) != uid[0] {
-		return caller{}, fmt.Errorf("%w: the token is that of pod %s, which is gone", remote.ErrUnauthenticated, name[0])
-	}
-	bound := &boundPod{record: logkeeper.RecordOf(&pod)}
-	if owner := metav1.GetControllerOfNoCopy(&pod); owner != nil {
+	bound := &boundPod{name: name[0], uid: uid[0], record: logkeeper.RecordOf(pod)}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		if kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); slices.Contains(framework.JobKinds(), kind) {
-			bound.kind, bound.replica = kind, workload.ReplicaName(&pod)
+			bound.kind, bound.replica = kind, workload.ReplicaName(pod)
 		}
 	}
 	return caller{user: user, pod: bound}, nil
+}
+
+// livePod asks the API server itself for a pod, and gives store.ErrSuperseded if it has ended or is gone.
+func (g *Gate) livePod(ctx context.Context, namespace, name, uid string) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	if err := g.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &pod); client.IgnoreNotFound(err) != nil {
+		return nil, cannotAsk(err)
+	}
+	if string(pod.UID) != uid || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		return nil, fmt.Errorf("%w: the token is that of pod %s, which has ended or is gone", store.ErrSuperseded, name)
+	}
+	return &pod, nil
+}
+
+// podOfToken reads the claims of a token whose signature the API server has checked.
+func podOfToken(token string) (namespace, name, uid string) {
+	var claims struct {
+		Bound struct {
+			Namespace string
+			Pod       struct{ Name, UID string }
+		} `json:"kubernetes.io"`
+	}
+	if parts := strings.Split(token, "."); len(parts) == 3 {
+		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+		_ = json.Unmarshal(payload, &claims) // what cannot be read names no pod
+	}
+	return claims.Bound.Namespace, claims.Bound.Pod.Name, claims.Bound.Pod.UID
+}
+
+// Current gives store.ErrSuperseded if the pod of a token has ended or is gone.
+// A review may be seconds old, here and in the API server, so it looks at the pod itself.
+func (g *Gate) Current(ctx context.Context, token string) error {
+	who, err := g.identify(ctx, token)
+	if err == nil && who.pod != nil {
+		_, err = g.livePod(ctx, who.pod.record.Namespace, who.pod.name, who.pod.uid)
+	}
+	return err
 }
 
 // JobOf describes the job of a pod's token. It gives store.ErrNotFound once that

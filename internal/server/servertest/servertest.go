@@ -19,6 +19,8 @@ type openGate struct{}
 
 func (openGate) Admit(context.Context, string, access.Request) error { return nil }
 
+func (openGate) Current(context.Context, string) error { return nil }
+
 func (openGate) JobOf(context.Context, string) (store.Record, error) {
 	return store.Record{}, store.ErrNotFound
 }

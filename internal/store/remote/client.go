@@ -129,6 +129,40 @@ func (c *Client) OpenOutput(ctx context.Context, job store.Job, replica string, 
 	return c.open(ctx, replicaRoute(job, replica).below(string(digest), digest.Validate()), digest)
 }
 
+func journalRoute(job store.Job, replica string) route {
+	return jobRoute(job).below("checkpoints", nil).below(replica, store.ValidateReplica(replica))
+}
+
+// PutCheckpointFile implements store.Checkpoints.
+func (c *Client) PutCheckpointFile(ctx context.Context, job store.Job, replica string, blob store.Blob, content io.ReaderAt) error {
+	return c.put(ctx, journalRoute(job, replica).below(string(blob.Digest), nil), blob, content)
+}
+
+// CommitJournal implements store.Checkpoints.
+func (c *Client) CommitJournal(ctx context.Context, job store.Job, journal store.Journal) error {
+	if err := journal.Validate(); err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPut, journalRoute(job, journal.Replica), journal, nil)
+}
+
+// Journals implements store.Checkpoints.
+func (c *Client) Journals(ctx context.Context, job store.Job) ([]store.Journal, error) {
+	all, err := list[store.Journal](ctx, c, jobRoute(job).below("checkpoints", nil))
+	for _, journal := range all {
+		err = cmp.Or(err, journal.Validate()) // callers write to these paths
+	}
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// OpenCheckpointFile implements store.Checkpoints.
+func (c *Client) OpenCheckpointFile(ctx context.Context, job store.Job, replica string, digest store.Digest) (io.ReadCloser, error) {
+	return c.open(ctx, journalRoute(job, replica).below(string(digest), digest.Validate()), digest)
+}
+
 // Logs implements store.Files.
 func (c *Client) Logs(ctx context.Context, job store.Job) ([]store.Log, error) {
 	return list[store.Log](ctx, c, jobRoute(job).below("logs", nil))

@@ -102,6 +102,33 @@ func refusedCommits(s scene) {
 	s.ok(commit(2, many[1:]...))
 }
 
+func journals(s scene) {
+	ctx := s.Context()
+	s.register(Job)
+	part := func(content string) store.Part {
+		s.ok(s.files.PutCheckpointFile(ctx, Job, "worker-0", BlobOf(content), strings.NewReader(content)))
+		return store.Part{From: epoch, Until: epoch.Add(time.Second), Files: []store.File{{Path: "last.pt", Blob: BlobOf(content), ModifiedAt: epoch}}}
+	}
+	journal := store.Journal{Replica: "worker-0", Attempt: 1, Parts: []store.Part{part("one"), part("two")}}
+	s.ok(s.files.CommitJournal(ctx, Job, journal))
+	s.ok(s.files.CommitOutputs(ctx, Job, store.Outputs{Replica: "worker-0"})) // which frees none of this
+	s.equal(s.text(s.files.OpenCheckpointFile(ctx, Job, "worker-0", BlobOf("one").Digest)), "one")
+
+	journal.Parts = journal.Parts[1:]
+	s.ok(s.files.CommitJournal(ctx, Job, journal))
+	s.fails(errorOf(s.files.OpenCheckpointFile(ctx, Job, "worker-0", BlobOf("one").Digest)), store.ErrNotFound)
+	s.fails(s.files.CommitJournal(ctx, Job, store.Journal{Replica: "worker-0"}), store.ErrSuperseded)
+	for want, bad := range map[error]store.File{store.ErrNotFound: {Path: "a", Blob: BlobOf("one")}, store.ErrInvalid: {Path: "../a", Blob: BlobOf("two")}} {
+		s.fails(s.files.CommitJournal(ctx, Job, store.Journal{Replica: "worker-0", Attempt: 1, Parts: []store.Part{{Files: []store.File{bad}}}}), want)
+	}
+	stored, err := s.files.Journals(ctx, Job)
+	s.ok(err)
+	s.equal(stored, []store.Journal{journal})
+
+	s.ok(s.files.Remove(ctx, Job))
+	s.fails(errorOf(s.files.OpenCheckpointFile(ctx, Job, "worker-0", BlobOf("two").Digest)), store.ErrNotFound)
+}
+
 func logs(s scene) {
 	ctx := s.Context()
 	s.register(Job)

@@ -26,6 +26,7 @@ func Run(t *testing.T, open func(*testing.T) (*store.Store, store.Files)) {
 		"a removed job stays removed":    lateWriters,
 		"outputs":                        outputs,
 		"commits that are refused":       refusedCommits,
+		"journals":                       journals,
 		"logs are taken up and joined":   logs,
 		"unused archives can be removed": unusedArchives,
 	} {

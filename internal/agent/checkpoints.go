@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/checkpoint"
+	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+// maxSignal is the highest number that a signal has.
+const maxSignal = 64
+
+// restoreCheckpoint fills the checkpoint folder, and names it to the ranks.
+func (r *replica) restoreCheckpoint(ctx context.Context) error {
+	if own := os.Getenv(trainyard.CheckpointVariable); own != "" {
+		return r.useOwnFolder(own)
+	}
+	attempt, numberErr := strconv.Atoi(os.Getenv(trainyard.AttemptVariable))
+	r.keeper = &checkpoint.Keeper{
+		Replica: cmp.Or(os.Getenv(trainyard.ReplicaVariable), "0"), Attempt: attempt, Say: sayf,
+		Folder: r.workspace.Path(workspace.OwnFolder, "checkpoints"), Stage: r.workspace.Path(workspace.OwnFolder, "uploads"),
+	}
+	// The mark outlives a container, and so tells its restart from the attempt's beginning.
+	mark := r.workspace.Path(workspace.OwnFolder, "attempt")
+	marked, _ := os.ReadFile(mark)
+	r.keeper.WithGroup = numberErr == nil && !r.Elastic && string(marked) != strconv.Itoa(attempt)
+	if r.saver != nil {
+		r.keeper.Store, r.keeper.Job = r.saver.files, r.saver.job
+	} else {
+		files, job := checkpoint.Local(filepath.Dir(r.Dir))
+		if _, err := files.Register(ctx, store.Record{Job: job, Kind: "Job"}); err != nil {
+			return err
+		}
+		r.keeper.Store, r.keeper.Job = files, job
+	}
+	var written time.Time
+	err := persist(ctx, "fetching the checkpoint", func() (err error) {
+		written, err = r.keeper.Restore(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !written.IsZero() && r.isLead() {
+		sayf("restored the checkpoint of %s", written.UTC().Format(time.RFC3339))
+	}
+	return cmp.Or(os.WriteFile(mark, []byte(strconv.Itoa(attempt)), 0o666), os.Setenv(trainyard.CheckpointVariable, r.keeper.Folder))
+}
+
+// useOwnFolder only makes the folder that the user has named, on a volume that outlives the pod.
+func (r *replica) useOwnFolder(folder string) error {
+	if !filepath.IsAbs(folder) && r.Code != "" {
+		folder = r.workspace.Path(workspace.ProjectFolder, r.Start, folder)
+	}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return fmt.Errorf("making %s: %w; name a folder on a writable volume, or leave the variable unset", trainyard.CheckpointVariable, err)
+	}
+	return os.Setenv(trainyard.CheckpointVariable, folder)
+}
+
+// witness tells the keeper how the ranks end. A nil one hears nothing.
+type witness struct {
+	keeper *checkpoint.Keeper
+	ending checkpoint.Ending
+}
+
+func (r *replica) watchCheckpoints(replaced func(error)) *witness {
+	if r.keeper != nil {
+		r.keeper.Watch(replaced)
+	}
+	return &witness{keeper: r.keeper}
+}
+
+func (w *witness) halt(cause checkpoint.Cause) {
+	if w != nil && w.keeper != nil {
+		w.keeper.Halt(cause)
+	}
+}
+
+func (w *witness) stopping() { w.halt(checkpoint.Stopped) }
+
+func (w *witness) exited(exit syscall.WaitStatus) {
+	status := exitStatus(exit)
+	if w == nil || status == 0 {
+		return
+	}
+	// A shell passes on its program's death as a status.
+	died := status > signalled && status <= signalled+maxSignal
+	w.ending.Killed = w.ending.Killed || died && status != terminated
+	w.ending.Terminated = w.ending.Terminated || exit.Signaled() && status == terminated
+	if died {
+		w.halt(checkpoint.Killed)
+	} else {
+		w.halt(checkpoint.Failed)
+	}
+}
+
+func (w *witness) ended(killed bool) {
+	if w != nil && killed {
+		w.ending.Killed = true
+	}
+}
+
+func (r *replica) keepLastCheckpoint(ctx context.Context, w *witness) error {
+	if r.keeper == nil {
+		return nil
+	}
+	if r.Framework == string(python.MPI) && !r.isLead() { // it serves the launcher, and never hears how its ranks ended
+		r.keeper.Halt(checkpoint.Failed)
+	}
+	r.keeper.End(w.ending)
+	return persist(ctx, "saving the checkpoint", func() error { return r.keeper.Flush(ctx) })
+}

@@ -1,0 +1,5 @@
+package wholefile
+
+import "os"
+
+func lease(*os.File) bool { return true }
