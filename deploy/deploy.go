@@ -11,6 +11,8 @@ const (
 	Name = "trainyard-operator"
 	// FilesPort names the port of the Service on which the file store is served.
 	FilesPort = "files"
+	// FilesURL is where pods reach that port.
+	FilesURL = "http://" + Name + "." + Namespace + ".svc:8082"
 	// LoginPolicy names the admission policy that keeps Logins honest, and its binding.
 	LoginPolicy = "trainyard-login"
 )

@@ -161,6 +161,7 @@ func run(args []string) (int, error) {
 	ctx = context.WithoutCancel(ctx)
 	err = errors.Join(err, r.keepLastCheckpoint(ctx, start.witness))
 	if r.Bare {
+		r.openUp()
 		return status, err
 	}
 	return status, errors.Join(err, r.conclude(ctx, start.witness.ending.Killed))

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -120,4 +122,22 @@ func (r *replica) keepLastCheckpoint(ctx context.Context, w *witness) error {
 	}
 	r.keeper.End(w.ending)
 	return persist(ctx, "saving the checkpoint", func() error { return r.keeper.Flush(ctx) })
+}
+
+// openUp lets the owner of this machine's home read and remove what a container's own user wrote there.
+func (r *replica) openUp() {
+	if r.saver != nil {
+		return
+	}
+	_ = filepath.WalkDir(filepath.Dir(r.Dir), func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() == fs.ModeSymlink {
+			return nil
+		}
+		if entry.IsDir() {
+			_ = os.Chmod(name, 0o777)
+		} else if strings.Contains(name, "/"+checkpoint.LocalFolder+"/") { // elsewhere another replica would see a change
+			_ = os.Chmod(name, 0o644)
+		}
+		return nil
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -27,6 +28,10 @@ type launch struct {
 
 func (r *replica) prepare(ctx context.Context) (launch, error) {
 	start := launch{command: slices.Clone(r.Command), grace: r.Grace}
+	// Kubernetes has left this reference alone, as the folder was not known to it.
+	for i, word := range start.command {
+		start.command[i] = strings.ReplaceAll(word, "$("+trainyard.CheckpointVariable+")", os.Getenv(trainyard.CheckpointVariable))
+	}
 	if r.Bare {
 		start.envs = [][]string{os.Environ()}
 		return start, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
@@ -23,7 +24,7 @@ import (
 
 func (a *app) outputsCommand() *cobra.Command {
 	var output format
-	var force bool
+	var force, checkpoint bool
 	command := &cobra.Command{
 		Use:   "outputs NAME [DIR]",
 		Short: "List or download what a script wrote",
@@ -37,25 +38,32 @@ func (a *app) outputsCommand() *cobra.Command {
 			return a.completeJobs(command, args, prefix)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.outputs(command.Context(), args[0], args[1:], force, output)
+			return a.outputs(command.Context(), args[0], args[1:], force, checkpoint, output)
 		},
 	}
 	command.Flags().BoolVar(&force, "force", false, "overwrite files in DIR that have other content")
+	command.Flags().BoolVar(&checkpoint, "checkpoint", false, "take the checkpoint folder instead, as a restart would get it")
 	output.addFlag(command)
 	return command
 }
 
-func (a *app) outputs(ctx context.Context, name string, dir []string, force bool, output format) error {
+func (a *app) outputs(ctx context.Context, name string, dir []string, force, checkpoint bool, output format) error {
 	found, err := a.findRemains(ctx, name)
 	if err != nil {
 		return err
 	}
-	tree, err := a.readOutputs(ctx, found.latest())
+	read := a.readOutputs
+	if checkpoint {
+		read = a.readCheckpoint
+	}
+	tree, err := read(ctx, found.latest())
 	if err != nil {
 		return err
 	}
 	running := found.live != nil && a.maySave(ctx, *found.live)
 	switch {
+	case len(tree.Files) == 0 && checkpoint:
+		a.sayf("%s has no checkpoint. That is what a job writes to %s.", name, trainyard.CheckpointVariable)
 	case len(tree.Files) == 0 && running:
 		a.sayf("%s has saved no outputs yet.", name)
 	case len(tree.Files) == 0:

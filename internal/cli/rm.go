@@ -21,8 +21,8 @@ func (a *app) rmCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "rm NAME...",
 		Aliases: []string{"delete"},
-		Short:   "Delete jobs with their pods, logs and outputs",
-		Long: "Delete jobs with their pods, logs and outputs, or the files of jobs that were deleted in another way.\n" +
+		Short:   "Delete jobs with their pods, logs, outputs and checkpoints",
+		Long: "Delete jobs with their pods, logs, outputs and checkpoints, or the files of jobs that were deleted in another way.\n" +
 			"Volume claims, ConfigMaps and Secrets stay.",
 		Args:              someJobs,
 		ValidArgsFunction: a.completeJobs,

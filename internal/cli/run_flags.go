@@ -7,12 +7,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/distribution/reference"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
@@ -68,9 +70,14 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 	flags.StringArrayVar(&job.PullSecrets, "image-pull-secret", nil, "pull images with the Secret of this `NAME` (repeatable)")
 	flags.IntVar(&job.Retries, "retries", 0, fmt.Sprintf("how often all workers are started again after a failure (default 0, or %d for a range of workers)", elasticRetries))
 	s.retries = flags.Lookup("retries")
-	flags.StringVar(&job.Priority, "priority", "", "the `NAME` of the pods' PriorityClass")
+	flags.Func("retry-on", "retry only after these exit `CODES`, such as 75,128-255 (default: after any)", func(text string) error {
+		job.RetryOn = text
+		return checkExitCodes(text)
+	})
+	flags.DurationVar(&job.StallTimeout, "stall-timeout", 0, "start all workers again when none has printed a line for this `DURATION`, such as 30m")
+	flags.StringVar(&job.Priority, "priority", "", "the `NAME` of a PriorityClass; a higher one starts sooner, and may preempt")
 	flags.StringVar(&job.Queue, "queue", "", "the `NAME` of a Kueue queue to wait in")
-	flags.BoolVar(&job.Preemptible, "preemptible", false, "mark the job as one that may be preempted")
+	flags.BoolVar(&job.Preemptible, "preemptible", false, "let a job of higher priority stop this one, which then waits and starts again")
 	flags.StringVar(&s.project, "project", "", "the `FOLDER` to snapshot (default: the script's project)")
 	flags.StringVar(&s.python, "python", "", "the `INTERPRETER` on this machine (default: the active one)")
 	flags.BoolVar(&s.noCode, "no-code", false, "send no project, for a command whose code is in the image")
@@ -87,6 +94,11 @@ func appendTo[T any](list *[]T, parse func(string) (T, error)) func(string) erro
 		*list = append(*list, item)
 		return err
 	}
+}
+
+func checkExitCodes(text string) error {
+	_, err := job.ParseExitCodes(text)
+	return err
 }
 
 func parseVariable(text string) (corev1.EnvVar, error) {
@@ -135,6 +147,12 @@ func (s *scriptOptions) check(o *runOptions) error {
 		}
 	}
 	switch {
+	case s.job.RetryOn != "" && s.job.MinWorkers > 0:
+		return errors.New("--retry-on has no effect with a range of workers, as torchrun retries after any exit code; leave it out")
+	case s.job.RetryOn != "" && s.job.Retries == 0:
+		return errors.New("--retry-on chooses what is retried, and nothing is without --retries; add that, as in: --retries 3")
+	case s.job.StallTimeout != 0 && s.job.StallTimeout < time.Second:
+		return errors.New("--stall-timeout must be at least 1s; give a time such as 30m")
 	case s.noCode && (o.path != "" || s.project != ""):
 		return errors.New("--no-code sends no script or project; name the image's own after --, as in: trainyard run --image IMAGE --no-code -- python3 train.py")
 	case s.noCode && slices.ContainsFunc(s.job.Data, func(data script.Data) bool { return !path.IsAbs(data.Mount) }):

@@ -127,6 +127,9 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 			return nil, err
 		}
 		namespace = a.target.Namespace
+		if err := submit.Checkpoints(ctx, file, a.agentNetwork); err != nil {
+			return nil, err
+		}
 	}
 	return submit.Objects(file, a.isLocal(), namespace)
 }

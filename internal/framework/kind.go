@@ -100,6 +100,7 @@ func (k *Kind) Convert(object *unstructured.Unstructured) *job.Job {
 	j.ReadPolicy(run)
 	if readable {
 		k.convert(k, j, object.Object["spec"])
+		j.ReadCheckpoints()
 	}
 	if policy := j.Policy.Scheduling; policy != nil && policy.MinAvailable != nil {
 		j.StartWith(int(*policy.MinAvailable))

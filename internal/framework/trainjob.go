@@ -64,7 +64,9 @@ func ConvertTrainJob(object, runtime *unstructured.Unstructured) (*job.Job, *tra
 	if !decode(j, field.NewPath(trainer.RuntimeRoot, "spec"), runtime.Object["spec"], &runtimeSpec) {
 		return j, nil
 	}
-	return layOut(j, trainer.Resolve(j.Name, spec, &runtimeSpec))
+	j, layout := layOut(j, trainer.Resolve(j.Name, spec, &runtimeSpec))
+	j.ReadCheckpoints()
+	return j, layout
 }
 
 // SketchTrainJob is ConvertTrainJob for a job whose runtime is not at hand: it

@@ -2,7 +2,6 @@ package install
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,8 +15,6 @@ import (
 )
 
 const (
-	// filesPort is that of deploy.FilesPort in operator.yaml.
-	filesPort = 8082
 	// imageGroup is the group of the image's user, which has to write to the volume.
 	imageGroup = 65532
 	mountPath  = "/var/lib/trainyard"
@@ -38,7 +35,7 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 		return nil, err
 	}
 	public := settings.Settings{
-		AgentImage: o.Image, ServerURL: fmt.Sprintf("http://%s.%s.svc:%d", deploy.Name, deploy.Namespace, filesPort),
+		AgentImage: o.Image, ServerURL: deploy.FilesURL,
 		PackageIndex: o.PackageIndex, Images: o.Images, LeftKinds: o.leftKinds(),
 	}
 	typed := []any{configMap(optionsName, map[string]string{optionsKey: string(remembered)}), configMap(settings.ConfigMap, public.Data())}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/store/s3"
 )
 
@@ -84,7 +85,7 @@ func TestWhatIsInstalled(t *testing.T) {
 	}{
 		{Options{}, []string{
 			"# ValidatingAdmissionPolicyBinding", "# CustomResourceDefinition logins", "# RoleBinding trainyard-user",
-			"storage: 20Gi", "replicas: 1", "type: Recreate", "--store=/var/lib/trainyard/store", fmt.Sprint("containerPort: ", filesPort), "claimName: trainyard-store",
+			"storage: 20Gi", "replicas: 1", "type: Recreate", "--store=/var/lib/trainyard/store", "containerPort: " + deploy.FilesURL[strings.LastIndex(deploy.FilesURL, ":")+1:], "claimName: trainyard-store",
 		}, "--retention"},
 		{Options{StorageClaim: "shared", Replicas: 2}, []string{"replicas: 2", "type: RollingUpdate", "claimName: shared"}, "# PersistentVolumeClaim"},
 		{

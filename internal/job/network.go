@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent"
 )
 
 const (
@@ -49,6 +50,8 @@ type Network interface {
 	OneHost(job *Job) bool
 	// Agent puts the agent at AgentPath in one of a pod's containers.
 	Agent(spec *corev1.PodSpec, container *corev1.Container) error
+	// Workspace gives the agent in a container a folder and a way to the file store, and returns where they are.
+	Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec
 }
 
 // Loopback is the network of one machine: one host, and a free port each.
@@ -57,6 +60,8 @@ type Loopback struct {
 	Port func(owner types.UID, name string) (int32, error)
 	// Executable is the program that does the agent's work here.
 	Executable string
+	// Work holds the folders that the agent works in.
+	Work string
 	// AsProcesses, if set, reports whether a job's pods run outside containers.
 	AsProcesses func(*Job) bool
 }
@@ -95,6 +100,8 @@ type ClusterDNS struct {
 	Suffix string
 	// AgentImage holds the agent.
 	AgentImage string
+	// ServerURL is where pods reach the file store.
+	ServerURL string
 }
 
 // Locate implements Network.

@@ -48,6 +48,7 @@ type Policy struct {
 	WaitForRunning   bool
 	RestartGroup     bool
 	Preemptible      bool
+	Checkpoints      bool
 	// These are 0 for never.
 	StartTimeout, StallTimeout time.Duration
 	// Scheduling is nil if the job has no schedulingPolicy.
@@ -92,7 +93,7 @@ func (j *Job) readAnnotation(name string) {
 	var err error
 	switch name {
 	case trainyard.RetryExitCodes:
-		j.Policy.RetryCodes, err = parseExitCodes(value)
+		j.Policy.RetryCodes, err = ParseExitCodes(value)
 	case trainyard.SidecarGrace:
 		j.Policy.SidecarGrace, err = parseGrace(value)
 	case trainyard.SurvivorGrace:
@@ -111,6 +112,8 @@ func (j *Job) readAnnotation(name string) {
 		j.Policy.WaitForRunning, err = parseSwitch(value)
 	case trainyard.RestartGroup:
 		j.Policy.RestartGroup, err = parseSwitch(value)
+	case trainyard.Checkpoints:
+		j.Policy.Checkpoints, err = parseSwitch(value)
 	case trainyard.Preemptible:
 		j.Policy.Preemptible, err = parseSwitch(value)
 	case trainyard.StartTimeout:
@@ -120,7 +123,7 @@ func (j *Job) readAnnotation(name string) {
 	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy:
 	default:
 		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning,
-			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.RestartGroup}
+			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.Checkpoints, trainyard.RestartGroup}
 		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
 	}
 	if err != nil {
@@ -186,7 +189,8 @@ func (codes ExitCodes) contains(code int32) bool {
 	return slices.ContainsFunc(codes, func(span [2]int32) bool { return span[0] <= code && code <= span[1] })
 }
 
-func parseExitCodes(text string) (ExitCodes, error) {
+// ParseExitCodes reads a list such as "1,128-255".
+func ParseExitCodes(text string) (ExitCodes, error) {
 	var codes ExitCodes
 	for item := range strings.SplitSeq(text, ",") {
 		from, to, isRange := strings.Cut(item, "-")

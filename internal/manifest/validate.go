@@ -99,7 +99,7 @@ func (f *File) problems(object *Object) field.ErrorList {
 	}
 	switch typed := typed.(type) {
 	case *batchv1.Job:
-		return plainJobProblems(typed)
+		return append(checkpointProblems(typed), plainJobProblems(typed)...)
 	case *corev1.ConfigMap:
 		return asServer(typed, corevalidation.ValidateConfigMap)
 	case *corev1.Secret:

@@ -65,7 +65,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage}
+	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage, ServerURL: deploy.FilesURL}
 	if network.Domain == "" {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")
 		network.Domain = clusterDomain(string(resolver))

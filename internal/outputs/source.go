@@ -17,6 +17,10 @@ import (
 type Source interface {
 	// Sets returns each replica's files. A file may lack its digest.
 	Sets(ctx context.Context) ([]store.Outputs, error)
+	opener
+}
+
+type opener interface {
 	Open(ctx context.Context, replica string, file store.File) (io.ReadCloser, error)
 }
 

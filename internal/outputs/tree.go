@@ -31,7 +31,7 @@ type Tree struct {
 	// Warnings say what was left out.
 	Warnings []string `json:"warnings"`
 
-	source Source
+	source opener
 	taken  map[string]*Entry
 }
 

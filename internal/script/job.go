@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,6 +47,10 @@ type Job struct {
 	// Resources are each worker's, besides its GPUs.
 	Resources corev1.ResourceRequirements
 	Retries   int
+	// RetryOn, if set, lists the only exit codes that are retried.
+	RetryOn string
+	// StallTimeout, if set, is how long all workers may be silent.
+	StallTimeout time.Duration
 
 	Env         []corev1.EnvVar
 	Data        []Data
@@ -108,7 +113,7 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	annotations := map[string]string{trainyard.WaitForAll: "true", trainyard.RestartGroup: "true"}
 	spec, restart := map[string]any{}, kubeflowv1.RestartNever
 	if j.Retries > 0 {
-		restart, annotations[trainyard.RetryExitCodes] = kubeflowv1.RestartExitCode, "1-255"
+		restart, annotations[trainyard.RetryExitCodes] = kubeflowv1.RestartExitCode, cmp.Or(j.RetryOn, "1-255")
 		spec["runPolicy"] = map[string]any{"backoffLimit": int64(j.Retries)}
 	}
 	roles := map[string]any{}
@@ -129,6 +134,9 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	maps.Copy(annotations, layout.annotations)
 	if archives := j.archives(); len(archives) > 0 {
 		annotations[trainyard.Archives] = strings.Join(archives, ",")
+	}
+	if j.StallTimeout > 0 {
+		annotations[trainyard.StallTimeout] = j.StallTimeout.String()
 	}
 	if j.Preemptible {
 		annotations[trainyard.Preemptible] = "true"

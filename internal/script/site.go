@@ -15,11 +15,11 @@ import (
 
 const (
 	// podDir is the workspace in a container, and toolDir holds the agent.
-	podDir   = "/trainyard"
+	podDir   = job.WorkspacePath
 	toolDir  = "/trainyard-agent"
-	tokenDir = "/var/run/secrets/trainyard.dev"
+	tokenDir = job.TokenFolder
 	// graceSeconds covers the script's own 30, and then the saving of its last checkpoint.
-	graceSeconds = 180
+	graceSeconds = 30 + job.SavingSeconds
 	// These are expanded by the node, as a job has no UID before it exists.
 	jobFolder     = "$(" + trainyard.JobVariable + ")"
 	replicaFolder = "$(" + trainyard.ReplicaVariable + ")"
@@ -36,9 +36,7 @@ func (c Cluster) equip(p *pod) {
 	p.main.Command = []string{job.AgentPath}
 	p.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	p.mount("trainyard", podDir, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	p.mount("trainyard-token", tokenDir, true, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: settings.TokenAudience, Path: "token"}},
-	}}})
+	p.mount("trainyard-token", tokenDir, true, job.TokenVolume())
 	job.AddAgent(&p.PodSpec, &p.main, c.AgentImage)
 }
 

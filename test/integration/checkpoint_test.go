@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -17,6 +19,10 @@ func TestEveryRankResumesFromRankZerosCheckpoint(t *testing.T) {
 [ $RANK = 0 ] || sleep 1000
 mkdir step-3; echo "epoch 3" >step-3/model; ln -s "$PWD/step-3" latest; echo draft >model.tmp; exit 1`, "--workers", "2", "--retries", "1")
 	expectIn(t, stdout, "[master-0] found epoch 3 latest step-3\n", "[worker-0] found epoch 3 latest step-3\n")
+
+	expectIn(t, m.refusal("outputs", "t", "out"), "has no outputs")
+	m.output("outputs", "t", "out", "--checkpoint")
+	expectIn(t, m.file("out/step-3/model")(), "epoch 3")
 }
 
 func TestAKilledRanksHalfFileReplacesNoCheckpoint(t *testing.T) {
@@ -59,5 +65,53 @@ func TestTheCheckpointFolderMayBeTheUsersOwn(t *testing.T) {
 	m.runShell(0, `echo $RANK >"$TRAINYARD_CHECKPOINT_DIR/$RANK"`, "--workers", "2", "--data", "shared:volume", "--env", "TRAINYARD_CHECKPOINT_DIR=volume/run-1")
 	if written := must(filepath.Glob(filepath.Join(m.dir, "shared/run-1/*"))); len(written) != 2 {
 		t.Errorf("the volume has %q", written)
+	}
+}
+
+// resumesOnce fails after its first checkpoint, and ends once it finds that.
+const resumesOnce = `cd "$(TRAINYARD_CHECKPOINT_DIR)" || exit 2; [ -e model ] && exec cat model; [ "$RANK" = 1 ] && sleep 1000; echo resumed >model; exit 1`
+
+func TestAManifestOptsInToCheckpoints(t *testing.T) {
+	m := newMachine(t)
+	job := fmt.Sprintf(`apiVersion: kubeflow.org/v1
+kind: PyTorchJob
+metadata: {name: t, annotations: {trainyard.dev/checkpoints: "true", trainyard.dev/restart-group: "true", trainyard.dev/retry-exit-codes: "1", trainyard.dev/wait-for-all: "true"}}
+spec:
+  runPolicy: {backoffLimit: 1}
+  pytorchReplicaSpecs:
+    Master: &role {restartPolicy: ExitCode, template: {spec: {containers: [{name: pytorch, image: i, command: [sh, -c], args: [%q]}]}}}
+    Worker: *role
+`, resumesOnce)
+	expectIn(t, m.output("run", m.write("job.yaml", job)), "[master-0] resumed\n", "[worker-0] resumed\n")
+	expectIn(t, m.refusal("run", m.write("bad.yaml", strings.Replace(job, "command: [sh, -c], ", "", 1))), "needs container pytorch of Master to have a command")
+	_, stderr := m.run(0, "run", "--dry-run", m.write("alone.yaml", strings.Replace(job, "ExitCode", "OnFailure", 1)))
+	expectIn(t, stderr, "restart one by one")
+}
+
+func TestAPlainJobOptsInToCheckpoints(t *testing.T) {
+	m := newMachine(t)
+	job := fmt.Sprintf(`apiVersion: batch/v1
+kind: Job
+metadata: {name: t, annotations: {trainyard.dev/checkpoints: "true"}}
+spec:
+  backoffLimit: 1
+  template: {spec: {restartPolicy: OnFailure, containers: [{name: c, image: i, command: [sh, -c], args: [%q]}]}}
+`, `cd "$TRAINYARD_CHECKPOINT_DIR"; [ -e model ] && exec cat model; trap 'echo resumed >model; exit' TERM; echo ready; while :; do sleep 0.05; done`)
+	m.output("run", "-d", m.write("job.yaml", job))
+	logs := func() string { return m.output("logs", "t") }
+	await(t, "ready", logs)
+	m.output("stop", "t")
+	m.output("resume", "t")
+	await(t, "resumed", logs)
+
+	// A repeat is another job, with a folder of its own.
+	m.output("run", "-d", "--again", "t", "--name", "u")
+	await(t, "ready", func() string { return m.output("logs", "u") })
+	for old, want := range map[[2]string]string{
+		{"command: [sh, -c], ", ""}:           "to have a command",
+		{"backoffLimit: 1", "completions: 2"}: "Indexed",
+		{`"true"`, `"yes"`}:                   `"true" or "false"`,
+	} {
+		expectIn(t, m.refusal("run", m.write("bad.yaml", strings.Replace(job, old[0], old[1], 1))), want)
 	}
 }

@@ -86,6 +86,18 @@ func TestRetriesRestartAllWorkers(t *testing.T) {
 	}
 }
 
+func TestOnlyTheChosenExitCodesAreRetried(t *testing.T) {
+	stdout, stderr := newMachine(t).runShell(1, `echo attempt $TRAINYARD_ATTEMPT; exit $((75 + TRAINYARD_ATTEMPT))`, "--retries", "5", "--retry-on", "75")
+	if expectIn(t, stderr, "exited with code 76"); strings.Contains(stdout, "attempt 2") {
+		t.Errorf("got %q", stdout)
+	}
+}
+
+func TestASilentScriptIsStartedAgain(t *testing.T) {
+	stdout, _ := newMachine(t).runShell(0, `echo attempt $TRAINYARD_ATTEMPT; [ $TRAINYARD_ATTEMPT != 0 ] || sleep 1000`, "--stall-timeout", "2s")
+	expectIn(t, stdout, "attempt 1")
+}
+
 func TestAnElasticJobFailsIfItsLeadGaveUpOnTheOthers(t *testing.T) {
 	m := newMachine(t)
 	// The first worker ends as torchrun does after five minutes.
@@ -223,6 +235,10 @@ func TestBadScriptsMakeNoJob(t *testing.T) {
 		{2, "train.py --workers 0", "--workers must be"},
 		{2, "train.py --workers 4:2", "such as 2:4"},
 		{2, "train.py --workers 2:4 --framework jax", "cannot change its size"},
+		{2, "train.py --retries 1 --retry-on 0", "from 1 to 255"},
+		{2, "train.py --retry-on 75", "--retries 3"},
+		{2, "train.py --workers 1:2 --retry-on 75", "range of workers"},
+		{2, "train.py --stall-timeout 5ms", "at least 1s"},
 		{2, "train.py --memory 16", "with its unit"},
 		{2, "job.yaml --workers 2", "--workers is for a .py script"},
 		{2, "--again t --gpus 1", "as it was"},

@@ -5,7 +5,9 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"time"
 
@@ -128,7 +130,11 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := warmCaches(ctx, clientset); err != nil {
 		return err
 	}
-	network := job.Loopback{Port: book.Port, Executable: h.Executable(), AsProcesses: func(j *job.Job) bool {
+	// A job's folder gets this one's mode, and an image may run as any user. The home is private.
+	if err := errors.Join(os.MkdirAll(h.Work(), 0o700), os.Chmod(h.Work(), 0o777)); err != nil {
+		return err
+	}
+	network := job.Loopback{Port: book.Port, Executable: h.Executable(), Work: h.Work(), AsProcesses: func(j *job.Job) bool {
 		settings, err := h.Launches().Settings(j.Annotations[trainyard.Submission])
 		return err == nil && settings.Runtime == launch.Process // the node reports the error
 	}}
