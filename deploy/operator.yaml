@@ -189,6 +189,16 @@ rules:
     resources: [trainjobs, trainjobs/status, trainingruntimes]
     verbs: [get, list, watch]
 ---
+# For the pods that show waiting jobs to an autoscaler. Every ordinary pod displaces
+# them, and they are above the -10 under which the Cluster Autoscaler adds no node.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: trainyard-placeholder
+value: -9
+preemptionPolicy: Never
+description: Pods that stand in for those of jobs in Trainyard's queue.
+---
 apiVersion: v1
 kind: Service
 metadata:

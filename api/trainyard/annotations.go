@@ -55,7 +55,7 @@ const (
 // has the queue start it. Kubeflow's kinds need no label.
 const Queue = Prefix + "queue"
 
-// Stopped, when "true" on a plain Job of the queue, says that a person suspended it.
+// Stopped, when "true" on a plain Job of the queue, says that a person suspended it. "false" puts it back in the queue.
 const Stopped = Prefix + "stopped"
 
 // Placeholder labels a pod that shows an autoscaler what a waiting job needs. Its value is that job's UID.
@@ -103,6 +103,9 @@ const (
 	// Archives, on a script's job and its pods, lists the digests of the code and
 	// data that it takes from the file store, separated by commas.
 	Archives = Prefix + "archives"
+
+	// Added, on an Indexed Job, lists what "trainyard run" added to it. Its format is private.
+	Added = Prefix + "added"
 
 	// MadeBy, on a job from "trainyard run", holds an Origin as JSON.
 	MadeBy = Prefix + "made-by"

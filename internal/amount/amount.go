@@ -85,6 +85,19 @@ func (s Set) HasDevices() bool {
 	return slices.ContainsFunc(s, func(a Amount) bool { return IsDevice(a.Name) })
 }
 
+// Describe lists a job's requests in words: devices first, and pods only if there is nothing else.
+func (s Set) Describe() string {
+	var words []string
+	for _, a := range s {
+		if IsDevice(a.Name) {
+			words = slices.Insert(words, 0, a.String())
+		} else if a.Name != corev1.ResourcePods || len(s) == 1 {
+			words = append(words, a.String())
+		}
+	}
+	return strings.Join(words, ", ")
+}
+
 // IsDevice reports whether a resource is an extended one.
 func IsDevice(name corev1.ResourceName) bool {
 	return strings.Contains(string(name), "/") && !strings.Contains(string(name), "kubernetes.io/") && !strings.HasPrefix(string(name), "count/")
@@ -99,7 +112,7 @@ func (a Amount) Quantity() resource.Quantity {
 	switch {
 	case isCPU(a.Name):
 		return *resource.NewMilliQuantity(a.Value, resource.DecimalSI)
-	case IsDevice(a.Name) || strings.HasSuffix(string(a.Name), "pods"):
+	case IsDevice(a.Name) || strings.HasSuffix(string(a.Name), "pods") || a.Name == "nodes":
 		return *resource.NewQuantity(a.Value, resource.DecimalSI)
 	default:
 		return *resource.NewQuantity(a.Value, resource.BinarySI)
@@ -111,6 +124,9 @@ func (a Amount) String() string {
 	const mebibyte = 1 << 20
 	if a.Quantity().Format == resource.BinarySI && a.Value%mebibyte != 0 {
 		a.Value += mebibyte - a.Value%mebibyte
+	}
+	if a == (Amount{corev1.ResourcePods, 1}) {
+		return "1 pod"
 	}
 	quantity := a.Quantity()
 	return quantity.String() + " " + string(a.Name)

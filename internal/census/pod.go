@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/amount"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
@@ -31,8 +32,10 @@ type Pod struct {
 	GoneBy time.Time
 	// Devices is the annotation of that name.
 	Devices string
-	// Starting says that nothing in it runs yet. Placeholder pods are the queue's, and yield to any other.
-	Starting, Placeholder bool
+	// StartingSince is set while nothing in it runs yet, and RunningSince while its containers do.
+	StartingSince, RunningSince time.Time
+	// Placeholder pods are the queue's, and yield to any other.
+	Placeholder bool
 
 	version string
 }
@@ -62,7 +65,12 @@ func trimPod(object any) (any, error) {
 	trimmed := &Pod{
 		Namespace: shared(pod.Namespace), Name: pod.Name, UID: pod.UID, Node: shared(pod.Spec.NodeName), version: pod.ResourceVersion,
 		Requests: amount.Requests(pod), Since: pod.CreationTimestamp.Time, Devices: pod.Annotations[trainyard.Devices],
-		Starting: job.Starting(pod), Placeholder: IsPlaceholder(pod),
+		Placeholder: IsPlaceholder(pod),
+	}
+	if job.Starting(pod) {
+		trimmed.StartingSince = job.StartingSince(pod)
+	} else if pod.Status.Phase == corev1.PodRunning {
+		trimmed.RunningSince = job.RunningSince(pod)
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		trimmed.Owner = Owner{shared(owner.Kind), shared(owner.Name), shared(owner.UID)}
@@ -78,9 +86,9 @@ func trimPod(object any) (any, error) {
 	return trimmed, nil
 }
 
-// IsPlaceholder reports whether a pod stands in for a waiting job's. The label alone would let anybody hide a pod.
+// IsPlaceholder reports whether a pod stands in for a waiting job's. The label alone would let anybody hide a pod from the queue.
 func IsPlaceholder(pod *corev1.Pod) bool {
-	return pod.Labels[trainyard.Placeholder] != "" && pod.Spec.Priority != nil && *pod.Spec.Priority < 0
+	return pod.Labels[trainyard.Placeholder] != "" && pod.Namespace == deploy.Namespace
 }
 
 func shared[T ~string](text T) T { return unique.Make(text).Value() }

@@ -74,7 +74,20 @@ func (a *app) submit(ctx context.Context, job *order, o *runOptions) (jobs []wor
 		job.recordOrigin(objects)
 		return nil, a.printObjects(objects)
 	}
+	a.enqueue(ctx, objects)
 	return a.create(ctx, job, objects, o.replace)
+}
+
+// enqueue hands plain Jobs to the queue. They need no installation, and without one they start at once.
+func (a *app) enqueue(ctx context.Context, objects []*unstructured.Unstructured) {
+	if !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return object.GroupVersionKind() == framework.PlainJob }) {
+		return
+	}
+	if installed, err := a.target.Settings(ctx); a.target.IsLocal() || err == nil && installed.PlainJobs {
+		for _, object := range objects {
+			submit.Enqueue(object)
+		}
+	}
 }
 
 // withoutPlaces words findings for a manifest that was made from flags, whose roles all say the same.

@@ -47,6 +47,7 @@ type jobReconciler struct {
 	live    client.Reader
 	events  record.EventRecorder
 	census  *census.Census
+	queue   *queuer
 	logs    listener
 	// secureLogs is called before pods are deleted.
 	secureLogs func(context.Context, ...*corev1.Pod)
@@ -71,6 +72,7 @@ func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler
 		Owns(&corev1.Pod{}).
 		Owns(&corev1.Service{}).
 		WatchesRawSource(lostNodes(r.census, r.kind.Kind)).
+		WatchesRawSource(r.queue.source()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
 		Complete(r)
 }
@@ -93,6 +95,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 		r.attached.Delete(request.NamespacedName)
 		r.snapshots.Delete(request.NamespacedName)
 		r.logs.heard.Delete(request.NamespacedName)
+		r.queue.leave(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	j := r.kind.Convert(object)
@@ -102,6 +105,10 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	if r.kind == framework.TrainJob {
 		j = r.layOut(ctx, object, j, &facts)
+	}
+	r.askTurn(ctx, object, j, &facts)
+	if turn := facts.Turn; turn != nil && !turn.Admitted && turn.Wait == "" && len(j.Status.Conditions) == 0 {
+		return reconcile.Result{}, nil // the desk is about to say, and to wake the job
 	}
 	plan := job.Decide(j, facts)
 	if plan.Idle {
@@ -133,7 +140,7 @@ func (r *jobReconciler) gather(ctx context.Context, j *job.Job) (job.Facts, erro
 	err := errors.Join(r.client.List(ctx, &pods, owned...), r.client.List(ctx, &services, owned...))
 	facts := job.Facts{Now: time.Now(), Pods: pointers(pods.Items), Services: pointers(services.Items), Network: r.network}
 	if j.Policy.StallTimeout > 0 && !job.Finished(&j.Status) {
-		facts.HeardAt = r.logs.heardAt(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, facts.Pods, j.Policy.StallTimeout)
+		facts.HeardAt = r.logs.heardAt(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, speakersAmong(facts.Pods), j.Policy.StallTimeout)
 	}
 	var nodes []string
 	for _, pod := range facts.Pods {
@@ -156,8 +163,8 @@ func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstr
 	if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
 		return nil, err
 	}
-	if len(plan.CreatePods)+len(plan.CreateServices) > 0 {
-		// An outdated job may be one that has ended and been cleaned up.
+	if len(plan.CreatePods)+len(plan.CreateServices)+len(plan.DeletePods) > 0 {
+		// An outdated job may be one that has ended and been cleaned up, or that has been admitted since.
 		if err := r.checkCurrent(ctx, object); err != nil {
 			return nil, err
 		}

@@ -4,8 +4,10 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -35,8 +39,9 @@ type Setup struct {
 	Network job.Network
 	// Files keeps the logs, unless it is nil.
 	Files *store.Store
-	// Census is made if it is nil. Either way the manager runs it.
+	// Census and Desk are made if they are nil. Either way the manager runs them.
 	Census *census.Census
+	Desk   *admission.Desk
 	// NoQueue admits every job as it comes. NoPlaceholders shows waiting jobs to no autoscaler.
 	NoQueue, NoPlaceholders bool
 }
@@ -54,7 +59,10 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		return nil, err
 	}
 	ownOnly := cache.ByObject{Label: labels.NewSelector().Add(*own)}
-	options.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Pod{}: ownOnly, &corev1.Service{}: ownOnly}
+	pods, services := &corev1.Pod{}, &corev1.Service{}
+	options.Cache.ByObject = map[client.Object]cache.ByObject{
+		pods: ownOnly, services: ownOnly, &batchv1.Job{}: {Label: labels.SelectorFromValidatedSet(labels.Set{trainyard.Queue: "true"})},
+	}
 	options.Cache.DefaultTransform = cache.TransformStripManagedFields()
 	// Jobs are cached unstructured: in a typed list, one unreadable job would hide all.
 	options.Client.Cache = &client.CacheOptions{Unstructured: true}
@@ -67,7 +75,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if err != nil {
 		return nil, err
 	}
-	for object := range options.Cache.ByObject {
+	for _, object := range []client.Object{pods, services} {
 		if err := mgr.GetFieldIndexer().IndexField(ctx, object, ownerIndex, controllerUID); err != nil {
 			return nil, err
 		}
@@ -94,8 +102,20 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		_, keeper.ExactNodes = network.(job.Loopback)
 		secureLogs = keeper.Secure
 	}
+	if setup.Desk == nil {
+		setup.Desk = admission.NewDesk(setup.Census)
+	}
+	queuerOf := func(kind string) *queuer {
+		return &queuer{kind: kind, desk: setup.Desk, off: setup.NoQueue, measurer: measurer{client: mgr.GetClient()}}
+	}
+	if err := errors.Join(
+		addDesk(mgr, setup),
+		addPlainReconciler(mgr, &plainReconciler{events: events, census: setup.Census, queue: queuerOf(framework.PlainJob.Kind), logs: listener{pods: core}}),
+	); err != nil {
+		return nil, err
+	}
 	for _, kind := range setup.Kinds {
-		r := &jobReconciler{kind: kind, network: network, events: events, census: setup.Census, logs: listener{pods: core}, secureLogs: secureLogs}
+		r := &jobReconciler{kind: kind, network: network, events: events, census: setup.Census, queue: queuerOf(kind.Kind), logs: listener{pods: core}, secureLogs: secureLogs}
 		if err := addJobReconciler(ctx, mgr, r); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}

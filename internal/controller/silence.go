@@ -25,25 +25,34 @@ type listener struct {
 	heard sync.Map
 }
 
-func (l *listener) heardAt(ctx context.Context, key types.NamespacedName, pods []*corev1.Pod, timeout time.Duration) time.Time {
-	known, _ := l.heard.Load(key)
-	last, _ := known.(time.Time)
+// speaker is the main container of a pod that runs.
+type speaker struct {
+	pod, container string
+	since          time.Time
+}
+
+func speakersAmong(pods []*corev1.Pod) (speakers []speaker) {
 	for _, pod := range pods {
-		if since := job.RunningSince(pod); since.After(last) {
-			last = since
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			speakers = append(speakers, speaker{pod.Name, cmp.Or(pod.Annotations[trainyard.MainContainer], pod.Spec.Containers[0].Name), job.RunningSince(pod)})
 		}
 	}
-	if timeout == 0 {
-		return last
+	return speakers
+}
+
+func (l *listener) heardAt(ctx context.Context, key types.NamespacedName, speakers []speaker, timeout time.Duration) time.Time {
+	known, _ := l.heard.Load(key)
+	last, _ := known.(time.Time)
+	for _, s := range speakers {
+		if s.since.After(last) {
+			last = s.since
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, logPatience)
 	defer cancel()
 	unsure := false
-	for _, pod := range pods {
-		if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || time.Since(last) < timeout {
-			continue
-		}
-		printed, err := l.lastLine(ctx, pod)
+	for i := 0; i < len(speakers) && time.Since(last) >= timeout; i++ {
+		printed, err := l.lastLine(ctx, key.Namespace, speakers[i])
 		if unsure = unsure || err != nil; printed.After(last) {
 			last = printed
 		}
@@ -55,11 +64,10 @@ func (l *listener) heardAt(ctx context.Context, key types.NamespacedName, pods [
 	return last
 }
 
-// lastLine returns the time of the last line in a pod's main container, or the zero time.
-func (l *listener) lastLine(ctx context.Context, pod *corev1.Pod) (time.Time, error) {
-	text, err := l.pods.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-		Container:  cmp.Or(pod.Annotations[trainyard.MainContainer], pod.Spec.Containers[0].Name),
-		Timestamps: true, TailLines: new(int64(1)), LimitBytes: new(int64(64)),
+// lastLine returns the time of the last line in a log, or the zero time.
+func (l *listener) lastLine(ctx context.Context, namespace string, s speaker) (time.Time, error) {
+	text, err := l.pods.Pods(namespace).GetLogs(s.pod, &corev1.PodLogOptions{
+		Container: s.container, Timestamps: true, TailLines: new(int64(1)), LimitBytes: new(int64(64)),
 	}).DoRaw(ctx)
 	if err != nil || len(text) == 0 {
 		return time.Time{}, err

@@ -36,7 +36,7 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 	}
 	public := settings.Settings{
 		AgentImage: o.Image, ServerURL: deploy.FilesURL,
-		PackageIndex: o.PackageIndex, Images: o.Images, LeftKinds: o.leftKinds(),
+		PackageIndex: o.PackageIndex, Images: o.Images, LeftKinds: o.leftKinds(), PlainJobs: true,
 	}
 	typed := []any{configMap(optionsName, map[string]string{optionsKey: string(remembered)}), configMap(settings.ConfigMap, public.Data())}
 	if o.makesClaim() {

@@ -87,6 +87,12 @@ func (p *planner) culprit() *member {
 			first = &p.members[i]
 		}
 	}
+	// In a group, one that fails after a replica which may be retried has only lost its peer.
+	if first != nil && p.job.Policy.RestartGroup && slices.ContainsFunc(p.members, func(m member) bool {
+		return m.phase == failed && p.retriable(m) && !m.endedAt().After(first.endedAt())
+	}) {
+		return nil
+	}
 	return first
 }
 

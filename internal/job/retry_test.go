@@ -27,7 +27,8 @@ func (s *scene) expectAttempt(attempt int) *scene {
 
 func TestAGroupRestartsAsAWholeForOneRetry(t *testing.T) {
 	s := group(t, "backoffLimit: 2").exit("worker-0", 0)
-	s.end("worker-1", 137).exit("master-0", 137).expect(isRetrying).expectAttempt(0)
+	// The master's exit code would be final, had it not merely lost its peer.
+	s.end("worker-1", 137).exit("master-0", 1).expect(isRetrying).expectAttempt(0)
 	s.wait(time.Second).expectAttempt(1).runAll().expect(isRunning)
 	s.end("worker-0", 137).end("worker-1", 137).settle().wait(2 * time.Second).expectAttempt(2).runAll()
 	s.exit("worker-1", 137).expect(isFailed).expectMessage(kubeflowv1.JobFailed, "PyTorchJobFailed", "backoffLimit of 2")

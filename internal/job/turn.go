@@ -11,8 +11,29 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 )
 
-// QueuedReason is that of the Blocked condition while a job waits for its turn.
-const QueuedReason = "Queued"
+const (
+	// QueuedReason is that of the Blocked condition while a job waits for its turn.
+	QueuedReason = "Queued"
+	// KueueLabel is how a job names its queue to Kueue.
+	KueueLabel = "kueue.x-k8s.io/queue-name"
+)
+
+// QueuesElsewhere reports whether a job with these labels leaves it to another system when a template's pods start.
+func QueuesElsewhere(labels map[string]string, template *corev1.PodTemplateSpec) bool {
+	return labels[KueueLabel] != "" || template.Labels[KueueLabel] != "" || !UsesDefaultScheduler(&template.Spec) || len(template.Spec.SchedulingGates) > 0
+}
+
+// Done names the pods that have ended for good, whose room the job will not need again.
+func (j *Job) Done(ledger Ledger, pods []*corev1.Pod) map[string]bool {
+	done := map[string]bool{}
+	if j.Policy.RestartGroup || ledger.Interrupted {
+		return done
+	}
+	for _, pod := range pods {
+		done[pod.Name] = pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil && AttemptOf(pod) >= ledger.Floor
+	}
+	return done
+}
 
 // Turn is what the queue says of a job.
 type Turn struct {

@@ -29,6 +29,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/internal/job"
+	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
 )
 
 // validate applies the controller's rules and Kubernetes' own, so that what a
@@ -99,7 +100,9 @@ func (f *File) problems(object *Object) field.ErrorList {
 	}
 	switch typed := typed.(type) {
 	case *batchv1.Job:
-		return append(checkpointProblems(typed), plainJobProblems(typed)...)
+		policy := plainjob.Policy(typed)
+		f.Report(object, "no-effect", Warning, policy.Warnings...)
+		return slices.Concat(policy.Errors, checkpointProblems(typed), plainJobProblems(typed))
 	case *corev1.ConfigMap:
 		return asServer(typed, corevalidation.ValidateConfigMap)
 	case *corev1.Secret:

@@ -21,10 +21,12 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/version"
 )
 
@@ -78,6 +80,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	desk := admission.NewDesk(view)
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,
@@ -85,11 +88,12 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}, controller.Setup{Kinds: kinds, Network: network, Files: files, Census: view})
+	}, controller.Setup{Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk})
 	if err != nil {
 		return err
 	}
 	reports := GPUReports(view, core)
+	reports[queue.ReportName] = desk.Report
 	if files != nil {
 		if err := options.Files.serve(ctx, mgr, files, reports); err != nil {
 			return err

@@ -128,12 +128,13 @@ func TestAdmissionNeverStarves(t *testing.T) {
 			arrive()
 			w.step()
 		}
-		// It takes all the GPUs that it could have.
+		// It takes all the GPUs that it could have, or nearly.
 		size := rapid.IntRange(1, 4).Draw(t, "size")
 		count := 0
 		for _, node := range w.Nodes {
 			count += int(amount.Of(node.Status.Allocatable).Get(gpu)-node.Others.Get(gpu)) / size
 		}
+		count = max(count-rapid.IntRange(0, 2).Draw(t, "unneeded"), 0)
 		large := w.submitSome(t, pods(count, size, 1))
 		if count == 0 || w.decide().jobs[len(w.jobs)-1].verdict.Wait == queue.QuotaTooSmall {
 			t.Skip("it could never run")

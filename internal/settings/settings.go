@@ -34,6 +34,8 @@ type Settings struct {
 	Images map[string]string
 	// LeftKinds are the kinds that another controller runs.
 	LeftKinds []string
+	// PlainJobs says that the operator starts the plain Jobs that have the queue's label.
+	PlainJobs bool
 }
 
 // Image is the installation's choice for a framework's scripts, if it has one. The image
@@ -59,6 +61,9 @@ func (s Settings) Data() map[string]string {
 	if s.PackageIndex != "" {
 		data["packageIndex"] = s.PackageIndex
 	}
+	if s.PlainJobs {
+		data["plainJobs"] = "true"
+	}
 	if len(s.LeftKinds) > 0 {
 		data["leftKinds"] = strings.Join(s.LeftKinds, " ")
 	}
@@ -71,6 +76,7 @@ func (s Settings) Data() map[string]string {
 // FromData is the reverse of Data. It passes over the keys of later releases.
 func FromData(data map[string]string) Settings {
 	s := Settings{AgentImage: data["agentImage"], ServerURL: data["serverURL"], PackageIndex: data["packageIndex"], Images: map[string]string{}}
+	s.PlainJobs = data["plainJobs"] == "true"
 	if left := data["leftKinds"]; left != "" {
 		s.LeftKinds = strings.Fields(left)
 	}

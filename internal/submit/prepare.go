@@ -31,7 +31,7 @@ import (
 const (
 	// addedAnnotation lists what was added to an Indexed Job, as CONTAINER/VARIABLE
 	// or "subdomain", so that an exported copy does not pass it off as its author's.
-	addedAnnotation = trainyard.Prefix + "added"
+	addedAnnotation = trainyard.Added
 	// ranksLabel marks the Service made for an Indexed Job, and holds that job's name.
 	ranksLabel = trainyard.Prefix + "ranks-of"
 )

@@ -14,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/plain"
 )
 
 const pollInterval = 100 * time.Millisecond
@@ -28,6 +30,9 @@ func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend b
 	}
 	// The UID cannot change, so a namesake refuses this patch.
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":`+spec+`}`, w.GetUID(), suspend)
+	if w.isPlain() && plain.Managed(w.plain()) { // it stays suspended until its turn comes
+		patch = fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"%t"}},"spec":{"suspend":true}}`, w.GetUID(), trainyard.Stopped, suspend)
+	}
 	return api.Patch(ctx, w.Unstructured, client.RawPatch(types.MergePatchType, patch))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
 )
 
 // State is where a job stands.
@@ -143,7 +144,9 @@ func (s *Summary) readKubeflow(j *job.Job, now time.Time) {
 		s.State = Starting
 	}
 	if blocked := is(kubeflowv1.JobBlocked); blocked != nil && !s.State.Final() {
-		s.set(s.State, blocked.Reason, blocked.Message)
+		if s.set(s.State, blocked.Reason, blocked.Message); blocked.Reason == job.QueuedReason && s.State != Suspended {
+			s.State = Queued
+		}
 	}
 }
 
@@ -165,7 +168,9 @@ func (s *Summary) readPlain(plain *batchv1.Job, pods []*corev1.Pod) {
 			s.State, s.FinishedAt = Succeeded, &condition.LastTransitionTime
 			return
 		case condition.Type == batchv1.JobFailed:
-			s.set(Failed, condition.Reason, condition.Message)
+			if s.set(Failed, condition.Reason, condition.Message); condition.Reason == batchv1.JobReasonDeadlineExceeded && plainjob.ReadLedger(plain).Why != "" {
+				s.set(Failed, "Stalled", plainjob.ReadLedger(plain).Why)
+			}
 			if s.Attempt, s.FinishedAt = max(s.Attempt-1, 0), &condition.LastTransitionTime; firstFailure != nil {
 				s.Message += "; " + job.Failure(firstFailure)
 			}
@@ -176,9 +181,18 @@ func (s *Summary) readPlain(plain *batchv1.Job, pods []*corev1.Pod) {
 	ran := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
 	})
-	switch {
-	case ptr.Deref(plain.Spec.Suspend, false):
+	ledger, stopped := plainjob.Standing(plain, time.Now())
+	switch suspended := ptr.Deref(plain.Spec.Suspend, false); {
+	case suspended && (stopped || !plainjob.Managed(plain)):
 		s.State = Suspended
+	case suspended && ledger.Restarting:
+		s.set(Restarting, "JobRestarting", ledger.Why)
+	case suspended && ledger.Why != "":
+		s.set(Queued, job.QueuedReason, ledger.Why)
+	case suspended && plain.Annotations[trainyard.Ledger] == "" && time.Since(s.CreatedAt.Time) > unattendedAfter:
+		s.set(Starting, "NoController", "no controller has taken the job up; check that Trainyard is installed, or remove its label "+trainyard.Queue+" and resume it")
+	case suspended:
+		s.State = Starting
 	case ran || len(pods) == 0 && ptr.Deref(plain.Status.Ready, 0) > 0:
 		s.State = Running
 	case unreplaced != nil && plain.Status.Failed > 0 && plain.Status.Failed <= ptr.Deref(plain.Spec.BackoffLimit, 0):

@@ -101,7 +101,7 @@ func (c *cluster) startOperator() {
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespaceOf(c.t): {}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}}))
+	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}, NoPlaceholders: true}))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

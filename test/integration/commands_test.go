@@ -17,7 +17,7 @@ import (
 func TestCommandsThatNeedNoServerStartNone(t *testing.T) {
 	m := newMachine(t)
 	m.home, m.flags = filepath.Join(m.dir, "home"), nil
-	good := m.write("good.yaml", torchJob(1, "schedulingPolicy: {}", "Never", "true"))
+	good := m.write("good.yaml", torchJob(1, "schedulingPolicy: {queue: q}", "Never", "true"))
 	bad := m.write("bad.yaml", strings.Replace(torchJob(1, "", "Never", "true"), "image:", "imgae:", 1))
 
 	expectIn(t, m.output("check", good), "good.yaml:5: warning", "good.yaml: ok")

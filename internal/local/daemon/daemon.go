@@ -24,6 +24,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -35,6 +36,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
+	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/report"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -138,8 +140,9 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		settings, err := h.Launches().Settings(j.Annotations[trainyard.Submission])
 		return err == nil && settings.Runtime == launch.Process // the node reports the error
 	}}
+	desk := admission.NewDesk(view)
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
-		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view,
+		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view, Desk: desk,
 	})
 	if err != nil {
 		return err
@@ -147,6 +150,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := claims.Add(mgr, h.Path("volumes")); err != nil {
 		return err
 	}
+	reports[queue.ReportName] = desk.Report
 	close(reportsReady)
 	background("the job controller", func() error { return mgr.Start(ctx) })
 	if err := plane.StartControllers(ctx); err != nil {

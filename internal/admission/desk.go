@@ -1,0 +1,241 @@
+// Package admission runs the queue. Reconcilers hand in a ticket for each job and
+// collect its turn. Nothing here has to survive a restart: a job's ledger holds its
+// admission before it has a pod, and all else is decided again.
+package admission
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/trainyard-ml/trainyard/internal/census"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/queue"
+)
+
+const (
+	// rollCallPatience is how long a new desk waits for one more of the existing jobs to report.
+	rollCallPatience = 30 * time.Second
+	// longestPause is how late the desk notices a change that no event tells of, as a pod that is slow to go.
+	longestPause = 30 * time.Second
+)
+
+// Key names a job.
+type Key struct {
+	Kind string
+	types.NamespacedName
+}
+
+// Ticket is what a job asks for.
+type Ticket struct {
+	UID                     types.UID
+	CreatedAt               time.Time
+	Standing                job.Admission
+	Priority                int32
+	MayPreempt, Preemptible bool
+	// Divisible says that the pods can take turns, if the cluster could never hold them all.
+	Divisible bool
+	Avoid     []string
+	Roles     []Role
+}
+
+// Role is some pods of one shape that have yet to succeed.
+type Role struct {
+	Shape *queue.Shape
+	// Seats are in order, and the last Spare can be done without.
+	Seats []Seat
+	Spare int
+}
+
+// Seat is one pod. It has no name in a plain Job, whose pods are all alike.
+type Seat struct {
+	Replica job.Replica
+	Pod     string
+}
+
+// record is a ticket, and what has been decided about it.
+type record struct {
+	Ticket
+	key  Key
+	wake func()
+	// serial tells apart the ages of jobs that were made in the same second.
+	serial int
+	// grantedAt stands in for the ledger until that shows the admission, and evicted until it shows the preemption.
+	grantedAt time.Time
+	evicted   bool
+	// divided says that a Divisible job has been found too large.
+	divided bool
+	// nodes holds where each pod is, or is meant to go.
+	nodes map[job.Replica]string
+	// unplaced is what the last pass asked room for, role by role.
+	unplaced [][]Seat
+	reason   queue.Reason
+	turn     job.Turn
+}
+
+// Desk holds the tickets. Jobs and Quotas must be set before it starts.
+type Desk struct {
+	Census *census.Census
+	// Jobs lists those that exist, all of which are going to Enter or Leave.
+	Jobs func(context.Context) ([]Key, error)
+	// Quotas reads a namespace's quotas from the API server itself.
+	Quotas func(ctx context.Context, namespace string) ([]*corev1.ResourceQuota, error)
+
+	changed chan struct{}
+
+	mu      sync.Mutex
+	records map[Key]*record
+	serial  int
+	// reported holds the jobs that have been heard of. It is nil once the roll call is over.
+	reported map[Key]bool
+	last     *round
+}
+
+// NewDesk returns a desk that admits nothing until it is started.
+func NewDesk(view *census.Census) *Desk {
+	d := &Desk{Census: view, changed: make(chan struct{}, 1), records: map[Key]*record{}, reported: map[Key]bool{}}
+	view.Listen(func(_, after any) {
+		if pod, ok := after.(*census.Pod); !ok || !pod.Placeholder {
+			d.stir()
+		}
+	})
+	return d
+}
+
+func (d *Desk) stir() {
+	select {
+	case d.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Enter hands in a job's current ticket and returns its turn. The function is called whenever that changes.
+func (d *Desk) Enter(key Key, ticket Ticket, wake func()) job.Turn {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hear(key)
+	r := d.records[key]
+	if r == nil || r.UID != ticket.UID {
+		d.serial++
+		r = &record{key: key, serial: d.serial, nodes: map[job.Replica]string{}}
+		d.records[key] = r
+	}
+	if r.wake = wake; !reflect.DeepEqual(r.Ticket, ticket) {
+		r.update(ticket)
+		d.stir()
+	}
+	turn := r.turn
+	for _, role := range r.Roles {
+		turn.Holds = turn.Holds || !role.Shape.Idle()
+	}
+	turn.Nodes = d.pins(r)
+	return turn
+}
+
+func (r *record) update(ticket Ticket) {
+	switch {
+	case !ticket.Standing.Admitted():
+		r.grantedAt, r.evicted, r.reason, r.turn = time.Time{}, false, "", job.Turn{}
+		r.divided = false
+		clear(r.nodes)
+	case !r.Standing.AdmittedAt.Equal(ticket.Standing.AdmittedAt):
+		r.grantedAt, r.turn = time.Time{}, job.Turn{Admitted: true, Preempted: r.evicted}
+	}
+	r.Ticket = ticket
+}
+
+// pins says where a job's pods have to go. Left to spread, pods with devices could split the
+// nodes so that an admitted gang no longer fits, and any pod could take what is kept for a waiting one.
+func (d *Desk) pins(r *record) map[job.Replica]string {
+	if d.last == nil || len(d.last.cluster.Nodes) < 2 || !r.turn.Admitted {
+		return nil
+	}
+	pins := maps.Clone(r.nodes)
+	for _, role := range r.Roles {
+		if role.Shape.Loose || role.Shape.Idle() || !role.Shape.Requests.HasDevices() && !d.last.Contested {
+			for _, seat := range role.Seats {
+				delete(pins, seat.Replica)
+			}
+		}
+	}
+	return pins
+}
+
+// Hold keeps the ticket of a job that cannot be read for now, and so cannot act on a preemption either.
+func (d *Desk) Hold(key Key) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hear(key)
+	if r := d.records[key]; r != nil && r.Standing.Admitted() {
+		r.Preemptible, r.evicted, r.turn.Preempted = false, false, false
+	} else {
+		delete(d.records, key)
+	}
+	d.stir()
+}
+
+// Leave withdraws a job's ticket, if it has one.
+func (d *Desk) Leave(key Key) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.hear(key); d.records[key] != nil {
+		delete(d.records, key)
+		d.stir()
+	}
+}
+
+func (d *Desk) hear(key Key) {
+	if d.reported != nil {
+		d.reported[key] = true
+	}
+}
+
+// Start implements manager.Runnable.
+func (d *Desk) Start(ctx context.Context) error {
+	if err := d.callRoll(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		began := time.Now()
+		wakeAt := d.pass(ctx)
+		// However busy the cluster, reconcilers get the lock for most of the time.
+		pause(ctx, 2*time.Since(began), nil)
+		pause(ctx, time.Until(wakeAt), d.changed)
+	}
+	return nil
+}
+
+func pause(ctx context.Context, duration time.Duration, cut <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-cut:
+	case <-time.After(duration):
+	}
+}
+
+// callRoll waits for the jobs that exist. Without them the order would be wrong, and room that is kept for one could be given away.
+func (d *Desk) callRoll(ctx context.Context) error {
+	keys, err := d.Jobs(ctx)
+	if err != nil {
+		return err
+	}
+	lastHeard := time.Now()
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for len(keys) > 0 && d.reported[keys[0]] {
+			keys, lastHeard = keys[1:], time.Now()
+		}
+		done := d.Census.Synced() && (len(keys) == 0 || time.Since(lastHeard) > rollCallPatience)
+		if done {
+			d.reported = nil
+		}
+		return done, nil
+	})
+}
