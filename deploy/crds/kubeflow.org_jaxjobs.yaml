@@ -4079,8 +4079,8 @@ spec:
                     - kueue.x-k8s.io/multikueue
                     type: string
                   schedulingPolicy:
-                    description: Settings for a gang scheduler. They are stored, and
-                      draw a warning that they have no effect.
+                    description: Settings for a gang scheduler. The built-in queue
+                      reads only minAvailable.
                     properties:
                       minAvailable:
                         description: How many pods must be able to start before any

@@ -4115,8 +4115,8 @@ spec:
                     - kubeflow.org/mpi-operator
                     type: string
                   schedulingPolicy:
-                    description: Settings for a gang scheduler. They are stored, and
-                      draw a warning that they have no effect.
+                    description: Settings for a gang scheduler. The built-in queue
+                      reads only minAvailable.
                     properties:
                       minAvailable:
                         description: How many pods must be able to start before any
@@ -8387,8 +8387,8 @@ spec:
                     - kubeflow.org/mpi-operator
                     type: string
                   schedulingPolicy:
-                    description: Settings for a gang scheduler. They are stored, and
-                      draw a warning that they have no effect.
+                    description: Settings for a gang scheduler. The built-in queue
+                      reads only minAvailable.
                     properties:
                       minAvailable:
                         description: How many pods must be able to start before any

@@ -138,8 +138,7 @@ spec:
                   rule: '[has(self.torch), has(self.mpi), has(self.jax), has(self.xgboost),
                     has(self.flux)].filter(p, p).size() < 2'
               podGroupPolicy:
-                description: Gang scheduling. It is stored, and jobs that refer to
-                  such a runtime are refused.
+                description: The gang scheduler that gets a PodGroup for each job.
                 properties:
                   coscheduling:
                     description: CoschedulingPolicy is for the scheduler of scheduler-plugins.

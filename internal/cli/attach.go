@@ -81,7 +81,7 @@ type ending struct {
 }
 
 // follow streams a job's logs and reports its troubles until it ends, is
-// stopped or is deleted. A job that is suspended at first is waited for.
+// stopped or is deleted. A job that is suspended at first is waited for, as is one that Kueue evicts.
 func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs) (ending, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -98,7 +98,7 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 		logs.Start(ctx, watcher, view)
 		end, pods = narrator.observe(ctx, view), view.Pods
 		active = active || end.State != workload.Suspended
-		return end.State.Final() || end.deleted || end.State == workload.Suspended && active
+		return end.State.Final() || end.deleted || end.State == workload.Suspended && active && !a.waitsInKueue(ctx, w)
 	})
 	if err != nil {
 		return end, err

@@ -83,5 +83,8 @@ func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.BoolVar(&options.SwitchStore, "switch-store", false, "agree to a store other than the last one, whose files stay behind")
 	flags.DurationVar(&options.Retention.Duration, "retention", 0, "free the files of jobs that have been over for this long, such as 720h (default: never)")
 	flags.StringVar(&options.PackageIndex, "package-index", "", "the URL from which scripts get missing Python packages")
+	flags.StringVar(&options.GangScheduler, "gang-scheduler", "", "leave jobs to this scheduler in place of the built-in queue: volcano, or the name of the one with the coscheduling plug-in")
+	flags.BoolVar(&options.NoQueue, "no-queue", false, "make every job's pods at once, whether or not they all fit")
+	flags.BoolVar(&options.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
 	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for a framework such as pytorch, jax or none, each also with -gpu")
 }

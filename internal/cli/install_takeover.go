@@ -33,7 +33,7 @@ func (a *app) install(ctx context.Context, asked installation) error {
 		if plan, err = install.PlanTakeOver(ctx, cluster, rivals); err != nil {
 			return err
 		}
-		a.sayf("To take over on %s, Trainyard will start its operator, and then:\n  %s", a.target.Name, strings.Join(plan.Steps(), "\n  "))
+		a.sayf("To take over on %s, Trainyard will start its operator, and then:\n  %s", a.target.Name, strings.Join(plan.Steps(asked.GangScheduler), "\n  "))
 		if !asked.yes && (!a.interactive() || !a.confirm(ctx, "Go ahead?")) {
 			return errors.New("nothing was changed; add --yes to go ahead")
 		}

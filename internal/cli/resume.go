@@ -31,7 +31,7 @@ func (a *app) resume(ctx context.Context, names []string) error {
 		case state != workload.Suspended:
 			a.sayf("%s is not stopped.", w)
 		default:
-			if err := w.SetSuspended(ctx, a.target.Client, false); err != nil {
+			if err := a.setSuspended(ctx, w, false); err != nil {
 				return err
 			}
 			a.sayf("Resumed %s. Follow it with: %s -f", w, a.suggest("logs", w))

@@ -38,9 +38,6 @@ func (s *scriptOrder) onMachine(ctx context.Context, runtime launch.Runtime) (sc
 	if s.settings.Dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
-	if s.job.Queue != "" {
-		s.say("warning: --queue has no effect on this machine, which has no Kueue.")
-	}
 	if err := s.resolveGPUs(ctx); err != nil {
 		return nil, err
 	}

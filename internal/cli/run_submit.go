@@ -75,6 +75,7 @@ func (a *app) submit(ctx context.Context, job *order, o *runOptions) (jobs []wor
 		return nil, a.printObjects(objects)
 	}
 	a.enqueue(ctx, objects)
+	a.warnOfAbsentKueue(jobsAmong(objects))
 	return a.create(ctx, job, objects, o.replace)
 }
 

@@ -40,7 +40,7 @@ func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
 			}
 			continue
 		}
-		if err := w.SetSuspended(ctx, a.target.Client, true); err != nil {
+		if err := a.setSuspended(ctx, w, true); err != nil {
 			return err
 		}
 		a.sayf("Stopping %s.", w)

@@ -81,7 +81,7 @@ func (q *queuer) apply(ctx context.Context, a application) (*job.Turn, error) {
 
 // queued reports whether a job is one for the built-in queue.
 func (r *jobReconciler) queued(j *job.Job) bool {
-	return !r.queue.off && !slices.ContainsFunc(j.Roles, func(role job.Role) bool { return job.QueuesElsewhere(j.Labels, &role.Template) })
+	return !r.queue.off && j.Policy.PodGroup == nil && !slices.ContainsFunc(j.Roles, func(role job.Role) bool { return job.QueuesElsewhere(j.Labels, &role.Template) })
 }
 
 // askTurn adds to the facts what the queue says of a job.

@@ -49,6 +49,7 @@ type jobReconciler struct {
 	census  *census.Census
 	queue   *queuer
 	logs    listener
+	groups  *podGroups
 	// secureLogs is called before pods are deleted.
 	secureLogs func(context.Context, ...*corev1.Pod)
 	attached   attachedMemory
@@ -71,6 +72,7 @@ func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler
 		For(r.newObject(), builder.WithPredicates(countDeletions)).
 		Owns(&corev1.Pod{}).
 		Owns(&corev1.Service{}).
+		WatchesRawSource(r.groups).
 		WatchesRawSource(lostNodes(r.census, r.kind.Kind)).
 		WatchesRawSource(r.queue.source()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
@@ -105,6 +107,9 @@ func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	if r.kind == framework.TrainJob {
 		j = r.layOut(ctx, object, j, &facts)
+	}
+	if err := r.handOver(ctx, object, j, &facts); err != nil {
+		return reconcile.Result{}, err
 	}
 	r.askTurn(ctx, object, j, &facts)
 	if turn := facts.Turn; turn != nil && !turn.Admitted && turn.Wait == "" && len(j.Status.Conditions) == 0 {

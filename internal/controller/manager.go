@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -44,12 +45,15 @@ type Setup struct {
 	Desk   *admission.Desk
 	// NoQueue admits every job as it comes. NoPlaceholders shows waiting jobs to no autoscaler.
 	NoQueue, NoPlaceholders bool
+	// GangScheduler, if set, gets a PodGroup for every job, and stands in for the queue.
+	GangScheduler string
 }
 
 // NewManager returns a manager with a job reconciler for each kind.
 // It caches no pod or Service but those of jobs; of other pods it keeps totals.
 func NewManager(ctx context.Context, config *rest.Config, options manager.Options, setup Setup) (manager.Manager, error) {
 	network, files := setup.Network, setup.Files
+	setup.NoQueue = setup.NoQueue || setup.GangScheduler != ""
 	operators := []string{"none"} // a selector must list something
 	for _, kind := range setup.Kinds {
 		operators = append(operators, kind.Operators()...)
@@ -114,8 +118,13 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	); err != nil {
 		return nil, err
 	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range setup.Kinds {
 		r := &jobReconciler{kind: kind, network: network, events: events, census: setup.Census, queue: queuerOf(kind.Kind), logs: listener{pods: core}, secureLogs: secureLogs}
+		r.groups = &podGroups{scheduler: setup.GangScheduler, api: untyped, kind: kind}
 		if err := addJobReconciler(ctx, mgr, r); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}

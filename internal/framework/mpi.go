@@ -74,7 +74,8 @@ func convertMPI(k *Kind, j *job.Job, raw any) {
 		LauncherWorks: ptr.Deref(spec.RunLauncherAsWorker, false), Slots: ptr.Deref(spec.SlotsPerWorker, 1),
 		Implementation: spec.MPIImplementation, ConfigName: j.Name + "-config", SecretName: j.Name + "-ssh",
 		// A gang scheduler places none of the pods until it has seen them all.
-		Eager: spec.LauncherCreationPolicy != kubeflowv1.LauncherWaitForWorkersReady && !job.UsesDefaultScheduler(&launcher.Template.Spec),
+		Eager:   spec.LauncherCreationPolicy != kubeflowv1.LauncherWaitForWorkersReady && !job.UsesDefaultScheduler(&launcher.Template.Spec),
+		Patient: spec.LauncherCreationPolicy == kubeflowv1.LauncherWaitForWorkersReady,
 	}
 	if bySSH {
 		wiring.SSHPath, wiring.Qualified = cmp.Or(spec.SSHAuthMountPath, kubeflowv1.DefaultSSHAuthMountPath), true

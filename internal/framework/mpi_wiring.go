@@ -32,7 +32,9 @@ type mpiWiring struct {
 	LauncherWorks bool
 	// Eager makes the launcher without waiting for the workers.
 	Eager bool
-	Slots int32
+	// Patient says that the job itself asks for that wait.
+	Patient bool
+	Slots   int32
 	// Implementation is empty if it is not known, and the job is then ready for any.
 	Implementation kubeflowv1.MPIImplementation
 	// SSHPath is where the keys go. Without it the workers need no sshd.
@@ -57,6 +59,7 @@ func (w mpiWiring) apply(j *job.Job) {
 		}
 		workers.NeedsLead, workers.Serves = false, !slices.Contains(main.Args, rsh.ServeOnceCommand)
 		if !w.Eager {
+			launcher.WaitsByDefault = !w.Patient
 			launcher.After = append(launcher.After, job.Dependency{Type: w.Worker})
 		}
 	}

@@ -142,6 +142,7 @@ func layOut(j *job.Job, layout *trainer.Layout) (*job.Job, *trainer.Layout) {
 	addPolicy(j, layout)
 	addGoals(j, layout)
 	addClaims(j, layout)
+	addPodGroup(j, layout)
 	if ttl := layout.Set.TTLSecondsAfterFinished; ttl != nil {
 		j.Policy.CleanAfter = new(time.Duration(*ttl) * time.Second)
 	}
@@ -189,6 +190,14 @@ func addGoals(j *job.Job, layout *trainer.Layout) {
 		if targets := policy.TargetReplicatedJobs; slices.Contains(targets, string(role.Type)) || len(targets) == 0 && !role.Serves {
 			j.Goals = append(j.Goals, job.Goal{Type: role.Type, Quorum: job.All})
 		}
+	}
+}
+
+func addPodGroup(j *job.Job, layout *trainer.Layout) {
+	j.Policy.PodGroup = layout.PodGroup
+	j.Policy.Scheduling = &kubeflowv1.SchedulingPolicy{Queue: cmp.Or(j.Annotations[trainer.VolcanoQueue], layout.VolcanoQueue)}
+	if layout.PodGroup != nil && layout.PodGroup.Coscheduling != nil {
+		j.Policy.Scheduling.ScheduleTimeoutSeconds = layout.PodGroup.Coscheduling.ScheduleTimeoutSeconds
 	}
 }
 

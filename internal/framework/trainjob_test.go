@@ -224,7 +224,7 @@ func TestTrainJobNamesWhatItDoesNotDo(t *testing.T) {
 		"error runtime.spec.mlPolicy.jax:":                        {policy: "jax: {}", groups: group("a", "", "", "")},
 		"error runtime.spec.mlPolicy.torch.elasticPolicy":         {policy: "torch: {elasticPolicy: {}}"},
 		"envInjection.targets[0].containerNames[0]":               {policy: "torch: {envInjection: {targets: [{jobName: node, containerNames: [x]}]}}"},
-		"error runtime.spec.podGroupPolicy":                       {runtime: "podGroupPolicy: {volcano: {}}"},
+		"error runtime.spec.podGroupPolicy":                       {runtime: "podGroupPolicy: {volcano: {}, coscheduling: {}}"},
 		"error " + set + "failurePolicy.rules":                    {set: "failurePolicy: {rules: [{name: r, action: FailJobSet}]}"},
 		"error " + set + "failurePolicy.restartStrategy":          {set: "failurePolicy: {restartStrategy: InPlaceRestart}"},
 		"error " + set + "network.subdomain":                      {set: "network: {subdomain: s}"},

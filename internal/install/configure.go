@@ -80,6 +80,13 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 	}
 	flag("agent-image", o.Image)
 	flag("leave-kinds", strings.Join(o.leftKinds(), ","))
+	flag("gang-scheduler-name", o.GangScheduler)
+	if o.NoQueue {
+		flag("no-queue", "true")
+	}
+	if o.NoPlaceholders {
+		flag("no-placeholders", "true")
+	}
 	if o.S3.URL == "" {
 		flag("store", mountPath+"/store") // a volume's root is not ours alone: it has lost+found
 		operator.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mountPath}}

@@ -27,7 +27,7 @@ var operatorKey = client.ObjectKey{Namespace: deploy.Namespace, Name: deploy.Nam
 // Install applies an installation, or upgrades one, and waits until its operator
 // leads. It calls progress with each new thing that it is waiting for.
 func Install(ctx context.Context, cluster client.Client, options Options, progress func(string)) error {
-	if err := checkStorage(ctx, cluster, &options); err != nil {
+	if err := preflight(ctx, cluster, &options); err != nil {
 		return fmt.Errorf("%w\nNothing was changed", err)
 	}
 	objects, err := Objects(options)
@@ -70,6 +70,13 @@ func Install(ctx context.Context, cluster client.Client, options Options, progre
 		return fmt.Errorf("the operator did not start in time: %s\nThe installation stays; correct the cause and run install again, or see: kubectl -n %s describe pods", last, deploy.Namespace)
 	}
 	return err
+}
+
+func preflight(ctx context.Context, cluster client.Client, options *Options) error {
+	if err := checkStorage(ctx, cluster, options); err != nil {
+		return err
+	}
+	return errors.Join(checkGangScheduler(cluster, options.GangScheduler), checkKueue(ctx, cluster))
 }
 
 // stopRollingUpdates changes the strategy of an existing Deployment. Applying

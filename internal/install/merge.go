@@ -31,6 +31,9 @@ func (o Options) Over(earlier Options, given func(flag string) bool) Options {
 	take(given("s3-secret"), &merged.S3Secret, o.S3Secret)
 	take(given("retention"), &merged.Retention, o.Retention)
 	take(given("package-index"), &merged.PackageIndex, o.PackageIndex)
+	take(given("gang-scheduler"), &merged.GangScheduler, o.GangScheduler)
+	take(given("no-queue"), &merged.NoQueue, o.NoQueue)
+	take(given("no-placeholders"), &merged.NoPlaceholders, o.NoPlaceholders)
 
 	// Each image is a choice of its own, and an empty one goes back to the built-in.
 	merged.Images = map[string]string{}

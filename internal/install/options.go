@@ -52,6 +52,10 @@ type Options struct {
 	PackageIndex string            `json:"packageIndex,omitempty"`
 	Images       map[string]string `json:"images,omitempty"`
 
+	GangScheduler  string `json:"gangScheduler,omitempty"`
+	NoQueue        bool   `json:"noQueue,omitempty"`
+	NoPlaceholders bool   `json:"noPlaceholders,omitempty"`
+
 	// SwitchStore consents to a store other than the earlier one, whose files stay behind.
 	SwitchStore bool `json:"-"`
 	// Leave holds the kinds that are another controller's. Each install finds them afresh.
@@ -99,6 +103,9 @@ func (o Options) Validate() error {
 		if _, err := reference.ParseNormalizedNamed(o.Images[key]); err != nil {
 			return fmt.Errorf("--default-image %s=%s does not name an image: %w", key, o.Images[key], err)
 		}
+	}
+	if o.GangScheduler != "" && len(validation.IsDNS1123Subdomain(o.GangScheduler)) > 0 {
+		return fmt.Errorf("--gang-scheduler %q is not the name of a scheduler; give volcano, or that of the one with the coscheduling plug-in, such as scheduler-plugins-scheduler", o.GangScheduler)
 	}
 	if o.Retention.Duration < 0 {
 		return errors.New("--retention is negative; give a duration such as 720h, or 0 to keep everything")

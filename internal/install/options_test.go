@@ -24,6 +24,7 @@ func TestOptionsThatAreRefused(t *testing.T) {
 		"does not name an image":  {Images: map[string]string{"none": "A B"}},
 		"may hold no credentials": {PackageIndex: "https://me:hunter2@example.com/simple"},
 		"is not a URL":            {PackageIndex: "me:hunter2@example.com"},
+		"name of a scheduler":     {GangScheduler: "--all"},
 		"is negative":             {Retention: metav1.Duration{Duration: -time.Hour}},
 		"not both":                {S3: bucket, StorageClass: "fast"},
 		"need --s3-url":           {S3Secret: "keys"},
@@ -47,6 +48,7 @@ func TestFlagsThatAreLeftOutKeepTheirValues(t *testing.T) {
 	}{
 		{"", inBucket, Options{Replicas: 1}, inBucket},
 		{"package-index replicas", inBucket, Options{Replicas: 1}, Options{Replicas: 1, S3: bucket, S3Secret: "keys"}},
+		{"no-queue", Options{GangScheduler: "volcano", NoQueue: true, NoPlaceholders: true}, Options{}, Options{GangScheduler: "volcano", NoPlaceholders: true}},
 		{"storage-claim", inBucket, Options{StorageClaim: "c"}, Options{Replicas: 2, StorageClaim: "c", PackageIndex: inBucket.PackageIndex}},
 		{"storage-size", Options{StorageClass: "fast"}, Options{StorageSize: 9}, Options{StorageClass: "fast", StorageSize: 9}},
 		{"s3-url s3-region", Options{StorageClass: "fast"}, Options{S3: bucket}, Options{S3: bucket}},

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,8 +34,8 @@ type Controller struct {
 	client.ObjectKey
 	Replicas int32
 	Kinds    []*framework.Kind
-	// Gangs says that it was told to use a gang scheduler.
-	Gangs bool
+	// GangScheduler is the one that it was told to use, if any.
+	GangScheduler string
 }
 
 // Webhook is one entry of a webhook configuration.
@@ -124,7 +125,7 @@ func (s *survey) rivals() Rivals {
 		}
 		operators = append(operators, deployment)
 		if replicas := ptr.Deref(deployment.Spec.Replicas, 1); replicas > 0 || deployment.Status.Replicas > 0 {
-			rivals.Controllers = append(rivals.Controllers, Controller{key, replicas, kinds, len(flagValues(pod, "gang-scheduler-name", "gang-scheduling")) > 0})
+			rivals.Controllers = append(rivals.Controllers, Controller{key, replicas, kinds, gangSchedulerOf(pod)})
 		}
 	}
 	consider := func(webhook Webhook, rules []admissionv1.RuleWithOperations, service *admissionv1.ServiceReference) {
@@ -204,6 +205,15 @@ func flagValues(pod *corev1.PodSpec, names ...string) (values []string) {
 		}
 	}
 	return values
+}
+
+func gangSchedulerOf(pod *corev1.PodSpec) string {
+	for _, name := range flagValues(pod, "gang-scheduler-name", "gang-scheduling") {
+		if len(validation.IsDNS1123Subdomain(name)) == 0 { // after an empty value comes the next flag
+			return name
+		}
+	}
+	return ""
 }
 
 func kindsNamedBy(rules []admissionv1.RuleWithOperations) (kinds []*framework.Kind) {

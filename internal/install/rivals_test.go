@@ -69,11 +69,14 @@ func TestWhoHoldsAKind(t *testing.T) {
 	}
 }
 
-func TestThePlanWarnsThatGangSchedulingEnds(t *testing.T) {
-	for args, warned := range map[string]bool{"--gang-scheduler-name=volcano": true, "--leader-elect": false} {
-		steps := TakeOver{Rivals: surveyOf(t, controllerRole, args, 1, "").rivals()}.Steps()
-		if strings.Contains(fmt.Sprint(steps), "gang scheduling ends") != warned {
-			t.Errorf("%s: the plan is %q", args, steps)
+func TestThePlanSaysWhatBecomesOfGangScheduling(t *testing.T) {
+	for _, test := range []struct{ args, ours, want string }{
+		{"--gang-scheduler-name=volcano", "", "add --gang-scheduler volcano"},
+		{"--gang-scheduler-name=volcano", "volcano", "Go on making PodGroups"},
+		{"--gang-scheduler-name= --leader-elect", "", "from 1 to 0.]"},
+	} {
+		if steps := fmt.Sprint(TakeOver{Rivals: surveyOf(t, controllerRole, test.args, 1, "").rivals()}.Steps(test.ours)); !strings.Contains(steps, test.want) {
+			t.Errorf("%+v: the plan is %q", test, steps)
 		}
 	}
 }

@@ -44,8 +44,8 @@ func PlanTakeOver(ctx context.Context, cluster client.Client, rivals Rivals) (Ta
 	return plan, nil
 }
 
-// Steps says what Apply will do, a line for each step.
-func (t TakeOver) Steps() (steps []string) {
+// Steps says what Apply will do, a line for each step, in an installation with this gang scheduler.
+func (t TakeOver) Steps(gangScheduler string) (steps []string) {
 	add := func(format string, args ...any) { steps = append(steps, fmt.Sprintf(format, args...)) }
 	for _, controller := range t.Controllers {
 		add("Scale the Deployment %s from %d to 0.", controller.ObjectKey, controller.Replicas)
@@ -68,8 +68,14 @@ func (t TakeOver) Steps() (steps []string) {
 	for _, warning := range t.jobs.warnings {
 		add("Warning: %s.", warning)
 	}
-	if slices.ContainsFunc(t.Controllers, func(controller Controller) bool { return controller.Gangs }) {
-		add("Warning: gang scheduling ends. Trainyard makes no PodGroup, so new pods are scheduled one by one.")
+	for _, controller := range t.Controllers {
+		switch theirs := controller.GangScheduler; {
+		case theirs == "":
+		case theirs == gangScheduler:
+			add("Go on making PodGroups for %s, as %s does.", theirs, controller.ObjectKey)
+		default:
+			add("Warning: %s leaves its jobs to %s, and Trainyard will not. To keep that, add --gang-scheduler %[2]s.", controller.ObjectKey, theirs)
+		}
 	}
 	return steps
 }

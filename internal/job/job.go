@@ -72,6 +72,8 @@ type Role struct {
 	Port      int32
 	// After keeps these replicas from being made until other roles have got far enough.
 	After []Dependency
+	// WaitsByDefault says that the last of After is only a precaution, which a gang may do without.
+	WaitsByDefault bool
 	// Serves says that these replicas never end by themselves, and have nothing to finish.
 	Serves bool
 	// Expendable replicas may fail for good without failing the job.

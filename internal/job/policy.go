@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 )
@@ -53,6 +54,8 @@ type Policy struct {
 	StartTimeout, StallTimeout time.Duration
 	// Scheduling is nil if the job has no schedulingPolicy.
 	Scheduling *kubeflowv1.SchedulingPolicy
+	// PodGroup is the gang scheduler that a TrainJob's runtime chooses, if any.
+	PodGroup *trainerv1.PodGroupPolicy
 }
 
 // ReadPolicy sets the job's policy from a runPolicy and the job's annotations.
@@ -79,7 +82,7 @@ func (j *Job) ReadPolicy(run kubeflowv1.RunPolicy) {
 		OneOf(j, path.Child("managedBy"), manager, kubeflowv1.ManagedByOperator, kubeflowv1.ManagedByMultiKueue)
 	}
 	if policy := run.SchedulingPolicy; policy != nil && *policy != (kubeflowv1.SchedulingPolicy{MinAvailable: policy.MinAvailable}) {
-		j.Warn(path.Child("schedulingPolicy"), "is for a gang scheduler; the built-in queue reads only its minAvailable, and takes the priority from the pods' priorityClassName")
+		j.Warn(path.Child("schedulingPolicy"), "needs an installation with --gang-scheduler; the built-in queue reads only its minAvailable, and takes the priority from the pods' priorityClassName")
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Annotations)) {
 		if strings.HasPrefix(name, trainyard.Prefix) {

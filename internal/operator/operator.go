@@ -38,6 +38,8 @@ type Options struct {
 	ClusterDomain                string
 	AgentImage                   string
 	LeaveKinds                   string
+	GangScheduler                string
+	NoQueue, NoPlaceholders      bool
 	Files                        FileOptions
 }
 
@@ -50,6 +52,9 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
 	flags.StringVar(&o.AgentImage, "agent-image", "", "the image that brings the agent to the pods of v1 MPIJobs")
 	flags.StringVar(&o.LeaveKinds, "leave-kinds", "", "the kinds that another controller runs, separated by commas")
+	flags.StringVar(&o.GangScheduler, "gang-scheduler-name", "", "make PodGroups for this scheduler, and queue nothing: volcano, or the one with the coscheduling plug-in")
+	flags.BoolVar(&o.NoQueue, "no-queue", false, "admit every job as it comes")
+	flags.BoolVar(&o.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
 	o.Files.addFlags(flags)
 }
 
@@ -88,12 +93,18 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}, controller.Setup{Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk})
+	}, controller.Setup{
+		Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk,
+		GangScheduler: options.GangScheduler, NoQueue: options.NoQueue, NoPlaceholders: options.NoPlaceholders,
+	})
 	if err != nil {
 		return err
 	}
 	reports := GPUReports(view, core)
 	reports[queue.ReportName] = desk.Report
+	if options.NoQueue || options.GangScheduler != "" {
+		reports[queue.ReportName] = admission.NoReport
+	}
 	if files != nil {
 		if err := options.Files.serve(ctx, mgr, files, reports); err != nil {
 			return err

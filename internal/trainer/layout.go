@@ -19,6 +19,8 @@ import (
 const (
 	// RuntimeRoot starts the path of a field that is the runtime's, not the job's.
 	RuntimeRoot = "runtime"
+	// VolcanoQueue is the annotation that names a job's queue to Volcano.
+	VolcanoQueue = "scheduling.volcano.sh/queue-name"
 	// maxPods is the most pods of one replicated job.
 	maxPods = 10000
 	// defaultBackoffLimit is that of a Kubernetes Job.
@@ -40,6 +42,9 @@ type Layout struct {
 	Policy *trainerv1.MLPolicy
 	// Set holds the rules for starting and ending the groups.
 	Set *trainerv1.JobSetSpec
+	// PodGroup is nil unless it names one gang scheduler. VolcanoQueue is the annotation of that name, if any.
+	PodGroup     *trainerv1.PodGroupPolicy
+	VolcanoQueue string
 	// Tunes says that the nodes run a command that was completed for torchtune.
 	Tunes bool
 	// Errors keep the job from running. Warnings name fields that have no effect.

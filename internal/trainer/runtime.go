@@ -28,8 +28,12 @@ const (
 // readRuntime lays a runtime out as it stands. The layout shares its memory.
 func readRuntime(spec *trainerv1.RuntimeSpec) *Layout {
 	l := &Layout{Policy: cmp.Or(spec.MLPolicy, &trainerv1.MLPolicy{}), Set: &spec.Template.Spec, origins: map[string]*field.Path{}}
-	if spec.PodGroupPolicy != nil {
-		l.forbid(runtimePath.Child("podGroupPolicy"), unsupported+": there is no gang scheduling; remove it, and the pods are scheduled one by one")
+	switch policy := spec.PodGroupPolicy; {
+	case policy == nil || policy.Volcano == nil && policy.Coscheduling == nil:
+	case policy.Volcano != nil && policy.Coscheduling != nil:
+		l.forbid(runtimePath.Child("podGroupPolicy"), "names two gang schedulers; keep volcano or coscheduling")
+	default:
+		l.PodGroup = policy
 	}
 	l.checkMetadata(runtimePath.Child("template", "metadata"), &spec.Template.ObjectMeta)
 	path := setPath.Child("replicatedJobs")
@@ -221,6 +225,8 @@ func (l *Layout) checkLabels(path *field.Path, labels, annotations map[string]st
 		for _, key := range slices.Sorted(maps.Keys(set)) {
 			switch at := path.Child([]string{"labels", "annotations"}[i]).Key(key); {
 			case key == trainerv1.StepLabel:
+			case key == VolcanoQueue && i == 1:
+				l.VolcanoQueue = set[key]
 			case strings.Contains(key, "jobset.sigs.k8s.io/"), strings.HasPrefix(key, "scheduling.volcano.sh/"):
 				l.forbid(at, unsupported+": the controller that it speaks to takes no part")
 			default:

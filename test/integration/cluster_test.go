@@ -83,6 +83,8 @@ type cluster struct {
 	cache cache.Cache
 	// stopOperator returns once the operator has stopped.
 	stopOperator func()
+	// gangScheduler counts from the next start of the operator.
+	gangScheduler string
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -101,7 +103,7 @@ func (c *cluster) startOperator() {
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespaceOf(c.t): {}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}, NoPlaceholders: true}))
+	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}, NoPlaceholders: true, GangScheduler: c.gangScheduler}))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -46,7 +46,7 @@ func TestTakingOverFromTheMPIOperatorAndTrainer(t *testing.T) {
 
 	s.patch(stored, "spec: {runPolicy: {suspend: true}}")
 	plan := must(install.PlanTakeOver(ctx, api, rivals))
-	expectIn(t, strings.Join(plan.Steps(), "\n"), "mpijobs.kubeflow.org", "resource-in-use from TrainingRuntime default/r", "MPIJob default/stored",
+	expectIn(t, strings.Join(plan.Steps(""), "\n"), "mpijobs.kubeflow.org", "resource-in-use from TrainingRuntime default/r", "MPIJob default/stored",
 		"TrainJob default/queued will fail", "flux")
 	check(t, plan.Apply(ctx, api, func(string) {}))
 	if left := must(install.FindRivals(ctx, api)).Kinds(); len(left) > 0 {

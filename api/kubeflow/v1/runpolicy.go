@@ -40,7 +40,7 @@ type RunPolicy struct {
 	// +kubebuilder:validation:Minimum=0
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 
-	// Settings for a gang scheduler. They are stored, and draw a warning that they have no effect.
+	// Settings for a gang scheduler. The built-in queue reads only minAvailable.
 	SchedulingPolicy *SchedulingPolicy `json:"schedulingPolicy,omitempty"`
 
 	// While true, the job has no pods. Resuming resets its startTime.

@@ -38,7 +38,7 @@ type RuntimeSpec struct {
 	// The number of nodes, and the framework whose variables they get.
 	MLPolicy *MLPolicy `json:"mlPolicy,omitempty"`
 
-	// Gang scheduling. It is stored, and jobs that refer to such a runtime are refused.
+	// The gang scheduler that gets a PodGroup for each job.
 	PodGroupPolicy *PodGroupPolicy `json:"podGroupPolicy,omitempty"`
 
 	// The pods, in the shape of a JobSet. No JobSet is made.
@@ -82,7 +82,7 @@ type TorchPolicy struct {
 	ElasticPolicy *TorchElasticPolicy `json:"elasticPolicy,omitempty"`
 }
 
-// TorchElasticPolicy is read only to be refused by name.
+// TorchElasticPolicy names one gang scheduler.
 type TorchElasticPolicy struct {
 	MaxRestarts *int32                     `json:"maxRestarts,omitempty"`
 	MinNodes    *int32                     `json:"minNodes,omitempty"`
