@@ -11,10 +11,11 @@ import argparse
 import hashlib
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import lightning
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -38,6 +39,12 @@ class Classifier(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         print(f"epoch={self.current_epoch + 1} loss={self.trainer.callback_metrics['loss']:.4f}")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["samples"] = self.samples
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.samples = checkpoint["samples"]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), lr=2e-3)
@@ -72,6 +79,10 @@ def main() -> None:
     torch.manual_seed(0)
     model = Classifier()
     devices = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    # Rank 0 saves there after each epoch, and every rank finds that after a restart.
+    folder = os.environ.get("TRAINYARD_CHECKPOINT_DIR")
+    last = Path(folder, "last.ckpt") if folder else None
+    saver = ModelCheckpoint(folder, filename="last", enable_version_counter=False)
     trainer = lightning.Trainer(
         # Not "auto": that picks Apple's GPUs, which cannot do distributed training.
         accelerator="cuda" if torch.cuda.is_available() else "cpu",
@@ -80,12 +91,14 @@ def main() -> None:
         num_nodes=int(os.environ.get("WORLD_SIZE", "1")) // devices,
         max_epochs=args.epochs,
         logger=False,
-        enable_checkpointing=False,
+        callbacks=[saver] if folder else [],
+        enable_checkpointing=bool(folder),
         enable_model_summary=False,
         enable_progress_bar=False,
     )
     # Lightning adds a DistributedSampler, so each rank gets its own share of the data.
-    trainer.fit(model, DataLoader(train_data, batch_size=args.batch_size, shuffle=True))
+    loader = DataLoader(train_data, batch_size=args.batch_size, shuffle=True)
+    trainer.fit(model, loader, ckpt_path=last if last and last.exists() else None)
     print(
         f"rank={trainer.global_rank} accuracy={accuracy(model, test_data):.4f} "
         f"samples={model.samples} weights={digest(model)}"

@@ -1,13 +1,18 @@
-# Two PyTorch ranks that train one model.
+# Two PyTorch ranks that train one model. If one fails, both start again from the last epoch.
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
   name: fashion-mnist
+  annotations:
+    trainyard.dev/checkpoints: "true"
+    trainyard.dev/restart-group: "true"
+    trainyard.dev/retry-exit-codes: 1-255
 spec:
+  runPolicy: {backoffLimit: 3}
   pytorchReplicaSpecs:
     Master:
       replicas: 1
-      restartPolicy: Never
+      restartPolicy: ExitCode
       template: &pod
         spec:
           containers:
@@ -18,5 +23,5 @@ spec:
                 requests: {cpu: 250m, memory: 1Gi}
     Worker:
       replicas: 1
-      restartPolicy: Never
+      restartPolicy: ExitCode
       template: *pod

@@ -40,6 +40,35 @@ def join_process_group() -> torch.device:
     return device
 
 
+def checkpoint_path() -> Path | None:
+    """Return the file that comes back after a restart, if there is a folder for that."""
+    folder = os.environ.get("TRAINYARD_CHECKPOINT_DIR")
+    return Path(folder, "last.pt") if folder else None
+
+
+def resume(model: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[int, int]:
+    """Load the checkpoint, if there is one, and return the epochs and samples behind it."""
+    path = checkpoint_path()
+    if path is None or not path.exists():
+        return 0, 0
+    state = torch.load(path, map_location="cpu")
+    model.load_state_dict(state["model"])
+    optimizer.load_state_dict(state["optimizer"])
+    print(f"resuming after epoch {state['epochs']}", flush=True)
+    return state["epochs"], state["samples"]
+
+
+def save(model: nn.Module, optimizer: torch.optim.Optimizer, epochs: int, samples: int) -> None:
+    """Have rank 0 write the checkpoint. Every rank finds it after a restart."""
+    path = checkpoint_path()
+    if path is None or dist.get_rank() != 0:
+        return
+    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+    draft = path.with_suffix(".tmp")
+    torch.save({**state, "epochs": epochs, "samples": samples}, draft)
+    draft.replace(path)  # so that the file is never half written
+
+
 def train(
     model: nn.Module, data: TensorDataset, device: torch.device, epochs: int, batch_size: int
 ) -> int:
@@ -50,8 +79,8 @@ def train(
     # all of the data, and adding workers would only make the job slower.
     sampler: DistributedSampler[int] = DistributedSampler(data)
     loader = DataLoader(data, batch_size=batch_size, sampler=sampler)
-    samples = 0
-    for epoch in range(epochs):
+    done, samples = resume(model, optimizer)
+    for epoch in range(done, epochs):
         sampler.set_epoch(epoch)  # a new shuffle, the same on every rank
         for images, labels in loader:
             optimizer.zero_grad()
@@ -59,6 +88,7 @@ def train(
             loss.backward()  # averages the gradients across ranks
             optimizer.step()
             samples += len(labels)
+        save(model, optimizer, epoch + 1, samples)
         print(f"epoch={epoch + 1} loss={loss.item():.4f}")
     return samples
 

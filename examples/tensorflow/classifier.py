@@ -41,7 +41,7 @@ def build(learning_rate: float) -> keras.Model:
     return model
 
 
-def fit(model: keras.Model, args: argparse.Namespace) -> int:
+def fit(model: keras.Model, args: argparse.Namespace, *callbacks: keras.callbacks.Callback) -> int:
     """Train the model, and return how many samples went into the steps taken here."""
     images, labels = fashion_mnist.load("train", args.data)
 
@@ -61,6 +61,7 @@ def fit(model: keras.Model, args: argparse.Namespace) -> int:
         keras.utils.experimental.DatasetCreator(batches),
         epochs=args.epochs,
         steps_per_epoch=len(labels) // (args.batch_size * strategy.num_replicas_in_sync),
+        callbacks=list(callbacks),
         verbose=2,
     )
     return int(model.optimizer.iterations.numpy()) * int(args.batch_size)

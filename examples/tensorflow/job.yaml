@@ -1,12 +1,18 @@
-# Two Keras workers that train one model in lockstep.
+# Two Keras workers that train one model in lockstep. If one fails, both start again from the last epoch.
 apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata:
   name: fashion-mnist-keras
+  annotations:
+    trainyard.dev/checkpoints: "true"
+    trainyard.dev/restart-group: "true"
+    trainyard.dev/retry-exit-codes: 1-255
 spec:
+  runPolicy: {backoffLimit: 3}
   tfReplicaSpecs:
     Worker:
       replicas: 2
+      restartPolicy: ExitCode
       template:
         spec:
           containers:

@@ -4,7 +4,10 @@ Workers find each other through TF_CONFIG, which a TFJob sets. Without it the sc
 trains alone.
 """
 
+import os
+
 import tensorflow as tf
+import tf_keras as keras
 
 import classifier
 
@@ -15,7 +18,11 @@ def main() -> None:
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     with strategy.scope():
         model = classifier.build(learning_rate=2e-3)
-    samples = classifier.fit(model, args)
+    callbacks = []
+    if folder := os.environ.get("TRAINYARD_CHECKPOINT_DIR"):
+        # It saves after each epoch, and goes on from there after a restart.
+        callbacks.append(keras.callbacks.BackupAndRestore(folder, delete_checkpoint=False))
+    samples = classifier.fit(model, args, *callbacks)
     classifier.report(model, strategy.cluster_resolver.task_id or 0, samples, args.data)
 
 

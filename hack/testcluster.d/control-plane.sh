@@ -62,10 +62,12 @@ metadata: {name: coredns}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: coredns}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: coredns}]
 EOF
+	# A node is unreachable after six missed heartbeats; see nodeLeaseDurationSeconds.
 	daemon kube-controller-manager --kubeconfig "$RUN/controller-manager.kubeconfig" \
 		--leader-elect=false --secure-port 0 --use-service-account-credentials \
 		--root-ca-file "$PKI/ca.crt" --service-account-private-key-file "$PKI/service-account.key" \
 		--cluster-signing-cert-file "$PKI/ca.crt" --cluster-signing-key-file "$PKI/ca.key" \
+		--node-monitor-grace-period 25s --node-monitor-period 2s \
 		--flex-volume-plugin-dir "$home/volume-plugins"
 	daemon kube-scheduler --kubeconfig "$RUN/scheduler.kubeconfig" --leader-elect=false --secure-port 0
 	daemon coredns -conf "$home/Corefile"

@@ -68,6 +68,7 @@ clusterDNS: [$CP_IP]
 clusterDomain: cluster.local
 cgroupDriver: cgroupfs
 failSwapOn: false
+nodeLeaseDurationSeconds: 16 # renewed every 4 s
 protectKernelDefaults: true
 oomScoreAdj: $oom_score
 maxOpenFiles: $(ulimit -Hn)
@@ -112,10 +113,27 @@ node_usable() {
 			all(.spec.taints[]?; .key | test("/(not-ready|unreachable)$") | not)'
 }
 
-cmd_kill_node() {
+cmd_cut_node() {
 	need_cluster
 	need_node "$1"
 	ip -n "$ID-cp" link set "node$1" down
+}
+
+# Pods' packets are forwarded by their node, so a rule for its own leaves them alone.
+cmd_reconnect_node() {
+	local mute=(OUTPUT --destination "$CP_IP" --protocol tcp --dport 6443 --jump DROP)
+	need_cluster
+	need_node "$1"
+	is_up "node$1" || die "node$1 is not running; use start-node"
+	[[ ${2:-pods} == pods ]] || die "expected nothing or \"pods\" after the node, got: $2"
+	inside "node$1" iptables --wait --delete "${mute[@]}" 2>/dev/null || :
+	[[ -z ${2:-} ]] || inside "node$1" iptables --wait --insert "${mute[@]}"
+	ip -n "$ID-cp" link set "node$1" up
+	[[ -n ${2:-} ]] || await "node$1" node_usable "node$1"
+}
+
+cmd_kill_node() {
+	cmd_cut_node "$1"
 	stop_host "node$1"
 }
 

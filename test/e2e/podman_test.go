@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Sandboxes withhold the right to raise limits, and often run no systemd.
@@ -65,7 +64,7 @@ func startPodman(t *testing.T) *target {
 		env = append(env, variable+"="+path)
 	}
 	local := startLocal(t, "container", env...)
-	local.image = tag.String()
+	local.image, local.interrupted = tag.String(), []string{"pytorch"}
 	return local
 }
 
@@ -78,11 +77,9 @@ func trainScriptInPodman(s *session) {
 func pullAndTrainInPodman(s *session) {
 	s.command("podman", "image", "exists", s.image).exits(1)
 
-	example := s.example("pytorch/job.yaml").editPods(func(pod *corev1.PodTemplateSpec) {
-		// Podman puts this file into its containers.
-		pod.Spec.Containers[0].Command = []string{"sh", "-c", "test -e /run/.containerenv && exec python3 train.py"}
-	})
-	s.wantOneModel(s.trainyard("run", example.file()).ok(), "master-0", "worker-0")
+	// Podman puts this file into its containers.
+	logs := s.example("pytorch/job.yaml").trainAfter("test -e /run/.containerenv || exit")
+	s.wantOneModel(logs, "master-0", "worker-0")
 	s.command("podman", "image", "exists", s.image).ok()
 
 	s.trainyard("rm", "fashion-mnist").ok()

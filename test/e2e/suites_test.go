@@ -64,10 +64,11 @@ var otherFrameworks = []scenario{
 
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
+	local.interrupted = []string{"tensorflow"}
 	local.play(t, everywhere...)
 	local.play(t, scripts...)
 	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
-	local.playTogether(t, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
+	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},
@@ -101,6 +102,7 @@ func TestPodman(t *testing.T) {
 
 func TestCluster(t *testing.T) {
 	cluster := findCluster(t)
+	cluster.interrupted = []string{"lightning"}
 	// These need the test cluster's users, registry, network or Python environments, or must find it new.
 	playOnTestcluster := func(scenarios ...scenario) {
 		if cluster.testcluster != "" {
@@ -135,6 +137,7 @@ func TestCluster(t *testing.T) {
 		scenario{"operator-restart", surviveOperatorRestart},
 	)
 	playOnTestcluster(
+		scenario{"lost-nodes", surviveLostNodes},
 		scenario{"script-isolation", as(certificateUser, refuseOtherNamespace)},
 		scenario{"script-gpus", as(pluginUser, startOneProcessPerGPU)},
 		scenario{"slices", as(certificateUser, placeThreeSliceWorkers)},

@@ -22,6 +22,8 @@ type target struct {
 	image string
 	// testcluster is the path of hack/testcluster, if that made the cluster.
 	testcluster string
+	// interrupted names the examples that are made to resume here. That takes a second start, so each target has some.
+	interrupted []string
 }
 
 // play runs each scenario as a subtest, in a namespace of its own.

@@ -19,13 +19,13 @@ const (
 var reportLine = regexp.MustCompile(`(?m)^\[(\S+)\] +rank=(\d+) accuracy=([\d.]+) samples=(\d+) weights=(\w+)$`)
 
 func trainPyTorch(s *session) {
-	logs := s.trainyard("run", s.example("pytorch/job.yaml").withWorkers(2).file()).ok()
+	logs := s.example("pytorch/job.yaml").withWorkers(2).train()
 	s.wantOneModel(logs, "master-0", "worker-0", "worker-1")
 	s.wantSucceededAcrossNodes("fashion-mnist")
 }
 
 func trainTensorFlow(s *session) {
-	logs := s.trainyard("run", s.example("tensorflow/job.yaml").file()).ok()
+	logs := s.example("tensorflow/job.yaml").train()
 	s.wantOneModel(logs, "worker-0", "worker-1")
 	s.wantSucceededAcrossNodes("fashion-mnist-keras")
 }
@@ -41,7 +41,7 @@ func trainWithParameterServer(s *session) {
 }
 
 func trainLightning(s *session) {
-	logs := s.trainyard("run", s.example("lightning/job.yaml").file()).ok()
+	logs := s.example("lightning/job.yaml").train()
 	s.wantOneModel(logs, "0", "1")
 	s.wantSucceededAcrossNodes("fashion-mnist-lightning")
 }
