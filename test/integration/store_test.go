@@ -174,14 +174,15 @@ func TestAPodReachesOnlyItsOwnFiles(t *testing.T) {
 	}
 }
 
-func TestAPodThatIsGoneWritesNothing(t *testing.T) {
+func TestAPodThatWasReplacedWritesNothing(t *testing.T) {
 	t.Parallel()
 	f, ctx := newFileServer(t), t.Context()
 	owner := f.create(torchJob(1, "suspend: true", "Never", "true"))
 	job := store.Job{Namespace: namespaceOf(t), Name: "t", UID: string(owner.GetUID())}
 	f.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: trainer}}")
-	pod := f.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {serviceAccountName: trainer, containers: [{name: pytorch, image: i}]}, metadata: {name: p,
-		annotations: {trainyard.dev/replica: worker-0}, ownerReferences: [{apiVersion: kubeflow.org/v1, kind: PyTorchJob, name: t, uid: %q, controller: true}]}}`, job.UID))
+	template := fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {serviceAccountName: trainer, containers: [{name: pytorch, image: i}]}, metadata: {name: p,
+		annotations: {trainyard.dev/replica: worker-0}, ownerReferences: [{apiVersion: kubeflow.org/v1, kind: PyTorchJob, name: t, uid: %q, controller: true}]}}`, job.UID)
+	pod := f.create(template)
 	newToken := func(seconds int64) store.Files {
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 			Audiences: []string{settings.TokenAudience}, ExpirationSeconds: &seconds,
@@ -194,6 +195,7 @@ func TestAPodThatIsGoneWritesNothing(t *testing.T) {
 	f.allowed(func() error { return reviewed.CommitJournal(ctx, job, journal) })
 
 	check(t, f.api.Delete(ctx, pod))
+	f.create(template) // its successor has its name
 	for _, files := range []store.Files{reviewed, unseen} {
 		for _, err := range []error{files.CommitJournal(ctx, job, journal), files.CommitOutputs(ctx, job, store.Outputs{Replica: "worker-0"})} {
 			if !errors.Is(err, store.ErrSuperseded) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,9 +24,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-// invalidated is what a review says of a genuine token whose pod or service account is gone.
-const invalidated = "token has been invalidated"
-
 // boundPod is the pod that a token was issued to.
 type boundPod struct {
 	name, uid string
@@ -40,11 +38,10 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 	if err := g.api.Create(ctx, review); err != nil {
 		return caller{}, cannotAsk(err)
 	}
-	if strings.Contains(review.Status.Error, invalidated) {
-		if namespace, name, uid := podOfToken(token); name != "" {
-			if _, err := g.livePod(ctx, namespace, name, uid); err != nil {
-				return caller{}, err
-			}
+	// A replica that was replaced must hear that, and not that it should log in. This only chooses between two refusals.
+	if namespace, name, uid := podOfToken(token); !review.Status.Authenticated && name != "" {
+		if _, err := g.livePod(ctx, namespace, name, uid); errors.Is(err, store.ErrSuperseded) {
+			return caller{}, err
 		}
 	}
 	user := review.Status.User
@@ -81,7 +78,7 @@ func (g *Gate) livePod(ctx context.Context, namespace, name, uid string) (*corev
 	return &pod, nil
 }
 
-// podOfToken reads the claims of a token whose signature the API server has checked.
+// podOfToken reads which pod a token claims to be from. That proves nothing.
 func podOfToken(token string) (namespace, name, uid string) {
 	var claims struct {
 		Bound struct {
