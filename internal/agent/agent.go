@@ -164,7 +164,7 @@ func run(args []string) (int, error) {
 		r.openUp()
 		return status, err
 	}
-	return status, errors.Join(err, r.conclude(ctx, start.witness.ending.Killed))
+	return status, errors.Join(err, r.conclude(ctx, status, start.witness.killedAt))
 }
 
 func (r *replica) setUp(ctx context.Context) (launch, error) {
@@ -207,7 +207,7 @@ func (r *replica) saveMeanwhile(replaced func(error)) (stop func()) {
 	go func() {
 		defer close(done)
 		for failing := false; r.saver != nil && !r.Bare && sleep(ctx, saveInterval); {
-			err := r.saver.save(ctx, true)
+			err := r.saveAtRest(ctx)
 			if errors.Is(err, store.ErrSuperseded) {
 				replaced(err)
 				return
@@ -221,7 +221,17 @@ func (r *replica) saveMeanwhile(replaced func(error)) (stop func()) {
 	return func() { cancel(); <-done }
 }
 
-func (r *replica) conclude(ctx context.Context, killed bool) error {
+// saveAtRest waits for a moment when no file is being written, so that the set is of one moment, but not for ever.
+func (r *replica) saveAtRest(ctx context.Context) error {
+	for deadline := time.Now().Add(saveInterval); time.Now().Before(deadline); {
+		if err := r.saver.save(ctx, atRest); !errors.Is(err, errChanging) || !sleep(ctx, r.saver.settle) {
+			return err
+		}
+	}
+	return r.saver.save(ctx, anyTime)
+}
+
+func (r *replica) conclude(ctx context.Context, status int, killedAt time.Time) error {
 	if r.saver == nil {
 		originals, err := r.workspace.Reclaim()
 		for _, original := range originals {
@@ -229,7 +239,13 @@ func (r *replica) conclude(ctx context.Context, killed bool) error {
 		}
 		return err
 	}
-	if err := persist(ctx, "saving the outputs", func() error { return r.saver.save(ctx, false) }); err != nil {
+	when := afterSuccess
+	if r.saver.killedAt = killedAt; !killedAt.IsZero() {
+		when = afterKill
+	} else if status != 0 {
+		when = afterFailure
+	}
+	if err := persist(ctx, "saving the outputs", func() error { return r.saver.save(ctx, when) }); err != nil {
 		return err
 	}
 	if omitted := r.saver.saved.Omitted; omitted != "" {

@@ -73,7 +73,9 @@ func (r *replica) useOwnFolder(folder string) error {
 // witness tells the keeper how the ranks end. A nil one hears nothing.
 type witness struct {
 	keeper *checkpoint.Keeper
-	ending checkpoint.Ending
+	// killedAt is when the first rank crashed or was killed, and terminated says that one died of SIGTERM itself.
+	killedAt   time.Time
+	terminated bool
 }
 
 func (r *replica) watchCheckpoints(replaced func(error)) *witness {
@@ -98,8 +100,8 @@ func (w *witness) exited(exit syscall.WaitStatus) {
 	}
 	// A shell passes on its program's death as a status.
 	died := status > signalled && status <= signalled+maxSignal
-	w.ending.Killed = w.ending.Killed || died && status != terminated
-	w.ending.Terminated = w.ending.Terminated || exit.Signaled() && status == terminated
+	w.killed(died && status != terminated)
+	w.terminated = w.terminated || exit.Signaled() && status == terminated
 	if died {
 		w.halt(checkpoint.Killed)
 	} else {
@@ -107,9 +109,9 @@ func (w *witness) exited(exit syscall.WaitStatus) {
 	}
 }
 
-func (w *witness) ended(killed bool) {
-	if w != nil && killed {
-		w.ending.Killed = true
+func (w *witness) killed(killed bool) {
+	if w != nil && killed && w.killedAt.IsZero() {
+		w.killedAt = time.Now()
 	}
 }
 
@@ -120,7 +122,7 @@ func (r *replica) keepLastCheckpoint(ctx context.Context, w *witness) error {
 	if r.Framework == string(python.MPI) && !r.isLead() { // it serves the launcher, and never hears how its ranks ended
 		r.keeper.Halt(checkpoint.Failed)
 	}
-	r.keeper.End(w.ending)
+	r.keeper.End(checkpoint.Ending{Killed: !w.killedAt.IsZero(), Terminated: w.terminated})
 	return persist(ctx, "saving the checkpoint", func() error { return r.keeper.Flush(ctx) })
 }
 

@@ -71,7 +71,7 @@ func runRanks(ctx context.Context, start launch, stderr *os.File) (int, error) {
 		case <-time.After(groupPoll):
 		}
 	}
-	start.witness.ended(killed)
+	start.witness.killed(killed)
 	return status, nil
 }
 

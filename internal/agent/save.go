@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/wholefile"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
@@ -32,6 +33,8 @@ type saver struct {
 	limit     int64
 	// settle is how long a running script must have left a file alone before it is saved.
 	settle time.Duration
+	// killedAt is when a rank was killed, if one was.
+	killedAt time.Time
 	// saved is the last set that was committed.
 	saved store.Outputs
 
@@ -74,17 +77,40 @@ func (s *saver) savedBy(ctx context.Context, replica string) ([]store.File, erro
 	return nil, err
 }
 
-// save commits the workspace's changes as one set. While the script runs, a file
-// that it is writing stays in the set as it was last saved.
-func (s *saver) save(ctx context.Context, running bool) error {
+// occasion is when a save is made, which says what becomes of a file that may be unfinished.
+type occasion int
+
+const (
+	// afterSuccess doubts no file.
+	afterSuccess occasion = iota
+	// afterFailure and afterKill leave all but the logs as they were last saved. The first doubts
+	// only a file that lacks its end, and the second also one that was written as a rank died.
+	afterFailure
+	afterKill
+	// atRest saves nothing, and gives errChanging.
+	atRest
+	// anyTime is for a folder that never rests, and leaves only that file as it was last saved.
+	anyTime
+)
+
+// save commits the workspace's changes as one set.
+func (s *saver) save(ctx context.Context, when occasion) error {
 	changes, err := s.workspace.Changes(s.limit, s.saved.Files...)
 	if err != nil {
 		return err
 	}
 	next := store.Outputs{Replica: s.saved.Replica, Attempt: s.saved.Attempt, Files: changes.Files, Omitted: changes.Omitted}
+	if i := slices.IndexFunc(next.Files, func(file store.File) bool { return s.unfinished(file, when) }); i >= 0 && when == atRest {
+		return fmt.Errorf("%s %w", next.Files[i].Path, errChanging)
+	} else if i >= 0 && when != anyTime {
+		next.Omitted = fmt.Sprintf("%q may be half written, so all outputs but the logs are as they were saved before", workspace.Name(next.Files[i].Path))
+		next.Files = withVanished(slices.DeleteFunc(next.Files, func(file store.File) bool { return !isLog(file.Path) }), s.saved.Files)
+	}
 	err = inParallel(ctx, len(next.Files), func(ctx context.Context, i int) (err error) {
-		next.Files[i], err = s.send(ctx, next.Files[i], running)
-		if running && errors.Is(err, errChanging) {
+		if next.Files[i].Digest == "" {
+			next.Files[i], err = s.send(ctx, next.Files[i], when)
+		}
+		if when == anyTime && errors.Is(err, errChanging) {
 			return nil
 		}
 		return err
@@ -136,16 +162,35 @@ func (s *saver) remember(files []store.File) {
 	}
 }
 
-// send stores a file's content. If it cannot, it returns the version that it stored before, if any.
-func (s *saver) send(ctx context.Context, file store.File, running bool) (store.File, error) {
+func (s *saver) lastSent(path string) store.File {
 	s.mu.Lock()
-	earlier := s.sent[file.Path]
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	return s.sent[path]
+}
+
+// unfinished reports whether the script may be, or have been, in the middle of writing a file.
+func (s *saver) unfinished(file store.File, when occasion) bool {
+	if when == afterSuccess || isLog(file.Path) || unchanged(s.lastSent(file.Path), file) {
+		return false
+	}
+	path := s.workspace.Path(file.Path)
+	switch when {
+	case afterKill:
+		return file.ModifiedAt.After(s.killedAt.Add(-s.settle)) || wholefile.CutShort(path)
+	case afterFailure:
+		return wholefile.CutShort(path)
+	}
+	return time.Since(file.ModifiedAt).Abs() <= s.settle || wholefile.BeingWritten(path) || wholefile.CutShort(path)
+}
+
+// send stores a file's content. If it cannot, it returns the version that it stored before, if any.
+func (s *saver) send(ctx context.Context, file store.File, when occasion) (store.File, error) {
+	earlier := s.lastSent(file.Path)
 	if unchanged(earlier, file) {
 		return earlier, nil
 	}
 	err := errChanging
-	if !running || isLog(file.Path) || time.Since(file.ModifiedAt).Abs() > s.settle {
+	if when != anyTime || !s.unfinished(file, when) {
 		file.Blob, err = s.put(ctx, file)
 	}
 	if err != nil {

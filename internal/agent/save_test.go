@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -78,17 +79,45 @@ func TestAFileInTheWritingKeepsItsLastSavedContent(t *testing.T) {
 	files := newStore(t)
 	s := newAttempt(t, files, 0)
 	s.write(t, "project/last.pt", "epoch 1", time.Hour)
-	check(t, s.save(t.Context(), true))
+	check(t, s.save(t.Context(), anyTime))
 	s.write(t, "project/last.pt", "epo", 0)
-	check(t, s.save(t.Context(), true))
+	check(t, s.save(t.Context(), anyTime))
 	expectSaved(t, files, map[string]string{"project/last.pt": "epoch 1"})
 
 	s.write(t, "project/last.pt", "epoch 2", 0)
-	check(t, s.save(t.Context(), false))
-	check(t, s.save(t.Context(), false))
+	check(t, s.save(t.Context(), afterSuccess))
+	check(t, s.save(t.Context(), afterSuccess))
 	expectSaved(t, files, map[string]string{"project/last.pt": "epoch 2"})
 	if files.puts != 2 {
 		t.Errorf("there were %d uploads of 2 versions", files.puts)
+	}
+}
+
+func TestFilesAreSavedTogetherWhenTheyRest(t *testing.T) {
+	files := newStore(t)
+	s := newAttempt(t, files, 0)
+	s.write(t, "project/model.pt", "1", 2*time.Hour)
+	s.write(t, "project/optimizer.pt", "1", 2*time.Hour)
+	check(t, s.save(t.Context(), atRest))
+	s.write(t, "project/model.pt", "2", time.Hour)
+	s.write(t, "project/optimizer.pt", "2", 0)
+	if err := s.save(t.Context(), atRest); !errors.Is(err, errChanging) {
+		t.Errorf("got %v", err)
+	}
+	expectSaved(t, files, map[string]string{"project/model.pt": "1", "project/optimizer.pt": "1"})
+}
+
+func TestAHalfWrittenFileReplacesNothingAtTheEnd(t *testing.T) {
+	for half, killedAt := range map[string]time.Time{"epo": time.Now(), "PK\x03\x04 without an end": {}} {
+		files := newStore(t)
+		r := &replica{saver: newAttempt(t, files, 0)}
+		r.saver.write(t, "project/last.pt", "epoch 1", 2*time.Hour)
+		check(t, r.saver.save(t.Context(), atRest))
+		r.saver.write(t, "project/optimizer.pt", "epoch 2", time.Hour)
+		r.saver.write(t, "project/last.pt", half, 0)
+		r.saver.write(t, "project/train.log", "saving", 0)
+		check(t, r.conclude(t.Context(), 1, killedAt))
+		expectSaved(t, files, map[string]string{"project/last.pt": "epoch 1", "project/train.log": "saving"})
 	}
 }
 
@@ -96,15 +125,15 @@ func TestARotatedCheckpointStaysUntilItsSuccessorIsSaved(t *testing.T) {
 	files := newStore(t)
 	s := newAttempt(t, files, 0)
 	s.write(t, "project/epoch4.pt", "4", time.Hour)
-	check(t, s.save(t.Context(), true))
+	check(t, s.save(t.Context(), anyTime))
 	check(t, os.Remove(s.workspace.Path("project/epoch4.pt")))
 	s.write(t, "project/epoch5.pt", "5", 0)
 	s.write(t, "project/train.log", "a log is always being written", 0)
-	check(t, s.save(t.Context(), true))
+	check(t, s.save(t.Context(), anyTime))
 	expectSaved(t, files, map[string]string{"project/epoch4.pt": "4", "project/train.log": "a log is always being written"})
 
 	s.write(t, "project/epoch5.pt", "5", time.Hour)
-	check(t, s.save(t.Context(), true))
+	check(t, s.save(t.Context(), anyTime))
 	expectSaved(t, files, map[string]string{"project/epoch5.pt": "5", "project/train.log": "a log is always being written"})
 }
 
@@ -113,9 +142,9 @@ func TestANewFileDoesNotPushASavedOneOverTheLimit(t *testing.T) {
 	s := newAttempt(t, files, 0)
 	s.limit = 10
 	s.write(t, "project/model.pt", "weights", 0)
-	check(t, s.save(t.Context(), false))
+	check(t, s.save(t.Context(), afterSuccess))
 	s.write(t, "project/a-download", "images", 0)
-	check(t, s.save(t.Context(), false))
+	check(t, s.save(t.Context(), afterSuccess))
 	expectSaved(t, files, map[string]string{"project/model.pt": "weights"})
 }
 
@@ -123,14 +152,14 @@ func TestTheNextAttemptStartsFromWhatWasSaved(t *testing.T) {
 	files := newStore(t)
 	first := newAttempt(t, files, 0)
 	first.write(t, "outputs/epoch1.pt", "1", 0)
-	check(t, first.save(t.Context(), false))
+	check(t, first.save(t.Context(), afterSuccess))
 
 	second := newAttempt(t, files, 1)
 	if content, _ := os.ReadFile(second.workspace.Path("outputs/epoch1.pt")); string(content) != "1" {
 		t.Errorf("it found %q", content)
 	}
 	second.write(t, "outputs/epoch2.pt", "2", 0)
-	check(t, second.save(t.Context(), false))
+	check(t, second.save(t.Context(), afterSuccess))
 	expectSaved(t, files, map[string]string{"outputs/epoch1.pt": "1", "outputs/epoch2.pt": "2"})
 	if files.puts != 2 {
 		t.Errorf("there were %d uploads of 2 files", files.puts)
@@ -142,6 +171,6 @@ func TestTheLastSaveOutlastsAnOutage(t *testing.T) {
 	r := &replica{saver: newAttempt(t, files, 0)}
 	r.saver.write(t, "outputs/model.pt", "weights", 0)
 	files.outage = 2
-	check(t, r.conclude(t.Context(), false))
+	check(t, r.conclude(t.Context(), 0, time.Time{}))
 	expectSaved(t, files, map[string]string{"outputs/model.pt": "weights"})
 }

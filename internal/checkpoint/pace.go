@@ -14,8 +14,8 @@ const (
 	longestPause = 2 * time.Second
 	// Rests are recent for memory, or for shortMemory while the script replaces files as young as that.
 	memory, shortMemory = time.Minute, 5 * time.Second
-	// doubt is how long a checkpoint that is smaller than the last one may be waiting for its remainder.
-	doubt = time.Minute
+	// A checkpoint that is smaller than the last one may be waiting for its remainder. It must rest for doubt, or be behind for longestDoubt.
+	doubt, longestDoubt = time.Minute, 10 * time.Minute
 	// breath is how long a rank must outlive a write to have finished it.
 	breath = 250 * time.Millisecond
 	// oneWrite is as much as a program writes at once or not at all.
@@ -145,16 +145,19 @@ func (p *pace) written() (v volume) {
 	return v
 }
 
-// short reports whether less was written than for the last checkpoint. Deleting alone is never short.
+// short reports whether less was written than for the last checkpoint. A script
+// that has only deleted may have made room for a checkpoint that is yet to come.
 func (p *pace) short() bool {
-	written := p.written()
-	return written.files > 0 && written.shortOf(p.wrote)
+	if written := p.written(); written.files > 0 {
+		return written.shortOf(p.wrote)
+	}
+	return len(p.files) < len(p.whole)
 }
 
 // ripe reports whether the folder holds a checkpoint that is not yet accepted.
 func (p *pace) ripe() bool {
-	pause := p.pause()
-	return !p.dirty.IsZero() && p.obstacle == "" && p.stood() >= pause && (!p.short() || p.seen.Sub(p.dirty) >= doubt)
+	return !p.dirty.IsZero() && p.obstacle == "" && p.stood() >= p.pause() &&
+		(!p.short() || p.stood() >= doubt && !p.drafting || p.seen.Sub(p.dirty) >= longestDoubt && p.written().files > 0)
 }
 
 // accept takes the folder for a checkpoint.

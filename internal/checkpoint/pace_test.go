@@ -147,6 +147,7 @@ func TestWhatTheRanksLeaveIsTrustedOnlyIfTheyFinishedIt(t *testing.T) {
 	}{
 		"an error after a checkpoint":    {whole, nothing, Failed, Ending{}, true},
 		"an error between two files":     {func(p *play) { p.write("a", 2, large) }, nothing, Failed, Ending{}, false},
+		"an error after making room":     {func(p *play) { clear(p.folder.files); p.wait(10 * time.Second) }, nothing, Failed, Ending{}, false},
 		"an error within a file":         {func(p *play) { whole(p); p.write("b", 2, large/2) }, nothing, Failed, Ending{}, false},
 		"an error with a file open":      {func(p *play) { open(p); closed(p) }, nothing, Failed, Ending{}, false},
 		"killed as it wrote":             {whole, nothing, Killed, Ending{Killed: true}, false},
