@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +42,10 @@ func surviveLostNodes(s *session) {
 	s.awaitCheckpoint("node", "last.pt", "")
 	lost := s.podOnNode2("node-master-0")
 	s.command(s.testcluster, "kill-node", "2").ok()
-	s.Cleanup(func() { s.command(s.testcluster, "start-node", "2").ok() })
+	boot := sync.OnceFunc(func() { s.command(s.testcluster, "start-node", "2").ok() })
+	s.Cleanup(boot)
 	s.wantReplacedInTime(lost)
+	boot()
 	s.wantResumed("node", undisturbed, 1)
 }
 
