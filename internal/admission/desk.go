@@ -77,6 +77,9 @@ type record struct {
 	unplaced [][]Seat
 	reason   queue.Reason
 	turn     job.Turn
+	// withheld is what the job was last told of that, and leftAt is when its ticket was withdrawn.
+	withheld map[job.Replica]bool
+	leftAt   time.Time
 }
 
 // Desk holds the tickets. Jobs and Quotas must be set before it starts.
@@ -91,7 +94,9 @@ type Desk struct {
 
 	mu      sync.Mutex
 	records map[Key]*record
-	serial  int
+	// departed holds the withdrawn tickets, while the pods of their jobs are likely on their way out.
+	departed map[types.UID]*record
+	serial   int
 	// reported holds the jobs that have been heard of. It is nil once the roll call is over.
 	reported map[Key]bool
 	last     *round
@@ -99,7 +104,7 @@ type Desk struct {
 
 // NewDesk returns a desk that admits nothing until it is started.
 func NewDesk(view *census.Census) *Desk {
-	d := &Desk{Census: view, changed: make(chan struct{}, 1), records: map[Key]*record{}, reported: map[Key]bool{}}
+	d := &Desk{Census: view, changed: make(chan struct{}, 1), records: map[Key]*record{}, departed: map[types.UID]*record{}, reported: map[Key]bool{}}
 	view.Listen(func(_, after any) {
 		if pod, ok := after.(*census.Pod); !ok || !pod.Placeholder {
 			d.stir()
@@ -122,6 +127,8 @@ func (d *Desk) Enter(key Key, ticket Ticket, wake func()) job.Turn {
 	d.hear(key)
 	r := d.records[key]
 	if r == nil || r.UID != ticket.UID {
+		d.withdraw(key)
+		delete(d.departed, ticket.UID)
 		d.serial++
 		r = &record{key: key, serial: d.serial, nodes: map[job.Replica]string{}}
 		d.records[key] = r
@@ -134,7 +141,8 @@ func (d *Desk) Enter(key Key, ticket Ticket, wake func()) job.Turn {
 	for _, role := range r.Roles {
 		turn.Holds = turn.Holds || !role.Shape.Idle()
 	}
-	turn.Nodes = d.pins(r)
+	r.withheld = d.withheld(r)
+	turn.Nodes, turn.Withheld = d.pins(r), r.withheld
 	return turn
 }
 
@@ -167,6 +175,23 @@ func (d *Desk) pins(r *record) map[job.Replica]string {
 	return pins
 }
 
+// withheld names the replicas without room whose pods must not be made, as the scheduler
+// would make room for them: out of single pods of jobs that may not be preemptible at all.
+func (d *Desk) withheld(r *record) map[job.Replica]bool {
+	if d.last == nil || !r.turn.Admitted || !r.MayPreempt || r.Priority <= d.last.lowestPriority {
+		return nil
+	}
+	withheld := map[job.Replica]bool{}
+	for _, role := range r.Roles {
+		for _, seat := range role.Seats {
+			if !role.Shape.Idle() && r.nodes[seat.Replica] == "" {
+				withheld[seat.Replica] = true
+			}
+		}
+	}
+	return withheld
+}
+
 // Hold keeps the ticket of a job that cannot be read for now, and so cannot act on a preemption either.
 func (d *Desk) Hold(key Key) {
 	d.mu.Lock()
@@ -174,17 +199,24 @@ func (d *Desk) Hold(key Key) {
 	d.hear(key)
 	if r := d.records[key]; r != nil && r.Standing.Admitted() {
 		r.Preemptible, r.evicted, r.turn.Preempted = false, false, false
+		d.stir()
 	} else {
-		delete(d.records, key)
+		d.withdraw(key)
 	}
-	d.stir()
 }
 
 // Leave withdraws a job's ticket, if it has one.
 func (d *Desk) Leave(key Key) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.hear(key); d.records[key] != nil {
+	d.hear(key)
+	d.withdraw(key)
+}
+
+func (d *Desk) withdraw(key Key) {
+	if r := d.records[key]; r != nil {
+		r.evicted, r.leftAt, r.wake = true, time.Now(), func() {}
+		d.departed[r.UID] = r
 		delete(d.records, key)
 		d.stir()
 	}

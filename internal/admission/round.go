@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	// lingering is how long after its grace period a pod stops counting as about to go.
+	// lingering is how long a pod counts as about to go, after its job's end or its own grace period.
 	lingering = 2 * time.Minute
 	// quotaPatience bounds the reading of quotas, during which no ticket is taken.
 	quotaPatience = 5 * time.Second
@@ -31,6 +32,8 @@ type round struct {
 	jobs    []queue.Job
 	*queue.Decision
 	at time.Time
+	// lowestPriority is that of the jobs that are admitted.
+	lowestPriority int32
 	// reporting guards the decision's scratch space, once the round is the desk's last.
 	reporting sync.Mutex
 }
@@ -40,8 +43,11 @@ func (d *Desk) pass(ctx context.Context) (wakeAt time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
+	maps.DeleteFunc(d.departed, func(uid types.UID, r *record) bool {
+		return now.Sub(r.leftAt) > lingering || len(d.Census.PodsOf(uid)) == 0
+	})
 	if len(d.records) == 0 {
-		d.last = &round{Decision: &queue.Decision{}}
+		d.last = &round{Decision: &queue.Decision{}, lowestPriority: math.MaxInt32}
 		return now.Add(longestPause)
 	}
 	current := d.gather(now)
@@ -50,13 +56,19 @@ func (d *Desk) pass(ctx context.Context) (wakeAt time.Time) {
 		klog.ErrorS(err, "Admitting no job until its quota can be read")
 		return now.Add(time.Second)
 	}
-	d.last = current
+	d.last, current.lowestPriority = current, math.MaxInt32
+	for i, j := range current.jobs {
+		if j.State != queue.Leaving && current.Verdicts[i].Wait == "" {
+			current.lowestPriority = min(current.lowestPriority, j.Priority)
+		}
+	}
 	for i, r := range current.records {
 		before := r.turn
 		if r.apply(current, i, now) {
 			d.stir()
 		}
-		if before.Admitted != r.turn.Admitted || before.Wait != r.turn.Wait || before.Preempted != r.turn.Preempted || before.Stranded != r.turn.Stranded {
+		if before.Admitted != r.turn.Admitted || before.Wait != r.turn.Wait || before.Preempted != r.turn.Preempted || before.Stranded != r.turn.Stranded ||
+			len(r.withheld) > 0 && !maps.Equal(r.withheld, d.withheld(r)) {
 			r.wake()
 		}
 	}
@@ -99,6 +111,7 @@ func (d *Desk) confirmQuotas(ctx context.Context, current *round, now time.Time)
 // gather takes each pod from one listing, so that none is counted twice or not at all.
 func (d *Desk) gather(now time.Time) *round {
 	current := &round{at: now, records: slices.SortedFunc(maps.Values(d.records), func(a, b *record) int { return cmp.Compare(a.serial, b.serial) })}
+	current.records = slices.AppendSeq(current.records, maps.Values(d.departed))
 	owned := make(map[types.UID][]*census.Pod, len(current.records))
 	for _, r := range current.records {
 		owned[r.UID] = nil

@@ -14,6 +14,7 @@ import (
 const (
 	// QueuedReason is that of the Blocked condition while a job waits for its turn.
 	QueuedReason = "Queued"
+	noRoomReason = "NoRoom"
 	// KueueLabel is how a job names its queue to Kueue.
 	KueueLabel = "kueue.x-k8s.io/queue-name"
 )
@@ -48,6 +49,8 @@ type Turn struct {
 	Holds bool
 	// Nodes holds where that room is, for the replicas whose pods have to go there.
 	Nodes map[Replica]string
+	// Withheld holds the replicas that must get no pod until there is room for it.
+	Withheld map[Replica]bool
 }
 
 // Admission is a job's standing in the queue.
@@ -192,7 +195,7 @@ func (p *planner) falseStart() string {
 }
 
 func isRefusal(reason string) bool {
-	return slices.Contains([]string{"FailedCreatePod", "FailedCreateConfigMap", "FailedCreateSecret", "FailedCreatePersistentVolumeClaim"}, reason)
+	return slices.Contains([]string{noRoomReason, "FailedCreatePod", "FailedCreateConfigMap", "FailedCreateSecret", "FailedCreatePersistentVolumeClaim"}, reason)
 }
 
 // StartingSince is when a pod that is Starting last made progress.

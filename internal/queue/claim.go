@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -80,6 +81,8 @@ func (p *pass) claimNodes(j *entry) {
 	shares, fits := p.place(j.needed, search{in: []room{later}, rank: p.emptiest(j)})
 	if !fits { // some must end too, and none may follow them
 		shares, _ = p.place(j.needed, search{in: []room{p.drained}, rank: p.emptiest(j)})
+	} else if p.now.Sub(j.QueuedAt) < Patience {
+		shares = p.busiestOf(j, shares, later)
 	}
 	p.add(later, shares, -1)
 	p.limit()
@@ -89,6 +92,24 @@ func (p *pass) claimNodes(j *entry) {
 			spare[n.column] = min(spare[n.column], left[n.column])
 		}
 	}
+}
+
+// busiestOf moves a claim to the busiest of its nodes, which the job has to wait for anyway. What it will not need is then free for backfill.
+func (p *pass) busiestOf(j *entry, shares []share, r room) []share {
+	chosen := map[int32]bool{}
+	for _, s := range shares {
+		chosen[s.node] = true
+	}
+	moved, fits := p.place(j.needed, search{in: []room{r}, rank: func(node int32) int64 {
+		if chosen[node] {
+			return p.fullness(p.free, node)
+		}
+		return math.MaxInt64
+	}})
+	if !fits {
+		return shares
+	}
+	return moved
 }
 
 // limit notes that some job waits.

@@ -30,7 +30,9 @@ func TestTwoJobsOfThreeTakeTurnsOnFour(t *testing.T) {
 	expect(t, w.decide(), "a b(NoRoom)")
 	expect(t, w.shortages("b"), "[{nvidia.com/gpu  3 1}]")
 	expect(t, w.decide(), "a b(NoRoom)") // a has no pods yet
-	expect(t, w.step().end("a").step(), "b")
+	w.submit("c", pods(1, 1, 1))
+	expect(t, w.step(), "a c b(NoRoom)")
+	expect(t, w.end("a").step(), "b c")
 }
 
 func TestRoomIsCountedNodeByNode(t *testing.T) {

@@ -72,5 +72,5 @@ func (p *pass) dominantShare(set amount.Set) (largest float64) {
 // precedes reports whether an admitted job is one that a waiting job has to wait for anyway. There are
 // only so many of those. All others have overtaken it.
 func precedes(k, j *entry) bool {
-	return k.AdmittedAt.Before(j.QueuedAt) && !k.fresh || k.age < j.age && k.Priority >= j.Priority && k.Namespace == j.Namespace
+	return k.AdmittedAt.Before(j.QueuedAt) && !k.fresh || !k.CreatedAt.After(j.CreatedAt) && k.Priority >= j.Priority && k.Namespace == j.Namespace
 }

@@ -146,6 +146,9 @@ func (s *Summary) readKubeflow(j *job.Job, now time.Time) {
 	if blocked := is(kubeflowv1.JobBlocked); blocked != nil && !s.State.Final() {
 		if s.set(s.State, blocked.Reason, blocked.Message); blocked.Reason == job.QueuedReason && s.State != Suspended {
 			s.State = Queued
+			if earlier := is(kubeflowv1.JobRestarting); earlier != nil && !strings.Contains(earlier.Message, s.Message) {
+				s.Message += ". " + earlier.Message
+			}
 		}
 	}
 }

@@ -74,7 +74,7 @@ func TestLocal(t *testing.T) {
 		scenario{"demo", runDemo},
 		scenario{"check", checkExamples},
 	)
-	startLocalWithSlices(t).play(t, scenario{"slices", placeThreeSliceWorkers})
+	startLocalWithSlices(t).play(t, scenario{"slices", placeThreeSliceWorkers}, scenario{"queue", shareFourGPUs})
 }
 
 func TestOrdinaryUser(t *testing.T) {
@@ -141,6 +141,7 @@ func TestCluster(t *testing.T) {
 		scenario{"script-isolation", as(certificateUser, refuseOtherNamespace)},
 		scenario{"script-gpus", as(pluginUser, startOneProcessPerGPU)},
 		scenario{"slices", as(certificateUser, placeThreeSliceWorkers)},
+		scenario{"queue", as(pluginUser, shareFourGPUs)},
 		scenario{"script-build", as(certificateUser, buildPushAndRun)},
 		scenario{"script-own-python", as(pluginUser, installIntoImagesOwnPython)},
 		scenario{"script-s3", as(certificateUser, keepFilesInBucket)},

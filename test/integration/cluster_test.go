@@ -44,8 +44,10 @@ func startControlPlane(dir string) *controlplane.ControlPlane {
 
 // sharedCluster is an API server with Trainyard installed and no nodes. The
 // tests play the kubelet, and run the operator in this process.
-var sharedCluster = sync.OnceValue(func() *rest.Config {
-	ctx, plane := context.Background(), startControlPlane(filepath.Dir(clusterKubeconfig()))
+var sharedCluster = sync.OnceValue(func() *rest.Config { return installedPlane(filepath.Dir(clusterKubeconfig())).Config })
+
+func installedPlane(dir string) *controlplane.ControlPlane {
+	ctx, plane := context.Background(), startControlPlane(dir)
 	api := must(client.New(plane.Config, client.Options{}))
 	if err := install.Definitions(ctx, api); err != nil {
 		panic(err)
@@ -58,8 +60,8 @@ var sharedCluster = sync.OnceValue(func() *rest.Config {
 	if err := plane.StartControllers(ctx); err != nil {
 		panic(err)
 	}
-	return plane.Config
-})
+	return plane
+}
 
 func newClient(config *rest.Config, namespace string) client.Client {
 	types := runtime.NewScheme()
@@ -80,7 +82,9 @@ type site struct {
 
 type cluster struct {
 	site
-	cache cache.Cache
+	// config, if set, is that of a cluster which the operator has to itself.
+	config *rest.Config
+	cache  cache.Cache
 	// stopOperator returns once the operator has stopped.
 	stopOperator func()
 	// gangScheduler counts from the next start of the operator.
@@ -96,14 +100,18 @@ func newCluster(t *testing.T) *cluster {
 
 // startOperator runs the controllers with no more rights than an installation gives them.
 func (c *cluster) startOperator() {
-	asOperator := rest.CopyConfig(sharedCluster())
+	server, namespaces := c.config, map[string]cache.Config(nil)
+	if server == nil {
+		server, namespaces = sharedCluster(), map[string]cache.Config{namespaceOf(c.t): {}}
+	}
+	asOperator := rest.CopyConfig(server)
 	asOperator.Impersonate.UserName = "system:serviceaccount:" + deploy.Namespace + ":" + deploy.Name
 	ctx, cancel := context.WithCancel(c.t.Context())
 	mgr := must(controller.NewManager(ctx, asOperator, manager.Options{
 		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespaceOf(c.t): {}}},
+		Cache:      cache.Options{DefaultNamespaces: namespaces},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}, NoPlaceholders: true, GangScheduler: c.gangScheduler}))
+	}, controller.Setup{Kinds: framework.Kinds, Network: job.ClusterDNS{Domain: "cluster.local", AgentImage: "localhost/trainyard:test"}, NoPlaceholders: c.config == nil, GangScheduler: c.gangScheduler}))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -1,0 +1,105 @@
+// Command restart times a local job of four ranks from the kill of one until all
+// run again. The floor is starting those four programs by hand.
+//
+// Usage: go run ./bench/restart bin/trainyard
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	ranks, rounds = 4, 7
+	// A rank has restarted once its script runs. What that imports is its own affair.
+	script = "import os, time\nprint('up', os.environ.get('TRAINYARD_ATTEMPT', 0), os.getpid(), flush=True)\ntime.sleep(600)\n"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: go run ./bench/restart bin/trainyard")
+	}
+	program, err := filepath.Abs(os.Args[1])
+	check(err)
+	dir, err := os.MkdirTemp("", "bench")
+	check(err)
+	defer func() { _ = os.RemoveAll(dir) }()
+	project := filepath.Join(dir, "project")
+	check(os.Mkdir(project, 0o700))
+	check(os.WriteFile(filepath.Join(project, "train.py"), []byte(script), 0o600))
+	command := func(name string, args ...string) *exec.Cmd {
+		cmd := exec.Command(name, args...)
+		cmd.Dir, cmd.Env = project, append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(dir, "home"))
+		return cmd
+	}
+	defer func() { check(command(program, "down").Run()) }()
+
+	var floors, restarts []time.Duration
+	for range rounds {
+		run := command(program, "run", "train.py", "--workers", strconv.Itoa(ranks), "--retries", "1")
+		output := start(run)
+		victim := awaitRanks(output, "0", ranks)
+		began := time.Now()
+		check(syscall.Kill(victim, syscall.SIGKILL))
+		awaitRanks(output, "1", ranks)
+		restarts = append(restarts, time.Since(began))
+		check(run.Process.Signal(os.Interrupt))
+		_ = run.Wait()
+		floors = append(floors, byHand(func() *exec.Cmd { return command("python3", "train.py") }))
+	}
+	slices.Sort(floors)
+	slices.Sort(restarts)
+	median, floor := restarts[rounds/2].Seconds(), floors[rounds/2].Seconds()
+	fmt.Printf("from a kill until %d ranks run again: %.2f s (%.2f to %.2f), %.0f× the %.2f s of starting them by hand\n",
+		ranks, median, restarts[0].Seconds(), restarts[rounds-1].Seconds(), median/floor, floor)
+}
+
+func byHand(rank func() *exec.Cmd) time.Duration {
+	began := time.Now()
+	var outputs []*bufio.Scanner
+	for range ranks {
+		cmd := rank()
+		outputs = append(outputs, start(cmd))
+		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	}
+	for _, output := range outputs {
+		awaitRanks(output, "0", 1)
+	}
+	return time.Since(began)
+}
+
+func start(cmd *exec.Cmd) *bufio.Scanner {
+	output, err := cmd.StdoutPipe()
+	check(err)
+	check(cmd.Start())
+	return bufio.NewScanner(output)
+}
+
+// awaitRanks returns the process id of the last of so many ranks to come up in an attempt.
+func awaitRanks(output *bufio.Scanner, attempt string, count int) int {
+	for output.Scan() {
+		if _, pid, found := strings.Cut(output.Text(), "up "+attempt+" "); found {
+			if count--; count == 0 {
+				number, err := strconv.Atoi(pid)
+				check(err)
+				return number
+			}
+		}
+	}
+	panic("the ranks did not come up")
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
