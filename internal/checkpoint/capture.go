@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,11 +100,4 @@ func (c *capture) stage(folder string) (map[store.Blob]string, error) {
 		c.files[name], copies[file.Blob] = file, duplicate.Name()
 	}
 	return copies, nil
-}
-
-// without returns the files that are not as in others.
-func without(files, others listing) listing {
-	files = maps.Clone(files)
-	maps.DeleteFunc(files, func(name string, file stamp) bool { return others[name] == file })
-	return files
 }

@@ -42,7 +42,7 @@ type Keeper struct {
 	// journal, stored and storedLogs belong to whoever saves, which one goroutine does at a time.
 	journal            store.Journal
 	stored, storedLogs map[string]saved
-	// borrowed are the files that came from other replicas.
+	// borrowed are the files that came from other replicas. They are not ours to save or delete, until they are written to.
 	borrowed listing
 	began    time.Time
 	// ahead is added to this machine's times.
@@ -72,7 +72,7 @@ type Keeper struct {
 
 // Watch saves checkpoints as they are written. It calls replaced if it learns that this replica has been.
 func (k *Keeper) Watch(replaced func(error)) {
-	k.pace.observe(lookAt(k.Folder, k.pace.whole), time.Now())
+	k.pace.observe(lookAt(k.Folder, k.borrowed, k.pace.whole), time.Now())
 	k.pace.from = k.pace.seen // installing packages was no rest
 	var working sync.WaitGroup
 	ended, looked := make(chan struct{}), make(chan struct{}, 1)
@@ -117,7 +117,7 @@ func (k *Keeper) observe() {
 func (k *Keeper) look() {
 	// What is seen was so at least until the look began.
 	now := time.Now()
-	if !k.pace.observe(lookAt(k.Folder, k.pace.whole), now) {
+	if !k.pace.observe(lookAt(k.Folder, k.borrowed, k.pace.whole), now) {
 		if len(k.parts) == 0 {
 			k.announce(now)
 		}

@@ -175,6 +175,22 @@ func TestAWorkersScratchFileHoldsNothingUp(t *testing.T) {
 	s.awaitChosen("map[model:1]")
 }
 
+func TestDeletingAnothersFileHoldsNothingUp(t *testing.T) {
+	s := newScene(t)
+	lead := s.start("a", 0)
+	lead.write("step-1", "one")
+	lead.succeed()
+	lead, worker := s.start("a", 1), s.start("b", 1)
+	for _, r := range []*replica{worker, lead} {
+		check(t, os.Remove(r.path("step-1")))
+	}
+	worker.Halt(Killed)
+	worker.End(Ending{Killed: true})
+	check(t, worker.Flush(t.Context()))
+	lead.write("step-2", "two")
+	s.awaitChosen("map[step-2:two]")
+}
+
 func TestALogMayStayOpen(t *testing.T) {
 	s := newScene(t)
 	r := s.start("0", 0)

@@ -51,8 +51,8 @@ func isDraft(name string) bool {
 	return slices.Contains([]string{".tmp", ".temp", ".partial"}, path.Ext(name))
 }
 
-// lookAt lists a folder. Files that are as in closed are not examined again.
-func lookAt(folder string, closed listing) look {
+// lookAt lists a folder, but for the files that are as in borrowed. Those that are as in closed are not examined again.
+func lookAt(folder string, borrowed, closed listing) look {
 	l := look{files: listing{}, logs: listing{}}
 	err := filepath.WalkDir(folder, func(full string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink {
@@ -63,6 +63,9 @@ func lookAt(folder string, closed listing) look {
 			return err
 		}
 		switch name := filepath.ToSlash(strings.TrimPrefix(full, folder+"/")); {
+		case full == folder:
+			return errors.New("it is no folder any more; write inside it")
+		case borrowed[name] == stampOf(info):
 		case len(l.files)+len(l.logs) >= store.MaxCheckpointFiles:
 			return fmt.Errorf("it has more than %d files; delete older checkpoints", store.MaxCheckpointFiles)
 		case !utf8.ValidString(name):

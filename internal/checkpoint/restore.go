@@ -83,7 +83,7 @@ func fetchLink(root *os.Root, file store.File, open workspace.Opener) error {
 
 // inherit takes up the replica's journal where the set leaves it, and reports whether there was one.
 func (k *Keeper) inherit(journals []store.Journal, set Set, entries []Entry) bool {
-	start := lookAt(k.Folder, nil)
+	start := lookAt(k.Folder, nil, nil)
 	k.journal = store.Journal{Replica: k.Replica, Attempt: k.Attempt}
 	k.borrowed, k.stored, k.storedLogs, k.parts, k.current = listing{}, map[string]saved{}, map[string]saved{}, nil, nil
 	for _, entry := range entries {
@@ -95,6 +95,7 @@ func (k *Keeper) inherit(journals []store.Journal, set Set, entries []Entry) boo
 			own[entry.Path] = saved{entry.File, found[entry.Path]}
 		} else {
 			k.borrowed[entry.Path] = found[entry.Path]
+			delete(found, entry.Path)
 		}
 	}
 	k.journal.Logs = filesOf(k.storedLogs)

@@ -93,15 +93,14 @@ func (k *Keeper) savePart(ctx context.Context, ended bool) error {
 		return nil
 	}
 	files, from := k.pace.files, k.pace.from
-	own := without(files, k.borrowed)
-	if len(own) == 0 && !slices.ContainsFunc(k.parts, func(part *store.Part) bool { return !isBlank(*part) }) {
+	if len(files) == 0 && !slices.ContainsFunc(k.parts, func(part *store.Part) bool { return !isBlank(*part) }) {
 		// It only had a scratch file, as Keras's workers do, and must not hold up those that write.
 		k.parts, k.taken, k.unsent = nil, files, true
 		k.mu.Unlock()
 		return nil
 	}
-	held, err := hold(k.Folder, own, k.stored)
-	if err == nil && !maps.Equal(lookAt(k.Folder, files).files, files) {
+	held, err := hold(k.Folder, files, k.stored)
+	if err == nil && !maps.Equal(lookAt(k.Folder, k.borrowed, files).files, files) {
 		held.release()
 		err = errMoved
 	}
@@ -139,7 +138,7 @@ func (k *Keeper) savePart(ctx context.Context, ended bool) error {
 // saveLogs stores the logs that have changed, and reports whether any had.
 func (k *Keeper) saveLogs(ctx context.Context) (bool, error) {
 	k.mu.Lock()
-	logs := without(k.pace.logs, k.borrowed)
+	logs := k.pace.logs
 	k.mu.Unlock()
 	held, err := hold(k.Folder, logs, k.storedLogs)
 	if errors.Is(err, errMoved) || err == nil && len(held.held) == 0 && len(logs) == len(k.storedLogs) {
