@@ -98,7 +98,7 @@ func (d *Desk) confirmQuotas(ctx context.Context, current *round, now time.Time)
 				return err
 			}
 			others := slices.DeleteFunc(current.cluster.Quotas, func(quota *corev1.ResourceQuota) bool { return quota.Namespace == j.Namespace })
-			current.cluster.Quotas = append(others, fresh...)
+			current.cluster.Quotas = slices.Concat(others, fresh)
 			delete(unconfirmed, j.Namespace)
 		}
 		if len(unconfirmed) == before {

@@ -62,11 +62,12 @@ func (a *app) setSuspended(ctx context.Context, w workload.Workload, suspend boo
 	for i := 0; i < len(kept) && err == nil; i++ {
 		err = a.target.Client.Patch(ctx, &kept[i], client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"active":%t}}`, !suspend)))
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%s is in a queue of Kueue, so it is stopped and resumed through its Workload: %w", w, err)
-	} else if len(kept) > 0 && !suspend {
+	case len(kept) > 0 && !suspend:
 		return nil
-	} else if len(kept) > 0 {
+	case len(kept) > 0:
 		// Until it has seen the change, it would undo ours. If it is down, the job is stopped all the same.
 		_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, kueuePatience, true, func(ctx context.Context) (bool, error) {
 			err := a.target.Client.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured)

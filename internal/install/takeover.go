@@ -69,9 +69,9 @@ func (t TakeOver) Steps(gangScheduler string) (steps []string) {
 		add("Warning: %s.", warning)
 	}
 	for _, controller := range t.Controllers {
-		switch theirs := controller.GangScheduler; {
-		case theirs == "":
-		case theirs == gangScheduler:
+		switch theirs := controller.GangScheduler; theirs {
+		case "":
+		case gangScheduler:
 			add("Go on making PodGroups for %s, as %s does.", theirs, controller.ObjectKey)
 		default:
 			add("Warning: %s leaves its jobs to %s, and Trainyard will not. To keep that, add --gang-scheduler %[2]s.", controller.ObjectKey, theirs)

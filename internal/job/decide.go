@@ -210,11 +210,12 @@ func (p *planner) fill() {
 	waiting := p.waitingRoles()
 	size, resized := fmt.Sprint(p.job.Size()), false
 	for _, m := range p.members {
-		if m.phase == missing && p.facts.Turn != nil && p.facts.Turn.Withheld[m.Replica] {
+		switch {
+		case m.phase == missing && p.facts.Turn != nil && p.facts.Turn.Withheld[m.Replica]:
 			p.obstacle = cmp.Or(p.obstacle, &Obstacle{noRoomReason, m.String() + " gets its pod once there is room for it"})
-		} else if m.phase == missing && !waiting[m.Type] {
+		case m.phase == missing && !waiting[m.Type]:
 			p.CreatePods, p.Pins[m.Replica] = append(p.CreatePods, m.Replica), p.pinOf(m.Replica)
-		} else if m.phase == running {
+		case m.phase == running:
 			p.Running = append(p.Running, m.Replica)
 			was := m.pod.Annotations[trainyard.Replicas]
 			resized = resized || was != "" && was != size

@@ -168,9 +168,10 @@ func (w *world) end(name string) *world {
 func (w *world) String() string {
 	var words []string
 	for _, r := range w.jobs {
-		if r.State == queue.Admitted {
+		switch r.State {
+		case queue.Admitted:
 			words = append(words, r.name)
-		} else if r.State == queue.Leaving {
+		case queue.Leaving:
 			words = append(words, "-"+r.name)
 		}
 	}
