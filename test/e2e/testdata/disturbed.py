@@ -6,6 +6,7 @@ The arguments say how, one for each attempt: "kill" kills rank 1, and "hold" has
 import os
 import signal
 import sys
+import time
 
 import train
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -25,6 +26,7 @@ def after_step(*_: object) -> None:
         print(f"holding in attempt {attempt}", flush=True)
         signal.pause()
     elif os.environ["RANK"] == "1":
+        time.sleep(1)  # a checkpoint counts only if its writer outlives it, and epochs are tiny
         os.kill(os.getpid(), signal.SIGKILL)
 
 
