@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +32,9 @@ const (
 
 // selectors find the GPU Operator's exporter, the chart's and GKE's.
 var selectors = []string{"app=nvidia-dcgm-exporter", "app.kubernetes.io/name in (dcgm-exporter,gke-managed-dcgm-exporter)"}
+
+// usualNamespaces are where administrators and clouds put an exporter.
+var usualNamespaces = []string{"gpu-operator", "nvidia-gpu-operator", "gke-managed-system", "kube-system"}
 
 var scraping = &http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true}, // and no proxy
@@ -63,7 +68,7 @@ func (s *Scraper) Read(ctx context.Context) (map[string][]gpu.Reading, error) {
 func (s *Scraper) scrapeAll(ctx context.Context) (map[string][]gpu.Reading, error) {
 	addresses, err := s.find(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("the DCGM exporters cannot be listed: %w", err)
+		return nil, err
 	} else if len(addresses) == 0 {
 		return nil, errors.New("the cluster runs no DCGM exporter")
 	}
@@ -90,19 +95,48 @@ func (s *Scraper) scrapeAll(ctx context.Context) (map[string][]gpu.Reading, erro
 
 // find returns an exporter's address for each node that has one.
 func (s *Scraper) find(ctx context.Context) (map[string]string, error) {
-	addresses := map[string]string{}
+	var exporters []corev1.Pod
 	for _, selector := range selectors {
 		pods, err := s.Pods.List(ctx, metav1.ListOptions{LabelSelector: selector, ResourceVersion: "0"})
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("the DCGM exporters cannot be listed: %w", err)
 		}
 		for _, pod := range pods.Items {
-			if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" && pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != "" {
-				addresses[pod.Spec.NodeName] = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(portOf(&pod)))
+			if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" {
+				exporters = append(exporters, pod)
 			}
 		}
 	}
+	exporters, err := believed(exporters)
+	if err != nil {
+		return nil, err
+	}
+	addresses := map[string]string{}
+	for _, pod := range exporters {
+		if pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != "" {
+			addresses[pod.Spec.NodeName] = net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(portOf(&pod)))
+		}
+	}
 	return addresses, nil
+}
+
+// believed goes by namespace, since a pod's author chooses its labels and its owner.
+// Exporters elsewhere count only if they have no rival, running or not.
+func believed(exporters []corev1.Pod) ([]corev1.Pod, error) {
+	var usual []corev1.Pod
+	namespaces := map[string]bool{}
+	for _, pod := range exporters {
+		if namespaces[pod.Namespace] = true; slices.Contains(usualNamespaces, pod.Namespace) {
+			usual = append(usual, pod)
+		}
+	}
+	switch {
+	case len(usual) > 0:
+		return usual, nil
+	case len(namespaces) > 1:
+		return nil, fmt.Errorf("%d namespaces have DCGM exporters; keep one, or move the cluster's own to one of %s", len(namespaces), strings.Join(usualNamespaces, ", "))
+	}
+	return exporters, nil
 }
 
 func portOf(pod *corev1.Pod) int {
