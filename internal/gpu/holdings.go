@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -67,7 +68,7 @@ func Tally(nodes []*corev1.Node, pods []*census.Pod, readings map[string][]Readi
 			onNode[pod.Node] = append(onNode[pod.Node], pod)
 		}
 	}
-	holdings := Holdings{Nodes: []Node{}}
+	holdings := Holdings{Nodes: []Node{}, Notes: unoffered(nodes)}
 	for _, node := range nodes {
 		holdings.Nodes = append(holdings.Nodes, tallyNode(node, onNode[node.Name], readings[node.Name]))
 	}
@@ -94,7 +95,8 @@ func tallyNode(node *corev1.Node, pods []*census.Pod, readings []Reading) Node {
 		tally.MilliCPU.Requested += pod.Requests.Get(corev1.ResourceCPU)
 		tally.Memory.Requested += pod.Requests.Get(corev1.ResourceMemory)
 	}
-	for _, offer := range offersOf(node) {
+	for _, name := range devicesOn(node, pods) {
+		offer := offerOf(node, name)
 		device, count := Device{Resource: offer.Resource, Reading: Reading{Model: offer.Model, Profile: offer.Profile}, Shared: offer.Shared}, 0
 		for _, pod := range pods {
 			// There may be more than the node offers, if one has failed under its pod.
@@ -109,6 +111,19 @@ func tallyNode(node *corev1.Node, pods []*census.Pod, readings []Reading) Node {
 	tally.Unmatched = identify(tally.Devices, readings)
 	slices.SortStableFunc(tally.Devices, func(a, b Device) int { return compareIndexes(a.Index, b.Index) })
 	return tally
+}
+
+// devicesOn includes what only the pods name: they run on when a driver or a device plugin fails.
+func devicesOn(node *corev1.Node, pods []*census.Pod) []corev1.ResourceName {
+	names := slices.Collect(maps.Keys(node.Status.Allocatable))
+	for _, pod := range pods {
+		for _, request := range pod.Requests {
+			names = append(names, request.Name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name corev1.ResourceName) bool { return !IsDevice(name) })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // identify gives devices their readings, where the holders tell which is which, and returns the rest.

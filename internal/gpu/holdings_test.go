@@ -41,3 +41,27 @@ func TestTally(t *testing.T) {
 		}
 	}
 }
+
+func TestDevicesThatANodeNoLongerOffersAreStillHeld(t *testing.T) {
+	pod := &census.Pod{Namespace: "ours", Name: "a", Node: "n", Requests: amount.Set{{Name: "example.com/nic", Value: 1}, {Name: Whole, Value: 1}, {Name: slicePrefix + "1g.5gb", Value: 1}}}
+	for _, node := range []string{"cpu:1", "~gpu:0 ~mig-1g.5gb:0"} {
+		var got []string
+		for _, device := range Tally([]*corev1.Node{nodeOf("n", node)}, []*census.Pod{pod}, nil, func(string) bool { return true }).Nodes[0].Devices {
+			got = append(got, device.Profile+"="+device.holder())
+		}
+		if fmt.Sprint(got) != "[=ours/a 1g.5gb=ours/a]" {
+			t.Errorf("%s: got %q", node, got)
+		}
+	}
+}
+
+func TestNodesThatOfferNoneOfTheirGPUsAreNoted(t *testing.T) {
+	nodes := append(nodesOf([]string{"cpu", "l4", "mixed"}), nodeOf("amd", "amd.com/gpu:1 "+karpenterModelLabel+"=radeon-pro-v520"))
+	for _, name := range strings.Fields("e d c b") {
+		nodes = append(nodes, nodeOf(name, gkeModelLabel+"=nvidia-l4"))
+	}
+	nodes = append(nodes, nodeOf("a", "~gpu.present=true"))
+	if got := fmt.Sprint(Tally(nodes, nil, nil, nil).Notes); !strings.Contains(got, "Nodes a, b, c and 2 more have") {
+		t.Errorf("got %s", got)
+	}
+}

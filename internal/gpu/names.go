@@ -17,12 +17,16 @@ const (
 
 	slicePrefix  = "nvidia.com/mig-"
 	sharedSuffix = ".shared"
+	// After a resource's name, these make the labels that say how it is shared.
+	replicasSuffix = ".replicas"
+	strategySuffix = ".sharing-strategy"
 )
 
 // The labels of NVIDIA's feature discovery, and of the clouds.
 const (
-	productLabel  = "nvidia.com/gpu.product"
-	replicasLabel = "nvidia.com/gpu.replicas"
+	productLabel = "nvidia.com/gpu.product"
+	// presentLabel needs no driver, unlike the others.
+	presentLabel = "nvidia.com/gpu.present"
 	// singleLabel is on the nodes whose Whole is a slice by the single strategy.
 	singleLabel = "nvidia.com/gpu.slices.gi"
 
@@ -38,6 +42,14 @@ const (
 
 // modelLabels has the clouds' first, as an autoscaler knows those of a node that is yet to be made.
 var modelLabels = []string{gkeModelLabel, eksModelLabel, karpenterModelLabel, productLabel}
+
+// gkeModels are the values of gkeModelLabel, which do not all follow from a model's name.
+var gkeModels = []string{
+	"nvidia-tesla-t4", "nvidia-l4", "nvidia-tesla-a100", "nvidia-a100-80gb", "nvidia-h100-80gb", "nvidia-h100-mega-80gb", "nvidia-h200-141gb", "nvidia-b200",
+}
+
+// sharingStrategies are the values of a strategy's label, but for "none".
+var sharingStrategies = []string{"mps", "time-slicing"}
 
 // IsDevice reports whether a resource counts NVIDIA's GPUs, slices or shares.
 func IsDevice(name corev1.ResourceName) bool {

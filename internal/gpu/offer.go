@@ -43,12 +43,12 @@ type Offer struct {
 
 // Survey sums up nodes.
 func Survey(nodes []*corev1.Node) Inventory {
-	inventory, like := Inventory{}, map[string]Offer{}
+	inventory, like := Inventory{Notes: unoffered(nodes)}, map[string]Offer{}
 	for _, node := range nodes {
 		inventory.Autoscaled = inventory.Autoscaled || node.Labels[karpenterPoolLabel] != ""
 		inventory.GKE = inventory.GKE || node.Labels[gkePoolLabel] != ""
 		for _, offer := range offersOf(node) {
-			key := fmt.Sprint(offer.Resource, " ", offer)
+			key := fmt.Sprintln(offer.Resource, offer, offer.Labels, offer.Taint)
 			offer.Nodes += like[key].Nodes
 			like[key] = offer
 		}
@@ -59,35 +59,69 @@ func Survey(nodes []*corev1.Node) Inventory {
 	return inventory
 }
 
+// unoffered notes the nodes that have GPUs and offer none, which would otherwise pass for nodes without.
+func unoffered(nodes []*corev1.Node) []string {
+	const mostNamed = 3
+	var names []string
+	for _, node := range nodes {
+		lacks := node.Labels[presentLabel] == "true" || slices.ContainsFunc(modelLabels, func(key string) bool { return node.Labels[key] != "" })
+		for name, quantity := range node.Status.Allocatable {
+			// The clouds label other makers' GPUs too.
+			lacks = lacks && (quantity.Sign() <= 0 || !IsDevice(name) && !strings.HasSuffix(string(name), "/gpu"))
+		}
+		if lacks {
+			names = append(names, node.Name)
+		}
+	}
+	slices.Sort(names)
+	const fix = " Check that NVIDIA's driver and device plugin run there."
+	switch len(names) {
+	case 0:
+		return nil
+	case 1:
+		return []string{"Node " + names[0] + " has a GPU by its labels, but offers none." + fix}
+	}
+	list := strings.Join(names[:min(len(names), mostNamed)], ", ")
+	if len(names) > mostNamed {
+		list += fmt.Sprintf(" and %d more", len(names)-mostNamed)
+	}
+	return []string{"Nodes " + list + " have GPUs by their labels, but offer none." + fix}
+}
+
 func offersOf(node *corev1.Node) []Offer {
 	var offers []Offer
 	for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
-		quantity := node.Status.Allocatable[name]
-		if !IsDevice(name) || quantity.Sign() <= 0 {
-			continue
+		if quantity := node.Status.Allocatable[name]; IsDevice(name) && quantity.Sign() > 0 {
+			offers = append(offers, offerOf(node, name))
 		}
-		offer := Offer{Resource: name, PerNode: int(min(quantity.Value(), maxPerNode)), Nodes: 1, Labels: map[string]string{}, Taint: otherTaint(node)}
-		for _, key := range append([]string{replicasLabel, gkeSliceLabel, gkeSharingLabel}, modelLabels...) {
-			if value := node.Labels[key]; value != "" {
-				offer.Labels[key] = value
-			}
-		}
-		model, single, sharedProduct := splitProduct(node.Labels[productLabel])
-		offer.Model = shortModel(cmp.Or(model, node.Labels[gkeModelLabel], node.Labels[eksModelLabel], node.Labels[karpenterModelLabel]))
-		base, renamed := strings.CutSuffix(string(name), sharedSuffix)
-		if profile, isSlice := strings.CutPrefix(base, slicePrefix); isSlice {
-			if own, _, _ := splitProduct(node.Labels[base+".product"]); own != "" { // the whole GPUs may be of another model
-				offer.Model = shortModel(own)
-			}
-			offer.Profile, offer.Shared = profile, renamed || isSeveral(node.Labels[base+".replicas"])
-		} else {
-			_, alsoRenamed := node.Status.Allocatable[name+sharedSuffix]
-			offer.Profile = cmp.Or(node.Labels[gkeSliceLabel], single)
-			offer.Shared = renamed || sharedProduct || node.Labels[gkeSharingLabel] != "" || isSeveral(node.Labels[replicasLabel]) && !alsoRenamed
-		}
-		offers = append(offers, offer)
 	}
 	return offers
+}
+
+// offerOf says what a resource is on a node, which may have none of it left.
+func offerOf(node *corev1.Node, name corev1.ResourceName) Offer {
+	quantity := node.Status.Allocatable[name]
+	base, renamed := strings.CutSuffix(string(name), sharedSuffix)
+	offer := Offer{Resource: name, PerNode: int(min(quantity.Value(), maxPerNode)), Nodes: 1, Labels: map[string]string{}, Taint: otherTaint(node)}
+	for _, key := range append([]string{base + replicasSuffix, base + strategySuffix, gkeSliceLabel, gkeSharingLabel}, modelLabels...) {
+		if value := node.Labels[key]; value != "" {
+			offer.Labels[key] = value
+		}
+	}
+	model, single, sharedProduct := splitProduct(node.Labels[productLabel])
+	offer.Model = shortModel(cmp.Or(model, node.Labels[gkeModelLabel], node.Labels[eksModelLabel], node.Labels[karpenterModelLabel]))
+	_, alsoRenamed := node.Status.Allocatable[name+sharedSuffix]
+	offer.Shared = renamed || isSeveral(node.Labels[base+replicasSuffix]) && !alsoRenamed
+	if profile, isSlice := strings.CutPrefix(base, slicePrefix); isSlice {
+		if own, _, _ := splitProduct(node.Labels[base+".product"]); own != "" { // the whole GPUs may be of another model
+			offer.Model = shortModel(own)
+		}
+		offer.Profile = profile
+	} else {
+		offer.Profile = cmp.Or(node.Labels[gkeSliceLabel], single)
+		offer.Shared = offer.Shared || sharedProduct || node.Labels[gkeSharingLabel] != ""
+	}
+	return offer
 }
 
 func isSeveral(label string) bool {

@@ -59,25 +59,28 @@ type Placement struct {
 
 type requirement = corev1.NodeSelectorRequirement
 
-// notSliced keeps a pod off the nodes, present or future, that call a slice a GPU.
-func notSliced() []requirement {
-	return []requirement{{Key: gkeSliceLabel, Operator: corev1.NodeSelectorOpDoesNotExist}, {Key: singleLabel, Operator: corev1.NodeSelectorOpDoesNotExist}}
-}
-
 // Portable is the placement for a target of which nothing is known: the mixed
 // strategy's slices, or a model by any of the labels that may name it.
-func Portable(r Request) Placement {
-	if r.Profile() != "" {
-		return Placement{Resource: corev1.ResourceName(slicePrefix + r.Profile())}
-	}
+func Portable(r Request) Placement { return anticipate(r, nil) }
+
+// anticipate asks for a node that is yet to come, and keeps off the present ones that only look like it.
+func anticipate(r Request, present []Offer) Placement {
+	p := Placement{Resource: Whole}
 	var anyOf map[string][]string
-	if upper := strings.ToUpper(r.Model); r.Model != "" {
+	if upper := strings.ToUpper(r.Model); r.Profile() != "" {
+		p.Resource = corev1.ResourceName(slicePrefix + r.Profile())
+	} else if r.Model != "" {
+		onGKE := slices.DeleteFunc(slices.Clone(gkeModels), func(label string) bool { return !isModel(r.Model, label) })
+		if len(onGKE) == 0 {
+			onGKE = []string{"nvidia-" + r.Model, "nvidia-tesla-" + r.Model}
+		}
 		anyOf = map[string][]string{
-			gkeModelLabel: {"nvidia-" + r.Model, "nvidia-tesla-" + r.Model}, eksModelLabel: {r.Model}, karpenterModelLabel: {r.Model},
+			gkeModelLabel: onGKE, eksModelLabel: {r.Model}, karpenterModelLabel: {r.Model},
 			productLabel: {"NVIDIA-" + upper, "Tesla-" + upper, upper},
 		}
 	}
-	return Placement{Resource: Whole, Nodes: selector(anyOf, notSliced())}
+	p.Nodes = selector(anyOf, keepOff(r, p.Resource, nil, present))
+	return p
 }
 
 // Resolve places a request on what a target has. One that matches nothing is
@@ -98,9 +101,7 @@ func Resolve(r Request, inventory Inventory) (Placement, error) {
 		}
 	}
 	matching = slices.DeleteFunc(matching, func(o Offer) bool { return o.Resource != p.Resource })
-	if !IsSlice(p.Resource) {
-		p.Nodes = selectOffers(r, matching, inventory.Offers)
-	}
+	p.Nodes = selectOffers(r, matching, inventory.Offers)
 	if first := matching[0]; first.Taint != "" {
 		p.Warning = fmt.Sprintf("the nodes for --gpus %s have the taint %s, so the job waits unless the cluster adds a toleration; add one to the manifest from --dry-run", r, first.Taint)
 	} else if first.Shared {
@@ -143,33 +144,59 @@ func prefer(offers []Offer, good func(Offer) bool) []Offer {
 
 // selectOffers selects the nodes of the chosen offers by labels, not names, so that new ones serve too.
 func selectOffers(r Request, chosen, all []Offer) *corev1.NodeSelector {
-	anyOf, noneOf := map[string][]string{}, map[string][]string{}
+	anyOf, resource := map[string][]string{}, chosen[0].Resource
 	for _, offer := range chosen {
-		if key := offer.namedBy(r); r.Model != "" {
+		if key := offer.namedBy(r); r.Model != "" && !IsSlice(resource) {
 			anyOf[key] = append(anyOf[key], offer.Labels[key])
 		}
 	}
+	return selector(anyOf, keepOff(r, resource, chosen, all))
+}
+
+// keepOff excludes the nodes, present or future, where the resource is a slice or a share that will not do.
+func keepOff(r Request, resource corev1.ResourceName, chosen, all []Offer) []requirement {
+	replicas, strategy := string(resource)+replicasSuffix, string(resource)+strategySuffix
+	noShares := r.Count > 1 || len(chosen) > 0 && !chosen[0].Shared
+	noneOf := map[string][]string{}
+	avoid := func(key, value string) {
+		// A node that shares only some of its devices, under another name, has these labels too.
+		if value != "" && !slices.ContainsFunc(chosen, func(o Offer) bool { return o.Labels[key] == value }) {
+			noneOf[key] = append(noneOf[key], value)
+		}
+	}
 	for _, other := range all {
-		if other.Resource != chosen[0].Resource {
+		if other.Resource != resource {
 			continue
 		}
 		_, single, sharedProduct := splitProduct(other.Labels[productLabel])
-		avoidShare := other.Shared && !chosen[0].Shared
-		for key, avoid := range map[string]bool{
+		avoidShare := other.Shared && noShares
+		for key, applies := range map[string]bool{
 			productLabel:    single != "" && r.Profile() == "" || avoidShare && sharedProduct,
-			gkeSharingLabel: avoidShare && other.Labels[gkeSharingLabel] != "",
-			replicasLabel:   avoidShare && isSeveral(other.Labels[replicasLabel]),
+			gkeSharingLabel: avoidShare && r.Count == 1,
+			replicas:        avoidShare && isSeveral(other.Labels[replicas]),
 		} {
-			if avoid {
-				noneOf[key] = append(noneOf[key], other.Labels[key])
+			if applies {
+				avoid(key, other.Labels[key])
 			}
 		}
 	}
-	always := requirements(corev1.NodeSelectorOpNotIn, noneOf)
-	if r.Profile() == "" {
-		always = append(always, notSliced()...)
+	var absent []requirement
+	without := func(key string) {
+		absent = append(absent, requirement{Key: key, Operator: corev1.NodeSelectorOpDoesNotExist})
 	}
-	return selector(anyOf, always)
+	if r.Profile() == "" {
+		without(gkeSliceLabel)
+		without(singleLabel)
+	}
+	if r.Count > 1 {
+		for _, value := range sharingStrategies {
+			avoid(strategy, value)
+		}
+		if !IsSlice(resource) {
+			without(gkeSharingLabel)
+		}
+	}
+	return append(requirements(corev1.NodeSelectorOpNotIn, noneOf), absent...)
 }
 
 func unmatched(r Request, inventory Inventory) (Placement, error) {
@@ -182,7 +209,7 @@ func unmatched(r Request, inventory Inventory) (Placement, error) {
 	case !inventory.Autoscaled && !empty:
 		return Placement{}, fmt.Errorf("%s. The cluster has:\n%s", cause, inventory.Describe())
 	}
-	p := Portable(r)
+	p := anticipate(r, inventory.Offers)
 	if inventory.GKE && r.Profile() != "" {
 		if r.Count > 1 {
 			return Placement{}, fmt.Errorf("GKE gives a pod one slice at most; ask for --gpus %s and more --workers", r.Model)
@@ -192,6 +219,8 @@ func unmatched(r Request, inventory Inventory) (Placement, error) {
 	p.Warning = cause + ", so the job waits until one is added, as by an autoscaler"
 	if len(inventory.Offers) > 0 {
 		p.Warning += ". The cluster now has:\n" + inventory.Describe()
+	} else if len(inventory.Notes) > 0 {
+		p.Warning += ".\n" + inventory.Describe()
 	}
 	return p, nil
 }
@@ -206,6 +235,9 @@ func requirements(operator corev1.NodeSelectorOperator, values map[string][]stri
 
 // selector wants one of the labels in anyOf, if there are any, and all of always.
 func selector(anyOf map[string][]string, always []requirement) *corev1.NodeSelector {
+	if len(anyOf)+len(always) == 0 {
+		return nil
+	}
 	var terms []corev1.NodeSelectorTerm
 	for _, one := range requirements(corev1.NodeSelectorOpIn, anyOf) {
 		terms = append(terms, corev1.NodeSelectorTerm{MatchExpressions: append([]requirement{one}, always...)})

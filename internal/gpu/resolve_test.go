@@ -30,21 +30,30 @@ func nodeOf(name, text string) *corev1.Node {
 }
 
 var kindsOfNode = map[string]string{
-	"cpu":        "cpu:8",
-	"bare":       "~gpu:2",
-	"l4":         "~gpu:2 ~gpu.product=NVIDIA-L4 ~gpu.replicas=1 !~gpu",
-	"l40s":       "~gpu:2 ~gpu.product=NVIDIA-L40S",
-	"rtx":        "~gpu:1 ~gpu.product=NVIDIA-GeForce-RTX-4090",
-	"reserved":   "~gpu:8 ~gpu.product=NVIDIA-H100-80GB-HBM3 !team",
-	"single":     "~gpu:7 ~gpu.product=A100-SXM4-80GB-MIG-1g.10gb ~mig.strategy=single",
-	"mixed":      "~gpu:1 ~mig-1g.10gb:3 ~mig-1g.10gb.me:1 ~gpu.product=NVIDIA-A100-SXM4-80GB",
-	"sliced-t4":  "~gpu:8 ~gpu.product=Tesla-T4-SHARED ~gpu.replicas=8",
-	"renamed-t4": "~gpu.shared:4 ~gpu.product=Tesla-T4 ~gpu.replicas=4",
-	"gke-t4":     "~gpu:4 " + gkeModelLabel + "=nvidia-tesla-t4 " + gkePoolLabel + "=a",
-	"gke-mig":    "~gpu:7 " + gkeModelLabel + "=nvidia-tesla-a100 " + gkeSliceLabel + "=1g.5gb",
-	"gke-shared": "~gpu:4 " + gkeModelLabel + "=nvidia-l4 " + gkeSharingLabel + "=time-sharing",
-	"eks":        "~gpu:4 " + eksModelLabel + "=a10g",
-	"karpenter":  "~gpu:1 " + karpenterModelLabel + "=l4 " + karpenterPoolLabel + "=a",
+	"cpu":         "cpu:8",
+	"bare":        "~gpu:2",
+	"l4":          "~gpu:2 ~gpu.product=NVIDIA-L4 ~gpu.replicas=1 !~gpu",
+	"l40s":        "~gpu:2 ~gpu.product=NVIDIA-L40S",
+	"rtx":         "~gpu:1 ~gpu.product=NVIDIA-GeForce-RTX-4090",
+	"reserved":    "~gpu:8 ~gpu.product=NVIDIA-H100-80GB-HBM3 !team",
+	"single":      "~gpu:7 ~gpu.product=A100-SXM4-80GB-MIG-1g.10gb ~mig.strategy=single",
+	"mixed":       "~gpu:1 ~mig-1g.10gb:3 ~mig-1g.10gb.me:1 ~gpu.product=NVIDIA-A100-SXM4-80GB",
+	"sliced-t4":   "~gpu:8 ~gpu.product=Tesla-T4-SHARED ~gpu.replicas=8",
+	"renamed-t4":  "~gpu.shared:4 ~gpu.product=Tesla-T4 ~gpu.replicas=4",
+	"gke-t4":      "~gpu:4 " + gkeModelLabel + "=nvidia-tesla-t4 " + gkePoolLabel + "=a",
+	"gke-mig":     "~gpu:7 " + gkeModelLabel + "=nvidia-tesla-a100 " + gkeSliceLabel + "=1g.5gb",
+	"gke-shared":  "~gpu:4 " + gkeModelLabel + "=nvidia-l4 " + gkeSharingLabel + "=time-sharing",
+	"eks":         "~gpu:4 " + eksModelLabel + "=a10g",
+	"gke-h100":    "~gpu:8 " + gkeModelLabel + "=nvidia-h100-80gb",
+	"gke-mega":    "~gpu:8 " + gkeModelLabel + "=nvidia-h100-mega-80gb",
+	"gke-h200":    "~gpu:8 " + gkeModelLabel + "=nvidia-h200-141gb",
+	"gke-a100":    "~gpu:1 " + gkeModelLabel + "=nvidia-a100-80gb",
+	"no-driver":   "~gpu:0 " + gkeModelLabel + "=nvidia-l4",
+	"replicated":  "~gpu:6 ~gpu.replicas=3",
+	"mps":         "~gpu:6 ~gpu.replicas=2 ~gpu.sharing-strategy=mps",
+	"part-shared": "~gpu:2 ~gpu.shared:4 ~gpu.replicas=4 ~gpu.sharing-strategy=time-slicing",
+	"shared-mig":  "~mig-1g.10gb:4 ~mig-1g.10gb.replicas=4 ~mig-1g.10gb.sharing-strategy=time-slicing",
+	"karpenter":   "~gpu:1 " + karpenterModelLabel + "=l4 " + karpenterPoolLabel + "=a",
 }
 
 func nodesOf(kinds []string) (nodes []*corev1.Node) {
@@ -89,6 +98,12 @@ func TestResolve(t *testing.T) {
 		{"L4", "bare", "2 x GPU on 1 node: --gpus 1"},
 		{"h100", "reserved", "have the taint team:NoSchedule"},
 		{"L4", "cpu", "nvidia.com/gpu on [] no node has what --gpus l4:1 asks for, so the job waits"},
+		{"2", "gke-shared replicated mps karpenter", "on [] no node has"},
+		{"2", "part-shared mps gke-shared", "nvidia.com/gpu on [part-shared]"},
+		{"mig-1g.10gb:2", "shared-mig karpenter", "on [] no node has"},
+		{"mig-1g.10gb:2", "shared-mig mixed", "on [mixed]"},
+		{"L4", "no-driver cpu", "autoscaler.\nNode no-driver has a GPU by its labels, but offers none"},
+		{"L4", "no-driver rtx", "--gpus RTX-4090:1\nNode no-driver has a GPU"},
 		{"h200", "karpenter", "waits until one is added, as by an autoscaler. The cluster now has:\n  1 x l4"},
 	} {
 		request, err := ParseRequest(test.flag)
@@ -115,8 +130,12 @@ func TestAPoolScaledToZeroIsAskedForAsItWillBe(t *testing.T) {
 		want    string
 	}{
 		{Request{1, "mig-1g.5gb"}, Inventory{GKE: true}, "[gke-mig]"},
-		{Request{1, "mig-1g.10gb"}, Inventory{}, "[mixed]"},
-		{Request{1, "a100"}, Inventory{GKE: true}, "[]"},
+		{Request{1, "mig-1g.10gb"}, Inventory{}, "[mixed shared-mig]"},
+		{Request{1, "a100"}, Inventory{GKE: true}, "[gke-a100]"},
+		{Request{1, "h100"}, Inventory{GKE: true}, "[gke-h100 gke-mega]"},
+		{Request{1, "h200"}, Inventory{}, "[gke-h200]"},
+		{Request{2, "l4"}, Inventory{}, "[l4]"},
+		{Request{2, "mig-1g.10gb"}, Inventory{}, "[mixed]"},
 		{Request{2, "a10g"}, Inventory{}, "[eks]"},
 	} {
 		p, err := Resolve(test.request, test.now)
@@ -130,12 +149,14 @@ func TestAPodLandsOnlyOnWhatItAskedFor(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		nodes := nodesOf(rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(kindsOfNode))), 1, 8).Draw(t, "nodes"))
 		request := Request{rapid.IntRange(1, 3).Draw(t, "count"), rapid.SampledFrom([]string{"", "l4", "t4", "a100", "mig-1g.10gb", "mig-1g.5gb"}).Draw(t, "model")}
-		p, err := Resolve(request, Survey(nodes))
-		if err != nil || p.Room == 0 {
+		inventory := Survey(nodes)
+		inventory.Autoscaled = rapid.Bool().Draw(t, "autoscaled")
+		p, err := Resolve(request, inventory)
+		if err != nil {
 			return
 		}
 		landed := landsOn(p, request, nodes)
-		if len(landed) == 0 {
+		if len(landed) == 0 && p.Room > 0 {
 			t.Fatalf("%+v lands nowhere", p)
 		}
 		for _, node := range nodesOf(landed) {

@@ -42,7 +42,7 @@ func GPUReports(view *census.Census, core typedcorev1.CoreV1Interface) report.Se
 			}
 			holdings := gpu.Tally(view.Nodes(), view.Pods(), readings, mayView)
 			if missing != nil {
-				holdings.Notes = []string{"Utilisation and memory are missing, as " + missing.Error() + "."}
+				holdings.Notes = append(holdings.Notes, "Utilisation and memory are missing, as "+missing.Error()+".")
 			}
 			return holdings, nil
 		},

@@ -145,7 +145,7 @@ func TestWordsArriveIntact(t *testing.T) {
 }
 
 func TestGPURequests(t *testing.T) {
-	for text, want := range map[string]string{"2": "nvidia.com/gpu=2 DoesNotExist", "L4:2": "nvidia.com/gpu=2 nvidia-l4", "t4": "nvidia.com/gpu=1 nvidia-t4", "mig-1g.10gb": "nvidia.com/mig-1g.10gb=1", "0": ""} {
+	for text, want := range map[string]string{"2": "nvidia.com/gpu=2 mps", "L4:2": "nvidia.com/gpu=2 nvidia-l4", "t4": "nvidia.com/gpu=1 nvidia-tesla-t4", "mig-1g.10gb": "nvidia.com/mig-1g.10gb=1", "0": ""} {
 		gpus, err := ParseGPUs(text)
 		neutral, _ := started(t, Job{Workers: 1, GPUs: gpus}, Cluster{})
 		pod, got := neutral.Roles[0].Template.Spec, ""
