@@ -83,9 +83,13 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, patch]
+  # A plain Job's pod on a lost node has no kubelet to say that it has ended.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # What the queue shares out, and in which order.
   - apiGroups: [""]
-    resources: [nodes, resourcequotas]
+    resources: [nodes, resourcequotas, limitranges]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,7 +40,7 @@ type Ticket struct {
 	Standing                job.Admission
 	Priority                int32
 	MayPreempt, Preemptible bool
-	// Divisible says that the pods can take turns, if the cluster could never hold them all.
+	// Divisible says that the pods can take turns, if no other job's end would make room for them all.
 	Divisible bool
 	Avoid     []string
 	Roles     []Role
@@ -141,7 +142,7 @@ func (d *Desk) Enter(key Key, ticket Ticket, wake func()) job.Turn {
 	for _, role := range r.Roles {
 		turn.Holds = turn.Holds || !role.Shape.Idle()
 	}
-	r.withheld = d.withheld(r)
+	r.withheld = r.roomless()
 	turn.Nodes, turn.Withheld = d.pins(r), r.withheld
 	return turn
 }
@@ -158,15 +159,17 @@ func (r *record) update(ticket Ticket) {
 	r.Ticket = ticket
 }
 
-// pins says where a job's pods have to go. Left to spread, pods with devices could split the
+// pins says where a job's pods have to go. Left to spread, pods with devices or of several sizes could split the
 // nodes so that an admitted gang no longer fits, and any pod could take what is kept for a waiting one.
 func (d *Desk) pins(r *record) map[job.Replica]string {
 	if d.last == nil || len(d.last.cluster.Nodes) < 2 || !r.turn.Admitted {
 		return nil
 	}
 	pins := maps.Clone(r.nodes)
+	delicate := d.last.Contested || r.Standing.Strandings > 0 ||
+		slices.ContainsFunc(r.Roles, func(role Role) bool { return !slices.Equal(role.Shape.Requests, r.Roles[0].Shape.Requests) })
 	for _, role := range r.Roles {
-		if role.Shape.Loose || role.Shape.Idle() || !role.Shape.Requests.HasDevices() && !d.last.Contested {
+		if role.Shape.Loose || role.Shape.Idle() || !role.Shape.Requests.HasDevices() && !delicate {
 			for _, seat := range role.Seats {
 				delete(pins, seat.Replica)
 			}
@@ -175,21 +178,18 @@ func (d *Desk) pins(r *record) map[job.Replica]string {
 	return pins
 }
 
-// withheld names the replicas without room whose pods must not be made, as the scheduler
-// would make room for them: out of single pods of jobs that may not be preemptible at all.
-func (d *Desk) withheld(r *record) map[job.Replica]bool {
-	if d.last == nil || !r.turn.Admitted || !r.MayPreempt || r.Priority <= d.last.lowestPriority {
-		return nil
-	}
-	withheld := map[job.Replica]bool{}
+// roomless names the replicas of an admitted job that have no room. Their pods would take whatever
+// comes free, though it be kept for another job, or have the scheduler preempt single pods for them.
+func (r *record) roomless() map[job.Replica]bool {
+	roomless := map[job.Replica]bool{}
 	for _, role := range r.Roles {
 		for _, seat := range role.Seats {
-			if !role.Shape.Idle() && r.nodes[seat.Replica] == "" {
-				withheld[seat.Replica] = true
+			if r.turn.Admitted && !role.Shape.Idle() && r.nodes[seat.Replica] == "" {
+				roomless[seat.Replica] = true
 			}
 		}
 	}
-	return withheld
+	return roomless
 }
 
 // Hold keeps the ticket of a job that cannot be read for now, and so cannot act on a preemption either.

@@ -1,24 +1,33 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/trainyard-ml/trainyard/internal/amount"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/report"
 )
 
+// firstPassPatience covers the start of local mode.
+const firstPassPatience = 5 * time.Second
+
 // Report is a report.Func that lists the jobs as of the last pass.
-func (d *Desk) Report(_ context.Context, mayView report.MayView) (any, error) {
-	d.mu.Lock()
-	last := d.last
-	d.mu.Unlock()
-	if last == nil {
-		return nil, errors.New("the queue is starting; try again in a moment")
+func (d *Desk) Report(ctx context.Context, mayView report.MayView) (any, error) {
+	var last *round
+	if wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, firstPassPatience, true, func(context.Context) (bool, error) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		last = d.last
+		return last != nil, nil
+	}) != nil {
+		return nil, errors.New("the queue is starting, or another replica of the operator holds it; try again")
 	}
 	visible := map[string]bool{}
 	for _, j := range last.jobs {
@@ -59,12 +68,12 @@ func (r *round) report(visible map[string]bool) *queue.Report {
 		result.Waiting = append(result.Waiting, listing)
 	}
 	for index, j := range r.jobs {
-		if j.State == queue.Leaving || r.Verdicts[index].Wait != "" || !fits(index) {
+		if r.Verdicts[index].Wait != "" || !fits(index) {
 			continue
 		}
 		listing := r.listing(index, visible)
-		if listing.Since = metav1.NewTime(j.AdmittedAt); j.State == queue.Waiting {
-			listing.Since = metav1.NewTime(r.at)
+		if listing.Since = metav1.NewTime(cmp.Or(j.AdmittedAt, r.at)); j.State == queue.Leaving {
+			listing.Reason = queue.Stopping
 		}
 		result.Admitted = append(result.Admitted, listing)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -32,8 +31,6 @@ type round struct {
 	jobs    []queue.Job
 	*queue.Decision
 	at time.Time
-	// lowestPriority is that of the jobs that are admitted.
-	lowestPriority int32
 	// reporting guards the decision's scratch space, once the round is the desk's last.
 	reporting sync.Mutex
 }
@@ -47,7 +44,7 @@ func (d *Desk) pass(ctx context.Context) (wakeAt time.Time) {
 		return now.Sub(r.leftAt) > lingering || len(d.Census.PodsOf(uid)) == 0
 	})
 	if len(d.records) == 0 {
-		d.last = &round{Decision: &queue.Decision{}, lowestPriority: math.MaxInt32}
+		d.last = &round{Decision: &queue.Decision{}}
 		return now.Add(longestPause)
 	}
 	current := d.gather(now)
@@ -56,19 +53,14 @@ func (d *Desk) pass(ctx context.Context) (wakeAt time.Time) {
 		klog.ErrorS(err, "Admitting no job until its quota can be read")
 		return now.Add(time.Second)
 	}
-	d.last, current.lowestPriority = current, math.MaxInt32
-	for i, j := range current.jobs {
-		if j.State != queue.Leaving && current.Verdicts[i].Wait == "" {
-			current.lowestPriority = min(current.lowestPriority, j.Priority)
-		}
-	}
+	d.last = current
 	for i, r := range current.records {
 		before := r.turn
 		if r.apply(current, i, now) {
 			d.stir()
 		}
 		if before.Admitted != r.turn.Admitted || before.Wait != r.turn.Wait || before.Preempted != r.turn.Preempted || before.Stranded != r.turn.Stranded ||
-			len(r.withheld) > 0 && !maps.Equal(r.withheld, d.withheld(r)) {
+			len(r.withheld) > 0 && !maps.Equal(r.withheld, r.roomless()) {
 			r.wake()
 		}
 	}
@@ -126,11 +118,15 @@ func (d *Desk) gather(now time.Time) *round {
 	}
 	for _, pod := range d.Census.Pods() {
 		pods, isOurs := owned[pod.Owner.UID]
+		goes := !pod.GoneBy.IsZero() && now.Before(pod.GoneBy.Add(lingering))
 		switch node := byName[pod.Node]; {
+		case isOurs && node != nil && !pod.GoneBy.IsZero() && !goes: // its job waits for it, but nobody may count on its room
+			owned[pod.Owner.UID] = append(pods, &census.Pod{Name: pod.Name, GoneBy: pod.GoneBy})
+			node.Others = node.Others.Add(pod.Requests, 1)
 		case isOurs:
 			owned[pod.Owner.UID] = append(pods, pod)
 		case node == nil, pod.Placeholder:
-		case !pod.GoneBy.IsZero() && now.Before(pod.GoneBy.Add(lingering)):
+		case goes:
 			node.Leaving = node.Leaving.Add(pod.Requests, 1)
 		default:
 			node.Others = node.Others.Add(pod.Requests, 1)
@@ -227,7 +223,7 @@ func (r *record) apply(current *round, index int, now time.Time) (again bool) {
 	}
 	switch state := current.jobs[index].State; {
 	case state == queue.Leaving:
-	case r.Divisible && !r.divided && (verdict.Wait == queue.TooLarge || verdict.Wait == queue.QuotaTooSmall):
+	case r.Divisible && !r.divided && verdict.Aside && verdict.Wait != queue.BackingOff:
 		r.divided = true
 		return true
 	case verdict.Wait != "":

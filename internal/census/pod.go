@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/deploy"
@@ -15,7 +16,11 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
-const ownerIndex = "owner"
+const (
+	ownerIndex = "owner"
+	// placeholderPriority is the value of the PriorityClass in the operator's manifest.
+	placeholderPriority = -9
+)
 
 // Pod is a pod's totals, and enough to say whose they are.
 type Pod struct {
@@ -34,8 +39,8 @@ type Pod struct {
 	Devices string
 	// StartingSince is set while nothing in it runs yet, and RunningSince while its containers do.
 	StartingSince, RunningSince time.Time
-	// Placeholder pods are the queue's, and yield to any other.
-	Placeholder bool
+	// Placeholder pods are the queue's, and yield to any other. Meek ones wait for a node, and could not make them.
+	Placeholder, Meek bool
 
 	version string
 }
@@ -67,6 +72,8 @@ func trimPod(object any) (any, error) {
 		Requests: amount.Requests(pod), Since: pod.CreationTimestamp.Time, Devices: pod.Annotations[trainyard.Devices],
 		Placeholder: IsPlaceholder(pod),
 	}
+	trimmed.Meek = pod.Spec.NodeName == "" && !trimmed.Placeholder && (!job.UsesDefaultScheduler(&pod.Spec) ||
+		ptr.Deref(pod.Spec.Priority, 0) <= placeholderPriority || ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever)
 	if job.Starting(pod) {
 		trimmed.StartingSince = job.StartingSince(pod)
 	} else if pod.Status.Phase == corev1.PodRunning {

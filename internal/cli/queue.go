@@ -55,6 +55,8 @@ func (a *app) printQueue(report queue.Report, now time.Time) error {
 		place, priority := "admitted", fmt.Sprint(job.Priority)
 		if job.Position > 0 {
 			place = fmt.Sprint(job.Position)
+		} else if job.Reason == queue.Stopping {
+			place = "stopping"
 		}
 		if job.Preemptible {
 			priority += ", preemptible"
@@ -92,7 +94,7 @@ func describeWait(job queue.Listing) string {
 	}
 	text := strings.Join(lacks, ", ")
 	switch job.Reason {
-	case "":
+	case "", queue.Stopping:
 		return "-"
 	case queue.BackingOff:
 		return "nothing; it could not start, and sits out for a while"

@@ -74,7 +74,7 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 		job.RetryOn = text
 		return checkExitCodes(text)
 	})
-	flags.DurationVar(&job.StallTimeout, "stall-timeout", 0, "start all workers again when none has printed a line for this `DURATION`, such as 30m")
+	flags.DurationVar(&job.StallTimeout, "stall-timeout", 0, "start all workers again when none has printed anything for this `DURATION`, such as 30m")
 	flags.StringVar(&job.Priority, "priority", "", "the `NAME` of a PriorityClass; a higher one starts sooner, and may preempt")
 	flags.StringVar(&job.Queue, "queue", "", "the `NAME` of a Kueue queue to wait in")
 	flags.BoolVar(&job.Preemptible, "preemptible", false, "let a job of higher priority stop this one, which then waits and starts again")

@@ -63,7 +63,7 @@ type application struct {
 // apply returns a job's turn, which is nil if its pods turn out to be another scheduler's.
 func (q *queuer) apply(ctx context.Context, a application) (*job.Turn, error) {
 	name, admitted := client.ObjectKeyFromObject(a.owner), a.ticket.Standing.Admitted()
-	for again := false; ; again = true {
+	for {
 		m, err := q.measure(ctx, a.owner, admitted, a.samples)
 		if err != nil || m.foreign {
 			q.desk.Leave(q.key(name))
@@ -72,10 +72,10 @@ func (q *queuer) apply(ctx context.Context, a application) (*job.Turn, error) {
 		a.ticket.UID, a.ticket.CreatedAt = a.owner.GetUID(), a.owner.GetCreationTimestamp().Time
 		a.ticket.Priority, a.ticket.MayPreempt, a.ticket.Roles = m.priority, m.mayPreempt, a.roles(m.shapes)
 		turn := q.desk.Enter(q.key(name), a.ticket, func() { q.work.Add(reconcile.Request{NamespacedName: name}) })
-		if again || admitted || !turn.Admitted || !m.guessed {
+		if admitted || !turn.Admitted || m.guessed == nil {
 			return &turn, nil
 		}
-		q.known.Delete(name) // its quota has room now, so the guess can be checked
+		m.doubted = true
 	}
 }
 

@@ -110,7 +110,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		setup.Desk = admission.NewDesk(setup.Census)
 	}
 	queuerOf := func(kind string) *queuer {
-		return &queuer{kind: kind, desk: setup.Desk, off: setup.NoQueue, measurer: measurer{client: mgr.GetClient()}}
+		return &queuer{kind: kind, desk: setup.Desk, off: setup.NoQueue, measurer: measurer{client: mgr.GetClient(), live: mgr.GetAPIReader()}}
 	}
 	if err := errors.Join(
 		addDesk(mgr, setup),

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -29,14 +30,17 @@ type measurement struct {
 	mayPreempt bool
 	// foreign says that another scheduler or queue has been given the pods.
 	foreign bool
-	// guessed says that the API server did not show some pod.
-	guessed bool
+	// guessed is why the API server did not show some pod, if it did not.
+	guessed error
+	// doubted says that the queue has found room by that guess, so that only the real thing will do from now on.
+	doubted bool
 }
 
 // measurer has the API server try a job's pods. Only it knows what they become: their priority,
 // a LimitRange's defaults, a RuntimeClass's overhead, and the sidecars and tolerations that are added.
 type measurer struct {
 	client client.Client
+	live   client.Reader
 	// known maps a job's name to its measurement. It only saves requests.
 	known sync.Map
 }
@@ -44,8 +48,11 @@ type measurer struct {
 // measure fails if a pod is refused for more than its quota, unless the job has been admitted already.
 func (m *measurer) measure(ctx context.Context, owner client.Object, admitted bool, samples func() ([]*corev1.Pod, error)) (*measurement, error) {
 	key := client.ObjectKeyFromObject(owner)
-	if known, ok := m.known.Load(key); ok && known.(*measurement).owner == owner.GetUID() && known.(*measurement).generation == owner.GetGeneration() {
-		return known.(*measurement), nil
+	known, _ := m.known.Load(key)
+	earlier, _ := known.(*measurement)
+	current := earlier != nil && earlier.owner == owner.GetUID() && earlier.generation == owner.GetGeneration()
+	if current && !earlier.doubted {
+		return earlier, nil
 	}
 	pods, err := samples()
 	if err != nil {
@@ -54,10 +61,10 @@ func (m *measurer) measure(ctx context.Context, owner client.Object, admitted bo
 	result := &measurement{owner: owner.GetUID(), generation: owner.GetGeneration(), mayPreempt: true}
 	for i, sample := range pods {
 		pod, err := m.try(ctx, sample)
-		if err != nil && !admitted && !isOverQuota(err) {
+		if err != nil && !admitted && (current || !isOverQuota(err)) {
 			return nil, err
 		} else if err != nil {
-			pod, result.guessed = m.guess(ctx, sample), true
+			pod, result.guessed = m.guess(ctx, sample), err
 		}
 		if priority := ptr.Deref(pod.Spec.Priority, 0); i == 0 || priority < result.priority {
 			result.priority = priority
@@ -88,12 +95,19 @@ func isOverQuota(err error) bool {
 // guess does what most API servers would.
 func (m *measurer) guess(ctx context.Context, sample *corev1.Pod) *corev1.Pod {
 	pod := sample.DeepCopy()
+	var ranges corev1.LimitRangeList
+	_ = m.live.List(ctx, &ranges, client.InNamespace(pod.Namespace)) // without them the guess is only worse
+	var defaults corev1.LimitRangeItem
+	for _, limits := range ranges.Items {
+		if i := slices.IndexFunc(limits.Spec.Limits, func(item corev1.LimitRangeItem) bool { return item.Type == corev1.LimitTypeContainer }); i >= 0 {
+			defaults = limits.Spec.Limits[i]
+		}
+	}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			resources, requests := &containers[i].Resources, corev1.ResourceList{}
-			maps.Copy(requests, resources.Limits)
-			maps.Copy(requests, resources.Requests)
-			resources.Requests = requests
+			resources := &containers[i].Resources
+			resources.Requests = overlay(defaults.DefaultRequest, resources.Limits, resources.Requests)
+			resources.Limits = overlay(defaults.Default, resources.Limits)
 		}
 	}
 	for _, request := range amount.Requests(pod) {
@@ -110,4 +124,12 @@ func (m *measurer) guess(ctx context.Context, sample *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return pod
+}
+
+func overlay(lists ...corev1.ResourceList) corev1.ResourceList {
+	result := corev1.ResourceList{}
+	for _, list := range lists {
+		maps.Copy(result, list)
+	}
+	return result
 }

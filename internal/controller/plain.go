@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -137,7 +138,7 @@ func samplePod(object *batchv1.Job) *corev1.Pod {
 
 func (r *plainReconciler) carryOut(ctx context.Context, object *batchv1.Job, plan plain.Plan) error {
 	next := object.DeepCopy()
-	next.Spec.Suspend = &plan.Suspend
+	next.Spec.Suspend, next.Spec.Parallelism = &plan.Suspend, &plan.Parallelism
 	if plan.Ledger.String() != plain.ReadLedger(object).String() {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, trainyard.Ledger, plan.Ledger.String())
 	}
@@ -147,7 +148,7 @@ func (r *plainReconciler) carryOut(ctx context.Context, object *batchv1.Job, pla
 	if plan.Fail {
 		next.Spec.ActiveDeadlineSeconds = new(job.StopDeadline)
 	}
-	if !plain.Finished(object) && !equality.Semantic.DeepEqual(object, next) {
+	if !equality.Semantic.DeepEqual(object, next) {
 		if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
 			return staleIfChanged(err)
 		}
@@ -155,11 +156,24 @@ func (r *plainReconciler) carryOut(ctx context.Context, object *batchv1.Job, pla
 			r.events.Event(object, corev1.EventTypeWarning, e.Reason, e.Message)
 		}
 	}
-	deleteWithin := func(seconds int64) func(plain.Pod) error {
-		return func(pod plain.Pod) error {
-			target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: pod.Name}}
-			return staleIfChanged(r.client.Delete(ctx, target, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(seconds)))
-		}
+	return errors.Join(
+		inParallel(ctx, plan.Hurry, func(pod plain.Pod) error { return r.deleteWithin(ctx, object.Namespace, pod, job.HurriedGrace) }),
+		inParallel(ctx, plan.Abandon, func(pod plain.Pod) error { return r.abandon(ctx, object.Namespace, pod) }),
+	)
+}
+
+// abandon also ends the pod in its kubelet's stead, as a Job may replace only pods that have ended. The condition is for its podFailurePolicy.
+func (r *plainReconciler) abandon(ctx context.Context, namespace string, pod plain.Pod) error {
+	ended := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"phase":"Failed","reason":"NodeLost","message":"its node is unreachable",`+
+		`"conditions":[{"type":%q,"status":"True","reason":"NodeLost","lastTransitionTime":%q}]}}`, pod.UID, corev1.DisruptionTarget, time.Now().UTC().Format(time.RFC3339))
+	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
+	if err := r.client.Status().Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, ended)); err != nil {
+		return staleIfChanged(err)
 	}
-	return errors.Join(inParallel(ctx, plan.Hurry, deleteWithin(job.HurriedGrace)), inParallel(ctx, plan.Abandon, deleteWithin(0)))
+	return r.deleteWithin(ctx, namespace, pod, 0)
+}
+
+func (r *plainReconciler) deleteWithin(ctx context.Context, namespace string, pod plain.Pod, seconds int64) error {
+	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
+	return staleIfChanged(r.client.Delete(ctx, target, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(seconds)))
 }

@@ -3,11 +3,11 @@ package controller
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -18,7 +18,7 @@ import (
 // logPatience bounds one round of asking for logs, and is also the pause after one that failed.
 const logPatience = 10 * time.Second
 
-// listener finds out when jobs last printed a line. It asks only when a stall timeout would otherwise run out.
+// listener finds out when jobs last printed anything. It asks only when a stall timeout would otherwise run out.
 type listener struct {
 	pods typedcorev1.PodsGetter
 	// heard maps a job's name to the last answer. It only saves requests.
@@ -52,7 +52,7 @@ func (l *listener) heardAt(ctx context.Context, key types.NamespacedName, speake
 	defer cancel()
 	unsure := false
 	for i := 0; i < len(speakers) && time.Since(last) >= timeout; i++ {
-		printed, err := l.lastLine(ctx, key.Namespace, speakers[i])
+		printed, err := l.lastOutput(ctx, key.Namespace, speakers[i], timeout)
 		if unsure = unsure || err != nil; printed.After(last) {
 			last = printed
 		}
@@ -64,14 +64,17 @@ func (l *listener) heardAt(ctx context.Context, key types.NamespacedName, speake
 	return last
 }
 
-// lastLine returns the time of the last line in a log, or the zero time.
-func (l *listener) lastLine(ctx context.Context, namespace string, s speaker) (time.Time, error) {
-	text, err := l.pods.Pods(namespace).GetLogs(s.pod, &corev1.PodLogOptions{
-		Container: s.container, Timestamps: true, TailLines: new(int64(1)), LimitBytes: new(int64(64)),
-	}).DoRaw(ctx)
-	if err != nil || len(text) == 0 {
-		return time.Time{}, err
+// lastOutput returns a time no earlier than a log's last output, or the zero time if that is older than the timeout.
+// It asks for any byte since a moment, because a progress bar is one long line with an old time.
+func (l *listener) lastOutput(ctx context.Context, namespace string, s speaker, timeout time.Duration) (time.Time, error) {
+	now := time.Now()
+	for younger, age := time.Duration(0), timeout/4; younger < timeout; younger, age = age, age+timeout/4+1 {
+		options := &corev1.PodLogOptions{Container: s.container, SinceTime: new(metav1.NewTime(now.Add(-age))), LimitBytes: new(int64(1))}
+		if text, err := l.pods.Pods(namespace).GetLogs(s.pod, options).DoRaw(ctx); err != nil {
+			return time.Time{}, err
+		} else if len(text) > 0 {
+			return now.Add(-younger), nil
+		}
 	}
-	stamp, _, _ := strings.Cut(string(text), " ")
-	return time.Parse(time.RFC3339Nano, stamp)
+	return time.Time{}, nil
 }

@@ -81,6 +81,7 @@ func (k *Kind) readRole(j *job.Job, replicaType kubeflowv1.ReplicaType, spec *ku
 	if pod.RestartPolicy != "" && pod.RestartPolicy != role.PodRestartPolicy() {
 		j.Warn(podPath.Child("restartPolicy"), fmt.Sprintf("has no effect: the replica's policy, %s, replaces it; set restartPolicy beside replicas", role.Restart))
 	}
+	role.NewPods = j.Policy.RestartGroup && role.Restart == kubeflowv1.RestartOnFailure
 	for i, container := range pod.Containers {
 		if container.Image == "" {
 			j.Refuse(field.Required(podPath.Child("containers").Index(i).Child("image"), "name the image to run"))

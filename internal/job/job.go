@@ -80,6 +80,8 @@ type Role struct {
 	Expendable bool
 	// NeedsLead says that these replicas look the lead up as soon as they start.
 	NeedsLead bool
+	// NewPods says that a replica which fails gets a new pod even under OnFailure, so that its group can restart.
+	NewPods bool
 	// Spare is how many of the last replicas the job can start without.
 	Spare int
 }

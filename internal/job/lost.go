@@ -27,6 +27,10 @@ func Tolerates(template *corev1.PodSpec, taint *corev1.Taint) bool {
 func (p *planner) abandon() {
 	var lost *corev1.Pod
 	for _, pod := range p.facts.Pods {
+		// One whose deletion was cut short before it had a node has no kubelet to finish that.
+		if pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 && p.due(pod.DeletionTimestamp.Add(stuckAfter/4)) {
+			p.Abandon = append(p.Abandon, pod)
+		}
 		taint := p.facts.Lost[pod.Spec.NodeName]
 		if taint == nil || Ended(pod) {
 			continue

@@ -53,6 +53,15 @@ func TestAPodThatCannotTerminateOnALostNodeHoldsUpNothing(t *testing.T) {
 	}
 }
 
+func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
+	s := newScene(t, "PyTorchJob", "pytorchReplicaSpecs: {Master: {POD}}").settle()
+	old := s.pod("master-0")
+	old.DeletionTimestamp = new(metav1.NewTime(s.now))
+	if s.settle().wait(time.Minute).pod("master-0").UID == old.UID {
+		t.Error("the pod is still there")
+	}
+}
+
 func TestWithoutAGroupOnlyTheLostReplicaIsReplaced(t *testing.T) {
 	s := torch(t, "backoffLimit: 0", "Never")
 	master := s.pod("master-0").UID
@@ -87,7 +96,7 @@ func TestANodeIsAvoidedFromItsSecondFailure(t *testing.T) {
 func TestSilenceRestartsAllReplicasForARetry(t *testing.T) {
 	s := torch(t, "backoffLimit: 1", "Never", trainyard.StallTimeout+": 10m")
 	s.wait(9 * time.Minute).heardAt = s.now
-	s.wait(10*time.Minute-1).expect(isRunning).wait(1).expectMessage(kubeflowv1.JobRestarting, "PyTorchJobRestarting", "printed a line for 10m")
+	s.wait(10*time.Minute-1).expect(isRunning).wait(1).expectMessage(kubeflowv1.JobRestarting, "PyTorchJobRestarting", "printed anything for 10m")
 	// While a replica is yet to start, the others have nothing to say.
 	s.wait(time.Second).expectAttempt(1).run("master-0").wait(time.Hour).expectAttempt(1)
 	s.heardAt = s.now

@@ -70,6 +70,9 @@ func (p *planner) observe(replica Replica, pod *corev1.Pod) member {
 	return m
 }
 
+// spare reports whether the job can do without the replica.
+func (m member) spare() bool { return m.Index >= m.role.Replicas-m.role.Spare }
+
 // endedAt is when the main container ended, or the zero time.
 func (m member) endedAt() time.Time {
 	if m.exit == nil {

@@ -22,7 +22,7 @@ type Facts struct {
 	Turn *Turn
 	// Lost holds the taint of each node that matters to the job and has been given up.
 	Lost map[string]*corev1.Taint
-	// HeardAt is when a replica last printed a line. Only a job with a stall timeout needs it.
+	// HeardAt is when a replica last printed anything. Only a job with a stall timeout needs it.
 	HeardAt time.Time
 }
 

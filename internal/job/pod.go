@@ -117,7 +117,7 @@ func movePort(container *corev1.Container, from, to int32) {
 
 // PodRestartPolicy is the part of the role's policy that a node carries out.
 func (r *Role) PodRestartPolicy() corev1.RestartPolicy {
-	if r.Restart == kubeflowv1.RestartExitCode {
+	if r.Restart == kubeflowv1.RestartExitCode || r.NewPods {
 		return corev1.RestartPolicyNever
 	}
 	return corev1.RestartPolicy(r.Restart)

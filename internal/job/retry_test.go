@@ -49,6 +49,14 @@ func TestAPeersExitCodeDoesNotCountOnceItsGroupRestarts(t *testing.T) {
 	s.exit("master-0", 1).expect(isRetrying).wait(time.Second).expectAttempt(1)
 }
 
+func TestAGroupRestartsUnderOnFailureToo(t *testing.T) {
+	s := torch(t, "", "OnFailure", trainyard.RestartGroup+`: "true"`)
+	if policy := s.pod("worker-1").Spec.RestartPolicy; policy != "Never" {
+		t.Errorf("the pod's restartPolicy is %s, so it would restart alone", policy)
+	}
+	s.exit("worker-1", 1).wait(time.Second).expectAttempt(1)
+}
+
 func TestNoNewPodOfAGroupMeetsAnOldOne(t *testing.T) {
 	s := group(t, "")
 	s.pod("master-0").DeletionTimestamp = new(metav1.NewTime(s.now))

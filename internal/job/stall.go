@@ -18,7 +18,7 @@ func (p *planner) restartStalled() {
 			since = later(since, later(RunningSince(m.pod), p.facts.HeardAt))
 		case succeeded:
 		default:
-			if m.Index < m.role.Replicas-m.role.Spare {
+			if !m.spare() {
 				return // the others may only be waiting for this one
 			}
 		}
@@ -43,5 +43,5 @@ func (p *planner) restartStalled() {
 
 // StallCause is the clause that says why a stalled job restarts.
 func StallCause(timeout time.Duration) string {
-	return fmt.Sprintf("no replica has printed a line for %s, its stall timeout", timeout)
+	return fmt.Sprintf("no replica has printed anything for %s, its stall timeout", timeout)
 }

@@ -61,6 +61,8 @@ type Admission struct {
 	// FalseStarts counts the start timeouts. After one, the job is not admitted before NotBefore.
 	FalseStarts int       `json:"falseStarts,omitempty"`
 	NotBefore   time.Time `json:"notBefore,omitzero"`
+	// Strandings counts the times in quick succession that it has lost its room.
+	Strandings int `json:"strandings,omitempty"`
 	// Unpinned says that the scheduler has refused the queue's choice of nodes.
 	Unpinned bool `json:"unpinned,omitempty"`
 }
@@ -71,6 +73,18 @@ func (a Admission) Admitted() bool { return !a.AdmittedAt.IsZero() }
 // Requeue sends the job back to wait.
 func (a *Admission) Requeue(now time.Time) {
 	a.AdmittedAt, a.QueuedAt, a.Unpinned = time.Time{}, now.UTC(), false
+}
+
+// Strand requeues a job that has lost its room. If that keeps happening, the scheduler
+// does not place it as the queue does, and trying again at once would only churn pods.
+func (a *Admission) Strand(now time.Time) {
+	if now.Sub(a.AdmittedAt) > steadyAfter {
+		a.Strandings = 0
+	}
+	if a.Requeue(now); a.Strandings > 0 {
+		a.NotBefore = now.Add(RetryDelay(a.Strandings)).UTC()
+	}
+	a.Strandings++
 }
 
 // FalseStart requeues a job that could not start, and keeps it out for longer each time.
@@ -143,7 +157,7 @@ func (p *planner) yields() bool {
 		p.Ledger.Requeue(now)
 	} else if turn.Stranded && !atWork {
 		reason, cause = "Requeued", "there is no longer room for all its pods"
-		p.Ledger.Requeue(now)
+		p.Ledger.Strand(now)
 	} else if stuck := p.falseStart(); stuck != "" {
 		reason, cause = "StartTimeout", fmt.Sprintf("it gave its room back after %s, as %s", p.job.Policy.StartTimeout, stuck)
 		p.Ledger.FalseStart(now, p.job.Policy.StartTimeout)
@@ -160,23 +174,21 @@ func (p *planner) yields() bool {
 
 // falseStart says what has kept the gang from starting for too long, if anything.
 func (p *planner) falseStart() string {
-	timeout, started, needed := p.job.Policy.StartTimeout, 0, 0
-	for _, role := range p.job.Roles {
-		needed += role.Replicas - role.Spare
-	}
+	timeout, started := p.job.Policy.StartTimeout, map[kubeflowv1.ReplicaType]int{}
 	for _, m := range p.members {
 		if m.phase == running || m.phase == succeeded {
-			started++
+			started[m.Type]++
 		}
 	}
+	lacks := func(role Role) bool { return started[role.Type] < role.Replicas-role.Spare }
 	// An elastic job that names no minimum had all its pods when it began to run, and can do without more.
-	grows := p.job.Elastic && needed == len(p.members) && is(&p.Status, kubeflowv1.JobRunning)
-	if timeout == 0 || !p.facts.Turn.Holds || started >= needed || grows {
+	grows := p.job.Elastic && is(&p.Status, kubeflowv1.JobRunning) && !slices.ContainsFunc(p.job.Roles, func(role Role) bool { return role.Spare > 0 })
+	if timeout == 0 || !p.facts.Turn.Holds || !slices.ContainsFunc(p.job.Roles, lacks) || grows {
 		return ""
 	}
 	var stuck *Obstacle
 	for _, m := range p.members {
-		if m.phase == pending && Starting(m.pod) && p.due(StartingSince(m.pod).Add(timeout)) {
+		if m.phase == pending && !m.spare() && lacks(*m.role) && Starting(m.pod) && p.due(StartingSince(m.pod).Add(timeout)) {
 			// A pod that says what is wrong with it is likelier the cause than one that waits for it.
 			if stuck = cmp.Or(ObstacleOf(m.pod), stuck, &Obstacle{Message: fmt.Sprintf("pod %s had not started", m.pod.Name)}); stuck.Reason != "" {
 				break
@@ -188,7 +200,8 @@ func (p *planner) falseStart() string {
 	}
 	// These stand for pods that were never made.
 	blocked := Condition(&p.Status, kubeflowv1.JobBlocked)
-	if blocked != nil && (blocked.Reason == notReadyReason || isRefusal(blocked.Reason)) && p.due(later(blocked.LastTransitionTime.Time, p.Ledger.AdmittedAt).Add(timeout)) {
+	unmade := slices.ContainsFunc(p.members, func(m member) bool { return m.phase == missing && !m.spare() })
+	if unmade && blocked != nil && (blocked.Reason == notReadyReason || isRefusal(blocked.Reason)) && p.due(later(blocked.LastUpdateTime.Time, later(p.Ledger.AdmittedAt, p.Ledger.RetryAt)).Add(timeout)) {
 		return blocked.Message
 	}
 	return ""

@@ -107,9 +107,23 @@ func TestWhatIsNoFalseStart(t *testing.T) {
 	s.settle().expectAttempt(0)
 }
 
+func TestASparePodIsNeitherTimedNorStandsInForAnotherRole(t *testing.T) {
+	const spec = "runPolicy: {schedulingPolicy: {minAvailable: 2}}, "
+	s := queued(t, spec).told(admitted).run("master-0", "worker-0").cannotPull("worker-1").wait(time.Hour)
+	delete(s.pods, "t-worker-0")
+	s.settle().expectAttempt(0)
+
+	s = queued(t, spec).told(admitted).run("worker-0", "worker-1").cannotPull("master-0")
+	s.now = s.now.Add(time.Hour)
+	s.toldOnce(admitted).expectAdmitted(false)
+}
+
 func TestAJobWithoutRoomWaitsAgainUnlessSomeOfItRuns(t *testing.T) {
 	stranded := job.Turn{Admitted: true, Holds: true, Stranded: true}
-	queued(t, "").told(admitted).toldOnce(stranded).expectPods().expectAdmitted(false)
+	s := queued(t, "").told(admitted).toldOnce(stranded).expectPods().expectAdmitted(false)
+	if first, second := job.ReadLedger(s.object), job.ReadLedger(s.told(admitted).toldOnce(stranded).object); !first.NotBefore.IsZero() || !second.NotBefore.After(s.now) {
+		t.Errorf("it sits out until %s the first time, and until %s the second", first.NotBefore, second.NotBefore)
+	}
 	queued(t, "").told(admitted).run("master-0").told(stranded).expectAttempt(0)
 }
 

@@ -26,6 +26,9 @@ type Ledger struct {
 	// Failed is how many failed pods have been dealt with, and Stalls counts the stall timeouts.
 	Failed int32 `json:"failed,omitempty"`
 	Stalls int32 `json:"stalls,omitempty"`
+	// Asked is the author's parallelism while the Job has the lower one that it was Granted.
+	Asked   int32 `json:"asked,omitempty"`
+	Granted int32 `json:"granted,omitempty"`
 	// Why is what a Job has no field for: why it waits or restarts.
 	Why string `json:"why,omitempty"`
 }
@@ -60,9 +63,18 @@ func is(plain *batchv1.Job, conditionType batchv1.JobConditionType) bool {
 	return slices.ContainsFunc(plain.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == conditionType && c.Status == corev1.ConditionTrue })
 }
 
+// Parallelism is the one that a Job's author asked for, or has set since.
+func Parallelism(plain *batchv1.Job) int32 {
+	current := ptr.Deref(plain.Spec.Parallelism, 1)
+	if ledger := ReadLedger(plain); ledger.Asked > 0 && ledger.Granted == current {
+		return ledger.Asked
+	}
+	return current
+}
+
 // Size is how many pods a Job would have now.
 func Size(plain *batchv1.Job) int {
-	size := ptr.Deref(plain.Spec.Parallelism, 1)
+	size := Parallelism(plain)
 	if completions := plain.Spec.Completions; completions != nil {
 		size = min(size, *completions-plain.Status.Succeeded)
 	} else if plain.Status.Succeeded > 0 {
@@ -83,6 +95,9 @@ func Standing(plain *batchv1.Job, now time.Time) (ledger Ledger, stopped bool) {
 		ledger.Restarting, ledger.Why = false, ""
 	case wish == "false":
 		ledger.Admission, ledger.Restarting, ledger.Why = job.Admission{QueuedAt: now.UTC()}, false, ""
+	case wish != "true" && ledger.Admitted() && !ledger.Restarting && plain.Annotations[trainyard.MadeBy] == "":
+		// Its own manifest says suspend, and has likely only been applied again.
+		ledger.Restarting, ledger.Why = true, fmt.Sprintf("Job %s is restarting: it was suspended without the annotation %s.", plain.Name, trainyard.Stopped)
 	case wish == "true", ledger.Admitted() && !ledger.Restarting:
 		ledger.Admission, ledger.Restarting, ledger.Why = job.Admission{}, false, ""
 		return ledger, true
@@ -105,7 +120,7 @@ type Facts struct {
 	Now  time.Time
 	Pods []Pod
 	Turn job.Turn
-	// HeardAt is when a pod last printed a line.
+	// HeardAt is when a pod last printed anything.
 	HeardAt time.Time
 }
 
@@ -113,6 +128,7 @@ type Facts struct {
 type Plan struct {
 	Ledger           Ledger
 	Suspend, Stopped bool
+	Parallelism      int32
 	// Fail ends the Job by the only means there is: a deadline that has passed.
 	Fail bool
 
@@ -139,8 +155,25 @@ func Decide(plain *batchv1.Job, facts Facts) Plan {
 			p.watch()
 		}
 	}
+	p.ration()
 	p.abandon()
 	return p.Plan
+}
+
+// ration keeps a Job whose pods take turns to those that have room. It never takes a pod away.
+func (p *planner) ration() {
+	asked := Parallelism(p.job)
+	p.Parallelism, p.Ledger.Asked, p.Ledger.Granted = asked, 0, 0
+	if !p.Ledger.Admitted() || len(p.Turn.Withheld) == 0 || !Divisible(p.job) {
+		return
+	}
+	granted := int32(max(Size(p.job)-len(p.Turn.Withheld), len(p.Pods), 1))
+	if !ptr.Deref(p.job.Spec.Suspend, false) {
+		granted = max(granted, ptr.Deref(p.job.Spec.Parallelism, 1))
+	}
+	if granted < asked {
+		p.Parallelism, p.Ledger.Asked, p.Ledger.Granted = granted, asked, granted
+	}
 }
 
 func (p *planner) resume() {
@@ -177,12 +210,12 @@ func (p *planner) watch() {
 		p.Ledger.Requeue(p.Now)
 		p.suspend("Preempted", "it was preempted by a job of higher priority")
 	case p.Turn.Stranded && !runs && p.job.Status.Succeeded == 0:
-		p.Ledger.Requeue(p.Now)
+		p.Ledger.Strand(p.Now)
 		p.suspend("Requeued", "there is no longer room for all its pods")
 	case stuck != "" && (!runs || !Divisible(p.job)):
 		p.Ledger.FalseStart(p.Now, p.policy.StartTimeout)
 		p.suspend("StartTimeout", fmt.Sprintf("it gave its room back after %s, as pod %s had not started", p.policy.StartTimeout, stuck))
-	case p.policy.RestartGroup && lost >= 0:
+	case lost >= 0 && (p.policy.RestartGroup || Size(p.job) == 1):
 		p.restart("NodeLost", fmt.Sprintf("the node of pod %s is unreachable", p.Pods[lost].Name))
 	case p.policy.RestartGroup && p.failures() > p.Ledger.Failed && p.failures() <= ptr.Deref(p.job.Spec.BackoffLimit, 0):
 		p.restart("PodFailed", "one of its pods has failed")
@@ -215,7 +248,7 @@ func (p *planner) falseStart() (stuck string) {
 }
 
 func (p *planner) stalled() bool {
-	allRun := len(p.Pods) > 0 && len(p.Pods) >= Size(p.job) && !slices.ContainsFunc(p.Pods, func(pod Pod) bool { return pod.RunningSince.IsZero() })
+	allRun := len(p.Pods) > 0 && len(p.Pods) >= Size(p.job)-len(p.Turn.Withheld) && !slices.ContainsFunc(p.Pods, func(pod Pod) bool { return pod.RunningSince.IsZero() })
 	return p.policy.StallTimeout > 0 && allRun && p.due(p.HeardAt.Add(p.policy.StallTimeout))
 }
 

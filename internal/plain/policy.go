@@ -30,5 +30,5 @@ func Policy(plain *batchv1.Job) *job.Job {
 
 // Divisible reports whether a Job's pods can take turns, as those without ranks can.
 func Divisible(plain *batchv1.Job) bool {
-	return ptr.Deref(plain.Spec.CompletionMode, "") != batchv1.IndexedCompletion || ptr.Deref(plain.Spec.Parallelism, 1) < ptr.Deref(plain.Spec.Completions, 1)
+	return ptr.Deref(plain.Spec.CompletionMode, "") != batchv1.IndexedCompletion || Parallelism(plain) < ptr.Deref(plain.Spec.Completions, 1)
 }

@@ -128,19 +128,17 @@ func (p *pass) claimBudgets(j *entry) {
 		later := c.drained - c.needed
 		for _, k := range p.admitted {
 			if k.Namespace == j.Namespace && !k.Preempted && p.overtook(k, j) {
-				later -= k.chargeTo(c.budget).all
+				later -= k.chargeTo(c.budget).needed
 			}
 		}
 		c.spare = min(c.spare, later)
 	}
 }
 
-// mayStray reports whether the scheduler could put a job's pods in room that is kept for another.
-func (p *pass) mayStray(j *entry) bool {
-	return p.spare != nil && slices.ContainsFunc(j.needed, func(w want) bool {
-		return w.Loose && slices.ContainsFunc(w.eligible, func(node int32) bool {
-			allowed := min(p.holds(p.free, node, w.needs), p.holds(p.spare, node, w.needs))
-			return allowed < min(p.holds(p.left, node, w.needs), w.pods)
-		})
+// strays reports whether the scheduler could put some pods in room that is kept for a waiting job.
+func (p *pass) strays(w want) bool {
+	return p.spare != nil && w.Loose && slices.ContainsFunc(w.eligible, func(node int32) bool {
+		allowed := min(p.holds(p.free, node, w.needs), p.holds(p.spare, node, w.needs))
+		return allowed < min(p.holds(p.left, node, w.needs), w.pods)
 	})
 }

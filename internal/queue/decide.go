@@ -66,11 +66,14 @@ func Decide(cluster Cluster, jobs []Job, now time.Time) *Decision {
 			d.WakeAt = j.NotBefore
 		}
 		if j.Wait != "" {
-			aside = append(aside, j.index)
+			aside, j.Aside = append(aside, j.index), true
 		} else if !p.admit(j) {
 			p.keepWaiting(j)
 			d.Order = append(d.Order, j.index)
 		}
+	}
+	for _, j := range p.admitted {
+		p.grow(j)
 	}
 	d.Order, d.Contested = append(d.Order, aside...), p.spare != nil
 	return d
@@ -197,20 +200,38 @@ func (p *pass) admit(j *entry) bool {
 	if !j.affords(func(b *budget) int64 { return min(b.free, b.spare) }) {
 		return false
 	}
-	s := search{in: p.open(p.free), rank: p.tightest(j)}
-	shares, fits := p.place(j.needed, s)
-	if !fits || p.mayStray(j) {
+	shares, fits := p.place(j.needed, search{in: p.open(p.free), rank: p.tightest(j)})
+	if !fits || slices.ContainsFunc(j.needed, p.strays) {
 		return false
 	}
 	p.take(j, shares)
-	s.partly, s.taken = true, j.nodesTaken()
-	shares, _ = p.place(j.extra, s)
-	p.take(j, shares)
 	for _, c := range j.charges {
-		c.left, c.free, c.spare = c.left-c.all, c.free-c.all, c.spare-c.all
+		c.spend(c.needed)
 	}
 	j.fresh, p.admitted = true, append(p.admitted, j)
 	return true
+}
+
+// grow gives an admitted job's spare pods the room that no waiting job can use.
+func (p *pass) grow(j *entry) {
+	for i := 0; i < len(j.extra) && !j.Stranded && !j.Preempted; i++ {
+		w := j.extra[i]
+		for _, c := range j.charges {
+			if price := c.price(w.Shape); price > 0 {
+				w.pods = int(min(int64(w.pods), min(c.free, c.spare)/price))
+			}
+		}
+		if w.pods <= 0 || p.strays(w) {
+			continue
+		}
+		shares, _ := p.place([]want{w}, search{in: p.open(p.free), rank: p.tightest(j), taken: j.nodesTaken(), partly: true})
+		p.take(j, shares)
+		for _, s := range shares {
+			for _, c := range j.charges {
+				c.spend(c.price(w.Shape) * int64(s.pods))
+			}
+		}
+	}
 }
 
 // take sets room aside for a job's pods, and notes in its verdict where.

@@ -196,6 +196,20 @@ func TestAnElasticJobStartsWithWhatThereIs(t *testing.T) {
 	expect(t, w.decide().jobs[0].verdict.Stranded, "false")
 }
 
+func TestSpareWorkersDoNotTakeWhatWasPreemptedFor(t *testing.T) {
+	w := newWorld(4)
+	w.submit("victim", pods(1, 3, 1)).Preemptible = true
+	workers := pods(4, 1, 1)
+	workers.Spare = 3
+	elastic := w.step().submit("elastic", workers)
+	w.step().submit("urgent", pods(1, 3, 1)).Priority = 1
+	expect(t, w.step(), "-victim elastic urgent(MakingRoom)")
+	expect(t, w.step(), "elastic urgent victim(NoRoom)")
+	expect(t, len(elastic.Held), "1")
+	w.end("urgent").end("victim").step()
+	expect(t, len(elastic.Held), "4")
+}
+
 func TestRoomIsKeptBetweenAttemptsAwayFromBadNodes(t *testing.T) {
 	w := newWorld(2, 2, 1)
 	r := w.submit("a", pods(1, 2, 1))

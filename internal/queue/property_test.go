@@ -46,10 +46,18 @@ func busyWorld(t *rapid.T, check func(*world)) {
 	for range 30 {
 		for range rapid.IntRange(0, 2).Draw(t, "arrivals") {
 			r := w.submitSome(t, rapid.SliceOfN(rapid.Custom(func(t *rapid.T) queue.Group { return someGroup(t, 4, 4) }), 1, 3).Draw(t, "groups")...)
+			if last := &r.Groups[len(r.Groups)-1]; rapid.Bool().Draw(t, "elastic") {
+				last.Spare = rapid.IntRange(0, last.Pods-1).Draw(t, "spare")
+				r.spare = last.Spare
+			}
 			r.Priority, r.Preemptible = rapid.Int32Range(0, 2).Draw(t, "priority"), rapid.Bool().Draw(t, "preemptible")
 		}
 		check(w.step())
 	}
+}
+
+func planned(group queue.Group) []string {
+	return slices.DeleteFunc(slices.Clone(group.Planned), func(node string) bool { return node == "" })
 }
 
 func TestAdmissionNeverOverCommits(t *testing.T) {
@@ -65,10 +73,7 @@ func TestAdmissionNeverOverCommits(t *testing.T) {
 			}
 			for _, quota := range w.Quotas {
 				taken := w.gpusOf(quota.Namespace, func(r *run, group queue.Group) int {
-					if r.State == queue.Admitted {
-						return group.Pods
-					}
-					return group.Made
+					return group.Made + len(planned(group))
 				})
 				if hard := amount.Of(quota.Status.Hard)[0]; taken > hard.Value {
 					t.Fatalf("the quota is %s, and %d are taken: %s", hard, taken, w)
@@ -82,17 +87,20 @@ func TestAdmissionNeverTakesPartOfAGang(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		busyWorld(t, func(w *world) {
 			for _, r := range w.jobs {
-				placed, size := len(r.Held), 0
+				placed, size := len(r.Held), -r.spare
 				for i, group := range r.Groups {
-					size, placed = size+group.Pods, placed+len(group.Planned)
+					size, placed = size+group.Pods, placed+len(planned(group))
 					for _, name := range slices.Concat(r.verdict.Nodes[min(i, len(r.verdict.Nodes)):min(i+1, len(r.verdict.Nodes))]...) {
+						if name == "" {
+							continue
+						}
 						at := slices.IndexFunc(w.Nodes, func(node queue.Node) bool { return node.Name == name })
 						if pool := group.Where.NodeSelector["pool"]; at < 0 || pool != "" && w.Nodes[at].Labels["pool"] != pool {
 							t.Fatalf("%s has a pod on %q, and wants pool %q", r.name, name, pool)
 						}
 					}
 				}
-				if r.State == queue.Waiting && placed != 0 || r.State == queue.Admitted && (placed != size || r.verdict.Stranded) {
+				if r.State == queue.Waiting && placed != 0 || r.State == queue.Admitted && (placed < size || r.verdict.Stranded) {
 					t.Fatalf("%s has %d of its %d pods: %s", r.name, placed, size, w)
 				}
 			}

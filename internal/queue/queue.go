@@ -85,12 +85,16 @@ const (
 	TooLarge      Reason = "TooLarge"
 	QuotaTooSmall Reason = "QuotaTooSmall"
 	BackingOff    Reason = "BackingOff"
+	// Stopping is that of a Leaving job in a Report.
+	Stopping Reason = "Stopping"
 )
 
 // Verdict is what becomes of a job.
 type Verdict struct {
 	// Wait is empty for a job that is admitted, or was.
 	Wait Reason
+	// Aside says that no other job's end would let it start, so that it holds up nobody.
+	Aside bool
 	// Nodes has, for each group, a node for each unplaced pod. It is "" where there is no room.
 	Nodes [][]string
 	// Stranded says that an admitted job has no room for pods that it needs.

@@ -61,8 +61,12 @@ type budget struct {
 // charge is what a job takes of a budget.
 type charge struct {
 	*budget
-	// needed leaves out the spare pods, and made those that do not exist.
-	all, needed, made int64
+	// needed leaves out the spare pods that have been given no room, and made all that do not exist.
+	needed, made int64
+}
+
+func (b *budget) spend(value int64) {
+	b.left, b.free, b.spare = b.left-value, b.free-value, b.spare-value
 }
 
 func newBudgets(quotas []*corev1.ResourceQuota) map[string][]*budget {
@@ -97,16 +101,27 @@ func (b *budget) price(s *Shape) int64 {
 
 func chargesOf(j *Job, budgets []*budget) (charges []charge) {
 	for _, b := range budgets {
-		c := charge{budget: b}
+		c, charged := charge{budget: b}, false
 		for _, group := range j.Groups {
 			price := b.price(group.Shape)
-			c.all, c.needed, c.made = c.all+price*int64(group.Pods), c.needed+price*int64(group.Pods-group.Spare), c.made+price*int64(group.Made)
+			c.needed, c.made, charged = c.needed+price*int64(group.Pods-group.unplanned()), c.made+price*int64(group.Made), charged || price > 0
 		}
-		if c.all > 0 {
+		if charged {
 			charges = append(charges, c)
 		}
 	}
 	return charges
+}
+
+// unplanned counts the spare pods that have been given no room.
+func (g Group) unplanned() int {
+	count := g.Spare
+	for _, node := range g.Planned[max(len(g.Planned)-g.Spare, 0):] {
+		if node != "" {
+			count--
+		}
+	}
+	return count
 }
 
 // affords reports whether what the job needs is within an amount of each of its budgets.

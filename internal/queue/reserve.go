@@ -18,7 +18,6 @@ func (p *pass) reserve() {
 	for _, j := range p.admitted {
 		if len(j.extra) > 0 && !j.Stranded {
 			p.keepPlan(j, j.extra, true)
-			p.replan(j, j.extra)
 		}
 	}
 	for _, j := range p.admitted {

@@ -32,6 +32,8 @@ type run struct {
 	// lasts is how many more steps it runs for, and slow says that its pods take one more to be scheduled.
 	lasts int
 	slow  bool
+	// spare is how many pods of its last group it can do without.
+	spare int
 }
 
 func resources(gpus, cpus int) corev1.ResourceList {
@@ -144,6 +146,7 @@ func (r *run) losePods() {
 	for i := range r.Groups {
 		r.Groups[i].Made, r.Groups[i].Unplaced, r.Groups[i].Planned = 0, r.Groups[i].Pods, nil
 	}
+	r.Groups[len(r.Groups)-1].Spare = r.spare
 }
 
 func (r *run) schedule() {

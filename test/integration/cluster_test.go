@@ -9,11 +9,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -60,7 +63,22 @@ func installedPlane(dir string) *controlplane.ControlPlane {
 	if err := plane.StartControllers(ctx); err != nil {
 		panic(err)
 	}
+	// A new server takes a moment to make its own roles, and to see ours.
+	asOperator := must(kubernetes.NewForConfig(operatorOf(plane.Config)))
+	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		_, groupsErr := asOperator.Discovery().ServerGroups()
+		_, nodesErr := asOperator.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		return groupsErr == nil && nodesErr == nil, nil
+	}); err != nil {
+		panic(err)
+	}
 	return plane
+}
+
+func operatorOf(server *rest.Config) *rest.Config {
+	asOperator := rest.CopyConfig(server)
+	asOperator.Impersonate.UserName = "system:serviceaccount:" + deploy.Namespace + ":" + deploy.Name
+	return asOperator
 }
 
 func newClient(config *rest.Config, namespace string) client.Client {
@@ -104,10 +122,8 @@ func (c *cluster) startOperator() {
 	if server == nil {
 		server, namespaces = sharedCluster(), map[string]cache.Config{namespaceOf(c.t): {}}
 	}
-	asOperator := rest.CopyConfig(server)
-	asOperator.Impersonate.UserName = "system:serviceaccount:" + deploy.Namespace + ":" + deploy.Name
 	ctx, cancel := context.WithCancel(c.t.Context())
-	mgr := must(controller.NewManager(ctx, asOperator, manager.Options{
+	mgr := must(controller.NewManager(ctx, operatorOf(server), manager.Options{
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultNamespaces: namespaces},
 		Controller: config.Controller{SkipNameValidation: new(true)},

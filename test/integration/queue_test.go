@@ -30,6 +30,12 @@ func (p pool) addNode(name string, gpus int) {
 	p.patch(node, "spec: {taints: null}") // no controller here lifts that of a new node
 }
 
+// loseNode does to the node named "lost" what Kubernetes would.
+func (p pool) loseNode() {
+	p.patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.name + "-lost"}},
+		"spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoSchedule}, {key: node.kubernetes.io/unreachable, effect: NoExecute}]}")
+}
+
 func (p pool) template(container, limits string) string {
 	return fmt.Sprintf("template: {spec: {nodeSelector: {pool: %s}, containers: [{name: %s, image: i, command: [c], resources: {limits: {%s}}}]}}", p.name, container, limits)
 }
@@ -98,10 +104,37 @@ func TestTheQueueOnACluster(t *testing.T) {
 		p.awaitPlaces("a-worker-0@1", "a-worker-1@1", "b-worker-0@2", "c-worker-0@2", "c-worker-1@1", "c-worker-2@1", "d-worker-0@2")
 	})
 
+	run("sizes", func(p pool) {
+		p.addNode("1", 0)
+		p.addNode("2", 0)
+		p.create(fmt.Sprintf("{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: t}, spec: {tfReplicaSpecs: {PS: {replicas: 2, %s}, Worker: {%s}}}}",
+			p.template("tensorflow", "cpu: 1"), p.template("tensorflow", "cpu: 8")))
+		p.awaitPlaces("t-ps-0@2", "t-ps-1@2", "t-worker-0@1")
+		p.awaitPod("t-worker-0", func(pod *corev1.Pod) bool { return job.AttemptOf(pod) == 0 })
+	})
+
+	run("plain-unreachable", func(p pool) {
+		p.addNode("lost", 2)
+		p.create(`{apiVersion: batch/v1, kind: Job, metadata: {name: j, labels: {trainyard.dev/queue: "true"}}, spec: {suspend: true, parallelism: 2, backoffLimit: 0,
+  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, ` +
+			strings.Replace(p.template("c", "nvidia.com/gpu: 1"), "nodeSelector", "restartPolicy: Never, nodeSelector", 1) + "}}")
+		nodes := func() string {
+			var names []string
+			for _, pod := range p.reap(p.api) {
+				names = append(names, strings.TrimPrefix(pod.Spec.NodeName, p.name+"-"))
+			}
+			return fmt.Sprint(names)
+		}
+		await(p.t, "[lost lost]", nodes)
+		p.addNode("1", 2)
+		p.loseNode()
+		await(p.t, "[1 1]", nodes)
+	})
+
 	run("strangers", func(p pool) {
 		p.addNode("1", 2)
 		p.create("{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {cpu: 3}}]}}")
-		await(t, "true", func() string {
+		await(p.t, "true", func() string {
 			pod := parse("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}")
 			return fmt.Sprint(p.api.Create(t.Context(), pod, client.DryRunAll) == nil && strings.Contains(fmt.Sprint(pod), "cpu:3"))
 		})
@@ -110,6 +143,25 @@ func TestTheQueueOnACluster(t *testing.T) {
 		p.awaitCondition("a", "Blocked Queued: it needs 2 nvidia.com/gpu, 6 cpu, and pods outside the queue hold too much")
 		p.exit("notebook", 0)
 		p.awaitPlaces("a-worker-0@1", "a-worker-1@1", "notebook@1")
+	})
+
+	// With the quota full, the API server does not show what the LimitRange adds.
+	run("full-quota", func(p pool) {
+		p.addNode("1", 8)
+		p.create("{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1}}]}}")
+		p.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {requests.cpu: 3}}}")
+		await(p.t, "exceeded quota", func() string {
+			return fmt.Sprint(p.api.Create(t.Context(), parse("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 4}}}]}}"), client.DryRunAll))
+		})
+		p.submit("a", 3, 0)
+		p.awaitPlaces("a-worker-0@1", "a-worker-1@1", "a-worker-2@1")
+		for _, name := range []string{"b", "c"} {
+			p.submit(name, 2, 0)
+			p.awaitCondition(name, "Blocked Queued: it needs 2 cpu, and its namespace's quota")
+		}
+		check(p.t, p.api.Delete(t.Context(), parse("{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: a}}")))
+		p.awaitPlaces("b-worker-0@1", "b-worker-1@1")
+		p.awaitCondition("c", "Blocked Queued")
 	})
 
 	// While the survivor has its grace, the large job must not lose its place to the small one.
@@ -167,13 +219,22 @@ func TestTheQueueOnACluster(t *testing.T) {
 		p.submit("a", 2, 4)
 		p.awaitCondition("a", "Blocked Queued: no node that is ready matches")
 		// An autoscaler adds a node for each pod that cannot be scheduled.
-		await(t, "[true 4 true 4]", placeholders)
+		await(p.t, "[true 4 true 4]", placeholders)
 		p.addNode("1", 4)
-		await(t, "[false 4 true 4]", placeholders)
-		p.awaitPlaces()
+		await(p.t, "[false 4 true 4]", placeholders)
+		// A pod that may not preempt gets the room all the same.
+		p.create("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, value: 0, preemptionPolicy: Never}")
+		await(p.t, "<nil>", func() string {
+			return fmt.Sprint(p.api.Create(t.Context(), parse(`{apiVersion: v1, kind: Pod, metadata: {name: polite}, spec: {priorityClassName: polite,
+  nodeSelector: {pool: from-zero}, containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}`)))
+		})
+		await(p.t, "from-zero-1", func() string { placeholders(); return p.awaitPod("polite", anyPod).Spec.NodeName })
+		p.exit("polite", 0)
+		await(p.t, "[false 4 true 4]", placeholders)
+		p.awaitPlaces("polite@1")
 		p.addNode("2", 4)
-		await(t, "[]", placeholders)
-		p.awaitPlaces("a-worker-0@1", "a-worker-1@2")
+		await(p.t, "[]", placeholders)
+		p.awaitPlaces("a-worker-0@1", "a-worker-1@2", "polite@1")
 	})
 
 	run("false-start", func(p pool) {
@@ -192,7 +253,7 @@ func TestTheQueueOnACluster(t *testing.T) {
 		p.awaitPlaces("a-worker-0@1", "a-worker-1@lost")
 		p.run("a-worker-0", "a-worker-1")
 		p.awaitCondition("a", "Running")
-		p.patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "unreachable-lost"}}, "spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]}")
+		p.loseNode()
 		// With no room for the whole gang, no half of it holds a GPU.
 		p.awaitPlaces()
 		p.awaitCondition("a", "Blocked Queued: its nodes could not hold 2 nvidia.com/gpu")
@@ -253,17 +314,27 @@ func TestPlainJobsQueueAndYield(t *testing.T) {
 
 func TestAPlainJobThatCouldNeverFitTakesTurns(t *testing.T) {
 	m, widget := widgetMachine(t)
-	manifest := strings.Replace(plainJob("many", "", "backoffLimit: 0", "", widget, "true"), "completionMode: Indexed, completions: 2, parallelism: 2", "completions: 3, parallelism: 3", 1)
-	m.run(0, "run", m.write("job.yaml", manifest))
+	api := m.site().api
+	manifest := strings.Replace(plainJob("many", "", "backoffLimit: 0", "", widget, untilFile("done")), "completionMode: Indexed, completions: 2, parallelism: 2", "completions: 3, parallelism: 3", 1)
+	m.run(0, "run", "-d", m.write("job.yaml", manifest))
+	parallelism := func() string {
+		object := parse("{apiVersion: batch/v1, kind: Job}")
+		check(t, api.Get(t.Context(), client.ObjectKey{Name: "many"}, object))
+		return fmt.Sprint(object.Object["spec"])
+	}
+	await(t, "parallelism:2", parallelism)
+	m.write("done", "")
+	m.run(0, "wait", "many")
+	await(t, "parallelism:3", parallelism)
 }
 
 func TestAStalledJobIsRestartedAndOneThatPrintsIsNot(t *testing.T) {
 	m, widget := widgetMachine(t)
 	const stall = trainyard.StallTimeout + ": 3s"
-	// Its second attempt prints for longer than the timeout.
-	script := `echo begun; [ -e again.$RANK ] || { touch again.$RANK; exec sleep 600; }; for i in $(seq 25); do echo step; sleep 0.2; done`
+	// Its second attempt redraws one line for longer than the timeout.
+	script := `echo begun; [ -e again.$RANK ] || { touch again.$RANK; exec sleep 600; }; for i in $(seq 25); do printf '\rstep'; sleep 0.2; done`
 	m.run(0, "run", "-d", m.write("plain.yaml", plainJob("plain", stall, "backoffLimit: 1", "", widget, strings.ReplaceAll(script, "again", "plain"))))
 	_, stderr := m.run(0, "run", m.write("job.yaml", strings.Replace(torchJob(1, "backoffLimit: 1", "Never", script), "{name: t}", "{name: t, annotations: {"+stall+"}}", 1)))
-	expectIn(t, stderr, "is restarting (attempt 1): no replica has printed a line for 3s")
+	expectIn(t, stderr, "is restarting (attempt 1): no replica has printed anything for 3s")
 	m.run(0, "wait", "plain")
 }
