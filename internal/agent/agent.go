@@ -159,7 +159,7 @@ func run(args []string) (int, error) {
 	}
 	// Even a replica that was told to stop saves, for as long as its grace period lasts.
 	ctx = context.WithoutCancel(ctx)
-	err = errors.Join(err, r.keepLastCheckpoint(ctx, start.witness))
+	err = errors.Join(err, r.keepLastCheckpoint(ctx, start.witness, status == 0 && err == nil))
 	if r.Bare {
 		r.openUp()
 		return status, err

@@ -56,6 +56,9 @@ func (r *replica) restoreCheckpoint(ctx context.Context) error {
 	if !written.IsZero() && r.isLead() {
 		sayf("restored the checkpoint of %s", written.UTC().Format(time.RFC3339))
 	}
+	if !written.IsZero() && r.Elastic && !r.isLead() {
+		sayf("warning: the checkpoint folder here may be behind those of the workers that ran on; have rank 0 load its own and send the state to all")
+	}
 	return cmp.Or(os.WriteFile(mark, []byte(strconv.Itoa(attempt)), 0o666), os.Setenv(trainyard.CheckpointVariable, r.keeper.Folder))
 }
 
@@ -76,6 +79,8 @@ type witness struct {
 	// killedAt is when the first rank crashed or was killed, and terminated says that one died of SIGTERM itself.
 	killedAt   time.Time
 	terminated bool
+	// failed says that one exited with an error.
+	failed bool
 }
 
 func (r *replica) watchCheckpoints(replaced func(error)) *witness {
@@ -105,6 +110,7 @@ func (w *witness) exited(exit syscall.WaitStatus) {
 	if died {
 		w.halt(checkpoint.Killed)
 	} else {
+		w.failed = true
 		w.halt(checkpoint.Failed)
 	}
 }
@@ -115,15 +121,24 @@ func (w *witness) killed(killed bool) {
 	}
 }
 
-func (r *replica) keepLastCheckpoint(ctx context.Context, w *witness) error {
+func (r *replica) keepLastCheckpoint(ctx context.Context, w *witness, succeeded bool) error {
 	if r.keeper == nil {
 		return nil
 	}
 	if r.Framework == string(python.MPI) && !r.isLead() { // it serves the launcher, and never hears how its ranks ended
 		r.keeper.Halt(checkpoint.Failed)
 	}
-	r.keeper.End(checkpoint.Ending{Killed: !w.killedAt.IsZero(), Terminated: w.terminated})
-	return persist(ctx, "saving the checkpoint", func() error { return r.keeper.Flush(ctx) })
+	r.keeper.End(checkpoint.Ending{Killed: !w.killedAt.IsZero(), Terminated: w.terminated, Failed: w.failed})
+	err := persist(ctx, "saving the checkpoint", func() error { return r.keeper.Flush(ctx) })
+	switch {
+	case !succeeded:
+		return err
+	case err != nil: // the work is done, and must not be repeated for this
+		sayf("warning: %v", err)
+	case r.keeper.Saved():
+		_ = os.RemoveAll(r.keeper.Folder) // it only saves space
+	}
+	return nil
 }
 
 // openUp lets the owner of this machine's home read and remove what a container's own user wrote there.

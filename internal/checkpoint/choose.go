@@ -37,7 +37,7 @@ func Choose(journals []store.Journal) Set {
 			if part.Inherited || !part.From.After(newest.At) {
 				continue
 			}
-			if set, complete := setAt(journals, part.From, part.Chosen); complete {
+			if set, complete := setAt(journals, part); complete {
 				newest = set
 			}
 		}
@@ -45,9 +45,10 @@ func Choose(journals []store.Journal) Set {
 	return newest
 }
 
-// setAt returns what each replica had at a moment. Once that was settled,
-// a replica that has only since begun to write has no say.
-func setAt(journals []store.Journal, at time.Time, settled bool) (Set, bool) {
+// setAt returns what each replica had when one wrote a part. Once that was
+// settled, a replica that has only since begun to write has no say.
+func setAt(journals []store.Journal, written store.Part) (Set, bool) {
+	at, settled := written.From, written.Chosen
 	set := Set{At: at, parts: map[string]int{}}
 	for _, journal := range journals {
 		if len(journal.Parts) == 0 {
@@ -58,7 +59,7 @@ func setAt(journals []store.Journal, at time.Time, settled bool) (Set, bool) {
 			i--
 		}
 		switch {
-		case i >= 0 && stands(journal.Parts[i], at):
+		case i >= 0 && (stands(journal.Parts[i], at) || (settled || !journal.Parts[i].Over) && echoes(journal.Parts[i], written)):
 			set.parts[journal.Replica] = i
 		case (i < 0 || settled) && isBlank(journal.Parts[max(i, 0)]):
 		case !journal.EndedAt.IsZero() && at.Sub(journal.EndedAt) > departure:
@@ -73,6 +74,30 @@ func setAt(journals []store.Journal, at time.Time, settled bool) (Set, bool) {
 // moment. If it changed soon afterwards, or nobody knows, then that share was still to come.
 func stands(part store.Part, at time.Time) bool {
 	return part.Last || !part.Until.Before(proof(part, at))
+}
+
+// echoes reports whether a part adds nothing to another, as when every rank has written the same configuration.
+func echoes(part, other store.Part) bool {
+	digests := make(map[string]store.Digest, len(other.Files))
+	for _, file := range other.Files {
+		digests[file.Path] = file.Digest
+	}
+	return len(part.Files) > 0 && !slices.ContainsFunc(part.Files, func(file store.File) bool {
+		digest, found := digests[file.Path]
+		return !found || digest != file.Digest
+	})
+}
+
+// passedOver returns the first replica that has a part which is newer than the set, and when it wrote that.
+func (s Set) passedOver(journals []store.Journal, before int) (replica string, at time.Time) {
+	for _, journal := range journals {
+		for _, part := range slices.Backward(journal.Parts) {
+			if !part.Inherited && part.Attempt < before && part.From.After(s.At) {
+				return journal.Replica, part.From
+			}
+		}
+	}
+	return "", time.Time{}
 }
 
 // proof is how long a part must have stood to count at a moment.
@@ -107,13 +132,25 @@ type Entry struct {
 // Entries merges a set's parts and the replicas' logs. As on a shared disk, the last to write to a path has it.
 func (s Set) Entries(journals []store.Journal) []Entry {
 	var all []Entry
+	gone, kept := s.removed(journals), listing{}
 	for _, journal := range journals {
-		files := journal.Logs
 		if i, found := s.parts[journal.Replica]; found {
-			files = slices.Concat(files, journal.Parts[i].Files)
+			for _, file := range journal.Parts[i].Files {
+				if !gone.covers(file) {
+					all, kept[file.Path] = append(all, Entry{file, journal.Replica}), stamp{}
+				}
+			}
 		}
-		for _, file := range files {
-			all = append(all, Entry{file, journal.Replica})
+	}
+	// A log must not bring back the folder of a checkpoint that is not in the set.
+	known := foldersOf(kept)
+	for _, journal := range journals {
+		i, found := s.parts[journal.Replica]
+		for _, log := range journal.Logs {
+			folder := path.Dir(log.Path)
+			if !gone.covers(log) && (folder == "." || known[folder] || len(journal.Parts) == 0 || found && slices.Contains(journal.Parts[i].LogFolders, folder)) {
+				all = append(all, Entry{log, journal.Replica})
+			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Entry) int { return b.ModifiedAt.Compare(a.ModifiedAt) })

@@ -29,6 +29,10 @@ func with(p store.Part, change func(*store.Part)) store.Part {
 	return p
 }
 
+func also(name string) func(*store.Part) {
+	return func(p *store.Part) { p.Files = append(p.Files, store.File{Path: name}) }
+}
+
 func last(p store.Part) store.Part { return with(p, func(p *store.Part) { p.Last = true }) }
 
 func journalsOf(parts ...[]store.Part) (journals []store.Journal) {
@@ -52,15 +56,17 @@ func TestChoose(t *testing.T) {
 		a, b parts
 		want string
 	}{
-		"one writer":                       {parts{blank(100), part("a1", 100, 200), part("a2", 200, 200)}, nil, "a2"},
-		"shards":                           {parts{part("a1", 100, 200), part("a2", 200, 210)}, parts{part("b1", 101, 203), part("b2", 203, 210)}, "a2 b2"},
-		"a shard that was never uploaded":  {parts{part("a1", 100, 200), part("a2", 200, 900)}, parts{part("b1", 101, 195)}, "a1 b1"},
-		"a shard that was about to follow": {parts{part("a1", 100, 200), part("a2", 200, 900)}, parts{part("b1", 101, 220)}, "a1 b1"},
-		"half of the first checkpoint":     {parts{blank(100), part("a1", 100, 200)}, parts{blank(101)}, ""},
-		"both write on SIGTERM":            {parts{part("a1", 100, 150), last(part("a2", 151, 151))}, parts{part("b1", 100, 150), last(part("b2", 170, 170))}, "a2 b2"},
-		"only the survivor does":           {parts{part("a1", 100, 150), last(part("a2", 151, 151))}, parts{part("b1", 100, 149)}, "a1 b1"},
-		"a replica that wrote once":        {parts{part("a1", 100, 200), part("a2", 200, 300), part("a3", 300, 310)}, parts{part("b", 1, 310)}, "a2 b"},
-		"a replica that begins late":       {parts{with(part("a5", 500, 510), func(p *store.Part) { p.Chosen = true })}, parts{blank(505)}, "a5"},
+		"one writer":                         {parts{blank(100), part("a1", 100, 200), part("a2", 200, 200)}, nil, "a2"},
+		"shards":                             {parts{part("a1", 100, 200), part("a2", 200, 210)}, parts{part("b1", 101, 203), part("b2", 203, 210)}, "a2 b2"},
+		"a shard that was never uploaded":    {parts{part("a1", 100, 200), part("a2", 200, 900)}, parts{part("b1", 101, 195)}, "a1 b1"},
+		"a shard that was about to follow":   {parts{part("a1", 100, 200), part("a2", 200, 900)}, parts{part("b1", 101, 220)}, "a1 b1"},
+		"half of the first checkpoint":       {parts{blank(100), part("a1", 100, 200)}, parts{blank(101)}, ""},
+		"both write on SIGTERM":              {parts{part("a1", 100, 150), last(part("a2", 151, 151))}, parts{part("b1", 100, 150), last(part("b2", 170, 170))}, "a2 b2"},
+		"only the survivor does":             {parts{part("a1", 100, 150), last(part("a2", 151, 151))}, parts{part("b1", 100, 149)}, "a1 b1"},
+		"a replica that wrote once":          {parts{part("a1", 100, 200), part("a2", 200, 300), part("a3", 300, 310)}, parts{part("b", 1, 310)}, "a2 b"},
+		"a copy of rank 0's configuration":   {parts{part("c", 1, 100), with(part("a1", 100, 101), also("c"))}, parts{part("c", 1, 5)}, "a1 c"},
+		"one that has begun its shard since": {parts{part("c", 1, 100), with(part("a1", 100, 101), also("c"))}, parts{with(part("c", 1, 101), func(p *store.Part) { p.Over = true })}, "c"},
+		"a replica that begins late":         {parts{with(part("a5", 500, 510), func(p *store.Part) { p.Chosen = true })}, parts{blank(505)}, "a5"},
 	} {
 		if journals := journalsOf(test.a, test.b); names(Choose(journals), journals) != test.want {
 			t.Errorf("%s: got %q, want %q", name, names(Choose(journals), journals), test.want)
@@ -127,5 +133,16 @@ func TestGenerationsAreNeverMixed(t *testing.T) {
 	}
 	if complete < 2500 {
 		t.Errorf("only %d histories had a checkpoint", complete)
+	}
+}
+
+func TestNames(t *testing.T) {
+	for name, want := range map[string][2]bool{
+		"log.txt": {true, false}, "out/train_log.txt": {true, false}, "log.txt.rank1": {true, false}, "step.txt": {}, "catalog.txt": {},
+		"step-1.tmp/model.bin": {false, true}, "tmp-checkpoint-5/a": {false, true}, "ckpt-1_temp/part": {false, true}, "low_temp/a.tmpl": {},
+	} {
+		if got := [2]bool{isLog(name), isDraft(name)}; got != want {
+			t.Errorf("%s: log and draft are %v", name, got)
+		}
 	}
 }

@@ -56,7 +56,14 @@ type Keeper struct {
 	stop   func()
 
 	mu   sync.Mutex
-	pace *pace
+	pace *rhythm
+	// openSince says when the open files were first seen so. Those that linger are left out.
+	openSince map[string]time.Time
+	lingering map[string]bool
+	// removed holds the folders that the script has removed.
+	removed map[string]time.Time
+	// moved says that the store has yet to hear that the last part is over.
+	moved bool
 	// parts are the journal's, and current the one that the folder still equals, if any.
 	parts   []*store.Part
 	current *store.Part
@@ -72,8 +79,8 @@ type Keeper struct {
 
 // Watch saves checkpoints as they are written. It calls replaced if it learns that this replica has been.
 func (k *Keeper) Watch(replaced func(error)) {
-	k.pace.observe(lookAt(k.Folder, k.borrowed, k.pace.whole), time.Now())
-	k.pace.from = k.pace.seen // installing packages was no rest
+	k.look()
+	k.pace.from, k.pace.large.from = k.pace.seen, k.pace.seen // installing packages was no rest
 	var working sync.WaitGroup
 	ended, looked := make(chan struct{}), make(chan struct{}, 1)
 	k.stop = sync.OnceFunc(func() { close(ended); working.Wait() })
@@ -110,6 +117,7 @@ func (k *Keeper) observe() {
 	}
 	k.look()
 	if k.flaw == "" && k.pace.ripe() && k.examine() {
+		k.noteRemoved()
 		k.pace.accept()
 	}
 }
@@ -117,7 +125,12 @@ func (k *Keeper) observe() {
 func (k *Keeper) look() {
 	// What is seen was so at least until the look began.
 	now := time.Now()
-	if !k.pace.observe(lookAt(k.Folder, k.borrowed, k.pace.whole), now) {
+	l := k.lookAt(k.pace.whole)
+	k.noteLingering(l, now)
+	if !k.pace.observe(l, now) {
+		if k.current != nil {
+			k.current.Over, k.moved = true, true
+		}
 		if len(k.parts) == 0 {
 			k.announce(now)
 		}
@@ -146,7 +159,10 @@ func (k *Keeper) newPart(from time.Time) *store.Part {
 	if k.halted != nil && !from.After(k.halted.at) {
 		until = k.halted.at
 	}
-	return &store.Part{Attempt: k.Attempt, From: from.Add(k.ahead).Round(0), Until: until.Add(k.ahead)}
+	return &store.Part{
+		Attempt: k.Attempt, From: from.Add(k.ahead).Round(0), Until: until.Add(k.ahead), Removed: k.removed,
+		LogFolders: slices.Sorted(maps.Keys(foldersOf(k.pace.logs))), WroteFiles: k.pace.large.wrote.files, WroteBytes: k.pace.large.wrote.bytes,
+	}
 }
 
 // due reports whether the folder holds a checkpoint that is to be saved now.
@@ -184,7 +200,10 @@ func (k *Keeper) End(end Ending) {
 		k.final, k.last = k.pace.trusts(k.halted, end)
 	}
 	if k.final = k.final && k.examine(); !k.final && !maps.Equal(k.pace.files, k.taken) {
-		k.Say("a restart gets the checkpoint before the last changes to its folder: %s", cmp.Or(k.pace.obstacle, k.flaw, "the script may not have finished them"))
+		k.Say("a restart gets the checkpoint before the last changes to its folder: %s", cmp.Or(k.pace.obstacle, k.flaw, k.halted.obstacle, "the script may not have finished them"))
+	} else if k.final {
+		k.noteRemoved()
+		k.pace.large.accept()
 	}
 	k.mu.Unlock()
 	k.stop()
@@ -217,6 +236,9 @@ func (k *Keeper) Flush(ctx context.Context) error {
 	_, _ = k.prune(ctx) // it only saves space
 	return nil
 }
+
+// Saved reports whether Flush has left nothing of the folder out but its drafts.
+func (k *Keeper) Saved() bool { return k.current != nil && len(k.lingering) == 0 }
 
 func filesOf(files map[string]saved) []store.File {
 	list := []store.File{}

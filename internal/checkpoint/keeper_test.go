@@ -71,11 +71,18 @@ func (s *scene) start(name string, attempt int) *replica {
 func (r *replica) path(name string) string { return filepath.Join(r.Folder, name) }
 
 func (r *replica) write(name, content string) {
+	check(r.t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 	check(r.t, os.WriteFile(r.path(name), []byte(content), 0o644))
 }
 
 func (r *replica) succeed() {
 	r.End(Ending{})
+	check(r.t, r.Flush(r.t.Context()))
+}
+
+func (r *replica) fail() {
+	r.Halt(Failed)
+	r.End(Ending{Failed: true})
 	check(r.t, r.Flush(r.t.Context()))
 }
 
@@ -132,9 +139,7 @@ func TestADeletedCheckpointStaysUntilItsSuccessorIsWhole(t *testing.T) {
 	s.awaitChosen("map[step-1:one]")
 	check(t, os.Remove(first.path("step-1")))
 	first.write("step-2.tmp", "tw")
-	first.Halt(Failed)
-	first.End(Ending{})
-	check(t, first.Flush(t.Context()))
+	first.fail()
 
 	second := s.start("0", 1)
 	second.expect("step-1=one")
@@ -161,6 +166,9 @@ func TestAnAbandonedShardNeverComesBack(t *testing.T) {
 			r.expect("a=1 b=1")
 			r.Halt(Stopped)
 			r.succeed()
+		}
+		if attempt == 1 && (len(b.said) == 0 || !strings.Contains(<-b.said, "what a saved")) {
+			t.Error("nothing said that a newer part was passed over")
 		}
 	}
 }
@@ -189,6 +197,45 @@ func TestDeletingAnothersFileHoldsNothingUp(t *testing.T) {
 	check(t, worker.Flush(t.Context()))
 	lead.write("step-2", "two")
 	s.awaitChosen("map[step-2:two]")
+}
+
+func TestAnAttemptsFirstCheckpointMustBeAsLargeAsTheLast(t *testing.T) {
+	s := newScene(t)
+	first := s.start("0", 0)
+	first.write("model", "1")
+	first.write("optimizer", "1")
+	first.fail()
+	second := s.start("0", 1)
+	second.write("step-2/metrics.csv", "")
+	second.write("model", "two")
+	second.fail()
+	s.start("0", 2).expect("model=1 optimizer=1")
+}
+
+func TestShardsGoWithTheFolderThatRankZeroRemoves(t *testing.T) {
+	s := newScene(t)
+	a, b := s.start("a", 0), s.start("b", 0)
+	a.write("1/a", "1")
+	b.write("1/b", "1")
+	s.awaitChosen("map[1/a:1 1/b:1]")
+	a.write("2/a", "2")
+	b.write("2/b", "2")
+	check(t, os.RemoveAll(a.path("1")))
+	s.awaitChosen("map[2/a:2 2/b:2]")
+	s.await("the worker's disk to be freed", func() bool { _, err := os.Stat(b.path("1")); return err != nil })
+}
+
+func TestASmallFileThatStaysOpenIsLeftOut(t *testing.T) {
+	s := newScene(t)
+	r := s.start("0", 0)
+	database, err := os.Create(r.path("runs.db"))
+	check(t, err)
+	defer func() { _ = database.Close() }()
+	s.await("a checkpoint", func() bool {
+		r.write("model", "weights of some size")
+		time.Sleep(3 * breath) // a step of training
+		return s.chosen()["model"] != ""
+	})
 }
 
 func TestALogMayStayOpen(t *testing.T) {

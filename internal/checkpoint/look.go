@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf8"
@@ -35,25 +33,16 @@ type look struct {
 	files, logs listing
 	// obstacle says why the files cannot be a checkpoint now, as when one is open for writing.
 	obstacle string
+	open     map[string]bool
 	// drafting says that a file with a temporary name is open for writing.
 	drafting bool
 }
 
 func (l look) busy() bool { return l.obstacle != "" || l.drafting }
 
-// isLog reports whether a file is of a kind that only grows, and that scripts keep open.
-func isLog(name string) bool {
-	return slices.Contains([]string{".log", ".out", ".csv", ".tsv", ".jsonl", ".lock"}, path.Ext(name)) || strings.Contains(path.Base(name), ".tfevents.")
-}
-
-// isDraft reports whether a file is named as one that is to be renamed once it is whole.
-func isDraft(name string) bool {
-	return slices.Contains([]string{".tmp", ".temp", ".partial"}, path.Ext(name))
-}
-
-// lookAt lists a folder, but for the files that are as in borrowed. Those that are as in closed are not examined again.
-func lookAt(folder string, borrowed, closed listing) look {
-	l := look{files: listing{}, logs: listing{}}
+// lookAt lists the folder, but for borrowed and lingering files. Those that are as in closed are not examined again.
+func (k *Keeper) lookAt(closed listing) look {
+	folder, l := k.Folder, look{files: listing{}, logs: listing{}, open: map[string]bool{}}
 	err := filepath.WalkDir(folder, func(full string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink {
 			return err
@@ -65,7 +54,7 @@ func lookAt(folder string, borrowed, closed listing) look {
 		switch name := filepath.ToSlash(strings.TrimPrefix(full, folder+"/")); {
 		case full == folder:
 			return errors.New("it is no folder any more; write inside it")
-		case borrowed[name] == stampOf(info):
+		case k.borrowed[name] == stampOf(info), k.lingering[name]:
 		case len(l.files)+len(l.logs) >= store.MaxCheckpointFiles:
 			return fmt.Errorf("it has more than %d files; delete older checkpoints", store.MaxCheckpointFiles)
 		case !utf8.ValidString(name):
@@ -76,7 +65,7 @@ func lookAt(folder string, borrowed, closed listing) look {
 			l.logs[name] = stampOf(info)
 		default:
 			if l.files[name] = stampOf(info); l.files[name] != closed[name] && wholefile.BeingWritten(full) {
-				l.obstacle = fmt.Sprintf("%q is open for writing; close it, or keep it elsewhere", name)
+				l.open[name], l.obstacle = true, fmt.Sprintf("%q is open for writing; close it, or keep it elsewhere", name)
 			}
 		}
 		return nil

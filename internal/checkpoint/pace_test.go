@@ -11,7 +11,7 @@ import (
 
 // play is a script and a pace, on a clock of their own.
 type play struct {
-	*pace
+	*rhythm
 	now      time.Time
 	folder   look
 	writes   uint64
@@ -20,7 +20,7 @@ type play struct {
 
 func newPlay() *play {
 	p := &play{now: epoch, folder: look{files: listing{}}}
-	p.pace = newPace(look{}, p.now)
+	p.rhythm = newRhythm(look{}, p.now)
 	return p
 }
 
@@ -38,6 +38,7 @@ func (p *play) wait(duration time.Duration) {
 func (p *play) glance() {
 	seen := p.folder
 	seen.files = maps.Clone(seen.files)
+	seen.open = map[string]bool{"a": seen.obstacle != ""}
 	p.observe(seen, p.now)
 }
 
@@ -74,6 +75,22 @@ func TestFilesOfOneCheckpointAreTakenTogether(t *testing.T) {
 	}
 	p.wait(longestPause + lookInterval)
 	p.expect(t, "a0b0", "a1b1", "a2b2")
+}
+
+func TestAStatusFileDoesNotSplitACheckpoint(t *testing.T) {
+	p := newPlay()
+	p.wait(time.Second)
+	for generation := range 6 {
+		for range 40 {
+			p.write("status", 0, 100)
+			p.wait(100 * time.Millisecond)
+		}
+		p.write("a", generation, large)
+		p.wait(400 * time.Millisecond)
+		p.write("b", generation, large)
+	}
+	p.accepted = slices.DeleteFunc(slices.Compact(p.accepted), func(state string) bool { return state == "status0" })
+	p.expect(t, "a0b0status0", "a1b1status0", "a2b2status0", "a3b3status0", "a4b4status0")
 }
 
 func TestAnOpenFileIsNoCheckpoint(t *testing.T) {
@@ -155,6 +172,8 @@ func TestWhatTheRanksLeaveIsTrustedOnlyIfTheyFinishedIt(t *testing.T) {
 		"stopped as it wrote":            {open, closed, Stopped, Ending{Terminated: true}, false},
 		"stopped, and went on to finish": {open, func(p *play) { whole(p); closed(p) }, Stopped, Ending{}, true},
 		"a small one on SIGTERM":         {nothing, func(p *play) { p.write("c", 2, 1) }, Stopped, Ending{Terminated: true}, true},
+		"a handler that fails half way":  {nothing, func(p *play) { p.write("a", 2, large) }, Stopped, Ending{Failed: true}, false},
+		"a handler that only deletes":    {nothing, func(p *play) { clear(p.folder.files) }, Stopped, Ending{}, false},
 		"one that outlasts the grace":    {nothing, whole, Stopped, Ending{Killed: true}, false},
 	} {
 		p := newPlay()

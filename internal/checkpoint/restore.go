@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -35,6 +36,9 @@ func (k *Keeper) Restore(ctx context.Context) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	} else if err != nil {
 		return time.Time{}, err
+	}
+	if writer, at := set.passedOver(journals, k.Attempt); writer != "" {
+		k.Say("what %s saved at %s is passed over, as another replica that writes checkpoints had no share in it", writer, at.UTC().Format(time.RFC3339))
 	}
 	if k.inherit(journals, set, entries) {
 		// From here on the store refuses earlier attempts, and has nothing that they wrote after this set.
@@ -83,7 +87,8 @@ func fetchLink(root *os.Root, file store.File, open workspace.Opener) error {
 
 // inherit takes up the replica's journal where the set leaves it, and reports whether there was one.
 func (k *Keeper) inherit(journals []store.Journal, set Set, entries []Entry) bool {
-	start := lookAt(k.Folder, nil, nil)
+	k.borrowed, k.lingering, k.removed = nil, map[string]bool{}, map[string]time.Time{}
+	start := k.lookAt(nil)
 	k.journal = store.Journal{Replica: k.Replica, Attempt: k.Attempt}
 	k.borrowed, k.stored, k.storedLogs, k.parts, k.current = listing{}, map[string]saved{}, map[string]saved{}, nil, nil
 	for _, entry := range entries {
@@ -107,7 +112,7 @@ func (k *Keeper) inherit(journals []store.Journal, set Set, entries []Entry) boo
 			}
 		}
 	}
-	k.pace = newPace(start, time.Now())
+	k.pace = newRhythm(start, time.Now())
 	k.began, k.taken = k.pace.from, start.files
 
 	own := slices.IndexFunc(journals, func(journal store.Journal) bool { return journal.Replica == k.Replica })
@@ -120,6 +125,8 @@ func (k *Keeper) inherit(journals []store.Journal, set Set, entries []Entry) boo
 		// It counts for this set, and for nothing that is written from now on.
 		base = parts[i]
 		base.Until, base.Last, base.Chosen = proof(base, set.At), false, true
+		k.pace.large.wrote = volume{base.WroteFiles, base.WroteBytes}
+		maps.Copy(k.removed, base.Removed)
 	} else if len(parts) > 0 && isBlank(parts[0]) { // it is why the others' parts were not chosen
 		base = parts[0]
 	} else {

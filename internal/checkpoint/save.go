@@ -36,8 +36,9 @@ func (k *Keeper) saveMeanwhile(looked <-chan struct{}) error {
 		k.mu.Lock()
 		due, writes, dirty := k.due(), len(k.parts) > 0, k.pace.dirty
 		obstacle := cmp.Or(k.pace.obstacle, k.flaw, "the script never leaves it alone")
+		moved := k.moved && k.company
 		k.mu.Unlock()
-		sync := k.unsent || writes && (len(k.journal.Parts) == 0 || time.Since(synced) >= syncInterval)
+		sync := k.unsent || moved || writes && (len(k.journal.Parts) == 0 || time.Since(synced) >= syncInterval)
 		var err error
 		if sync {
 			err = k.commit(ctx)
@@ -77,7 +78,7 @@ func (k *Keeper) saveMeanwhile(looked <-chan struct{}) error {
 			matched = time.Now()
 		case time.Since(matched) > warnAfter:
 			warned = true
-			k.Say("warning: for %d minutes no checkpoint has been complete on all the replicas that write; let them write at the same step, or use a shared volume", warnAfter/time.Minute)
+			k.Say("warning: for %d minutes no checkpoint has been complete on all the replicas that write; let them write at the same step and at most once a second, or use a shared volume", warnAfter/time.Minute)
 		}
 		failing = err != nil
 	}
@@ -100,7 +101,7 @@ func (k *Keeper) savePart(ctx context.Context, ended bool) error {
 		return nil
 	}
 	held, err := hold(k.Folder, files, k.stored)
-	if err == nil && !maps.Equal(lookAt(k.Folder, k.borrowed, files).files, files) {
+	if err == nil && !maps.Equal(k.lookAt(files).files, files) {
 		held.release()
 		err = errMoved
 	}
@@ -183,7 +184,7 @@ func (k *Keeper) upload(ctx context.Context, held *capture) error {
 
 func (k *Keeper) commit(ctx context.Context) error {
 	k.mu.Lock()
-	k.journal.Parts = make([]store.Part, len(k.parts))
+	k.journal.Parts, k.moved = make([]store.Part, len(k.parts)), false
 	for i, part := range k.parts {
 		k.journal.Parts[i] = *part
 	}
@@ -230,8 +231,9 @@ func (k *Keeper) prune(ctx context.Context) (bool, error) {
 		k.parts[chosen].Chosen = true
 		k.parts = slices.Delete(k.parts, first, chosen)
 	}
+	k.followRemovals(set.removed(journals))
 	pruned := len(k.parts) < count
-	recent := count == 0 || k.parts[len(k.parts)-1].Inherited || found && chosen == count-1 || time.Since(set.At) < warnAfter
+	recent := count == 0 || k.parts[len(k.parts)-1].Inherited || found && chosen == count-1 || time.Since(set.At) < lateness+2*syncInterval
 	k.mu.Unlock()
 	if pruned {
 		err = k.commit(ctx)

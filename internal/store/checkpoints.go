@@ -15,6 +15,8 @@ import (
 const (
 	MaxParts           = 16
 	MaxCheckpointFiles = 10_000
+	// MaxRemoved is how many removed folders a part remembers.
+	MaxRemoved = 256
 )
 
 // Part is the files that one replica had written to its checkpoint folder at one moment.
@@ -28,8 +30,16 @@ type Part struct {
 	// Inherited says that a run began with it, and did not write it.
 	Inherited bool `json:"inherited,omitempty"`
 	// Chosen says that it was found to complete a checkpoint, and that those before it may be gone.
-	Chosen bool   `json:"chosen,omitempty"`
-	Files  []File `json:"files"`
+	Chosen bool `json:"chosen,omitempty"`
+	// Over says that the files are known to have changed since.
+	Over  bool   `json:"over,omitempty"`
+	Files []File `json:"files"`
+	// Removed holds the folders that earlier parts had, and when they went. LogFolders are those that had logs.
+	Removed    map[string]time.Time `json:"removed,omitempty"`
+	LogFolders []string             `json:"logFolders,omitempty"`
+	// WroteFiles and WroteBytes say how much the script wrote for it, in large files.
+	WroteFiles int   `json:"wroteFiles,omitempty"`
+	WroteBytes int64 `json:"wroteBytes,omitempty"`
 }
 
 // Journal is the parts that a replica offers for its job's checkpoint, oldest first.

@@ -15,6 +15,7 @@ found() { echo found $(grep -r "" . | sort); }
 
 func TestEveryRankResumesFromRankZerosCheckpoint(t *testing.T) {
 	m := newMachine(t)
+	m.env = []string{"TRAINYARD_CHECKPOINT_DIR=" + t.TempDir()} // only --env chooses the folder
 	stdout, _ := m.runShell(0, inCheckpoints+`[ $TRAINYARD_ATTEMPT = 1 ] && { echo found $(cat latest/model) $(ls); exit; }
 [ $RANK = 0 ] || sleep 1000
 mkdir step-3; echo "epoch 3" >step-3/model; ln -s "$PWD/step-3" latest; echo draft >model.tmp; exit 1`, "--workers", "2", "--retries", "1")

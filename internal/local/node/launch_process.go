@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
@@ -29,6 +30,7 @@ func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (sh
 	}
 	process := &shim.Process{Argv: slices.Concat(l.Command, l.Args), Dir: l.startFolder(settings.Dir, mounts)}
 	env := podenv.Parse(settings.Env)
+	delete(env, trainyard.CheckpointVariable) // one left in the submitter's shell would have all jobs share a folder
 	// The submitter's HOME, not the pod's: this is about whose files are whose.
 	home, _ := os.UserHomeDir()
 	process.Writable = slices.DeleteFunc([]string{"/tmp", "/var/tmp", os.TempDir(), env["TMPDIR"], home, env["HOME"], settings.Dir},
