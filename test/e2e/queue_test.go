@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -36,10 +37,17 @@ func shareFourGPUs(s *session) {
 	start := func(name, workers, script string, flags ...string) {
 		s.run(append(append([]string{"-d", "--name", name, "--workers", workers, "--gpus", "1", "--no-code"}, flags...), "--", "sh", "-c", script)...).ok()
 	}
-	start("first", "3", "sleep 6")
+	// Both are there when the GPUs come free, which is when they could take two each.
+	start("holder", "2", "exec sleep 600")
+	s.awaitPods(corev1.PodRunning, pytorchPods("holder", 1)...)
+	start("first", "3", "sleep 2")
 	start("second", "3", "true")
-	s.await(func() error { return contains(s.trainyard("queue").ok(), s.namespace+"/second", "  2 nvidia.com/gpu") })
-	s.wantIn(s.wantState("second", "Queued").Message, "3 nvidia.com/gpu")
+	s.await(func() error { return contains(s.job("second").Message, "in the queue for 3 nvidia.com/gpu") })
+	s.wantState("second", "Queued")
+	if table := s.trainyard("queue").ok(); !regexp.MustCompile(`(?m)^1 .*/first .* 1 nvidia.com/gpu\n2 .*/second .* 1 nvidia.com/gpu$`).MatchString(table) {
+		s.Errorf("want first and then second, each short of one GPU, got:\n%s", table)
+	}
+	s.trainyard("rm", "holder").ok()
 	s.trainyard("wait", "first").ok()
 	s.trainyard("wait", "second").ok()
 	pods := s.awaitPods(corev1.PodSucceeded, append(pytorchPods("first", 2), pytorchPods("second", 2)...)...)

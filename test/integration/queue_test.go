@@ -330,11 +330,11 @@ func TestAPlainJobThatCouldNeverFitTakesTurns(t *testing.T) {
 
 func TestAStalledJobIsRestartedAndOneThatPrintsIsNot(t *testing.T) {
 	m, widget := widgetMachine(t)
-	const stall = trainyard.StallTimeout + ": 3s"
+	const stall = trainyard.StallTimeout + ": 5s"
 	// Its second attempt redraws one line for longer than the timeout.
-	script := `echo begun; [ -e again.$RANK ] || { touch again.$RANK; exec sleep 600; }; for i in $(seq 25); do printf '\rstep'; sleep 0.2; done`
+	script := `echo begun; [ -e again.$RANK ] || { touch again.$RANK; exec sleep 600; }; for i in $(seq 45); do printf '\rstep'; sleep 0.2; done`
 	m.run(0, "run", "-d", m.write("plain.yaml", plainJob("plain", stall, "backoffLimit: 1", "", widget, strings.ReplaceAll(script, "again", "plain"))))
 	_, stderr := m.run(0, "run", m.write("job.yaml", strings.Replace(torchJob(1, "backoffLimit: 1", "Never", script), "{name: t}", "{name: t, annotations: {"+stall+"}}", 1)))
-	expectIn(t, stderr, "is restarting (attempt 1): no replica has printed anything for 3s")
+	expectIn(t, stderr, "is restarting (attempt 1): no replica has printed anything for 5s")
 	m.run(0, "wait", "plain")
 }
