@@ -47,6 +47,12 @@ func shareFourGPUs(s *session) {
 	if table := s.trainyard("queue").ok(); !regexp.MustCompile(`(?m)^1 .*/first .* 1 nvidia.com/gpu\n2 .*/second .* 1 nvidia.com/gpu$`).MatchString(table) {
 		s.Errorf("want first and then second, each short of one GPU, got:\n%s", table)
 	}
+	if s.isCluster { // two placeholders take the free GPUs, and the others are what an autoscaler would see
+		s.await(func() error {
+			phases := admin.in(operatorNamespace).kubectl("get", "pods", "-l", "trainyard.dev/placeholder", "--sort-by=.status.phase", "-o", "jsonpath={.items[*].status.phase}")
+			return contains(phases.ok(), "Pending Pending Pending Pending Running Running")
+		})
+	}
 	s.trainyard("rm", "holder").ok()
 	s.trainyard("wait", "first").ok()
 	s.trainyard("wait", "second").ok()
