@@ -111,7 +111,7 @@ func (j *Job) ReadCheckpoints() {
 		restartsAlone = restartsAlone || role.PodRestartPolicy() != corev1.RestartPolicyNever || role.Restart == kubeflowv1.RestartExitCode && !j.Policy.RestartGroup
 	}
 	if restartsAlone && j.Size() > 1 && !j.Elastic {
-		j.Warn(CheckpointsPath, fmt.Sprintf("cannot give replicas that restart one by one the same checkpoint; use restartPolicy ExitCode, and set %s to %q", trainyard.RestartGroup, "true"))
+		j.Warn(CheckpointsPath, fmt.Sprintf("cannot give replicas that restart one by one the same checkpoint; set %s to %q, with a restartPolicy other than Always", trainyard.RestartGroup, "true"))
 	}
 	j.Adjust = append(j.Adjust, func(self Replica, pod *corev1.Pod, network Network) error {
 		if role := j.Role(self.Type); j.checkpoints(role) {

@@ -85,8 +85,12 @@ spec:
 `, resumesOnce)
 	expectIn(t, m.output("run", m.write("job.yaml", job)), "[master-0] resumed\n", "[worker-0] resumed\n")
 	expectIn(t, m.refusal("run", m.write("bad.yaml", strings.Replace(job, "command: [sh, -c], ", "", 1))), "needs container pytorch of Master to have a command")
-	_, stderr := m.run(0, "run", "--dry-run", m.write("alone.yaml", strings.Replace(job, "ExitCode", "OnFailure", 1)))
-	expectIn(t, stderr, "restart one by one")
+	for group, warns := range map[string]bool{"true": false, "false": true} {
+		variant := strings.NewReplacer("ExitCode", "OnFailure", `restart-group: "true"`, `restart-group: "`+group+`"`).Replace(job)
+		if _, stderr := m.run(0, "run", "--dry-run", m.write("variant.yaml", variant)); strings.Contains(stderr, "restart one by one") != warns {
+			t.Errorf("with OnFailure and restart-group %s, run said:\n%s", group, stderr)
+		}
+	}
 }
 
 func TestAPlainJobOptsInToCheckpoints(t *testing.T) {
