@@ -72,7 +72,7 @@ func TestAdmissionNeverOverCommits(t *testing.T) {
 				}
 			}
 			for _, quota := range w.Quotas {
-				taken := w.gpusOf(quota.Namespace, func(r *run, group queue.Group) int {
+				taken := w.gpusOf(quota.Namespace, func(group queue.Group) int {
 					return group.Made + len(planned(group))
 				})
 				if hard := amount.Of(quota.Status.Hard)[0]; taken > hard.Value {

@@ -81,11 +81,11 @@ func (w *world) limit(namespace string, gpus int) *corev1.ResourceQuota {
 	return quota
 }
 
-func (w *world) gpusOf(namespace string, count func(*run, queue.Group) int) (sum int64) {
+func (w *world) gpusOf(namespace string, count func(queue.Group) int) (sum int64) {
 	for _, r := range w.jobs {
 		for _, group := range r.Groups {
 			if r.Namespace == namespace {
-				sum += group.Requests.Get(gpu) * int64(count(r, group))
+				sum += group.Requests.Get(gpu) * int64(count(group))
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func (w *world) gpusOf(namespace string, count func(*run, queue.Group) int) (sum
 func (w *world) decide() *world {
 	w.now = w.now.Add(time.Second)
 	for _, quota := range w.Quotas {
-		used := w.gpusOf(quota.Namespace, func(_ *run, group queue.Group) int { return group.Made })
+		used := w.gpusOf(quota.Namespace, func(group queue.Group) int { return group.Made })
 		quota.Status.Used = corev1.ResourceList{"requests." + gpu: *resource.NewQuantity(used, resource.DecimalSI)}
 	}
 	jobs := make([]queue.Job, len(w.jobs))
