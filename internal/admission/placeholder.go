@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/census"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 )
 
@@ -127,10 +128,7 @@ func (s Stand) Pod(meta metav1.ObjectMeta, image string, command ...string) *cor
 	pod := &corev1.Pod{ObjectMeta: meta, Spec: *s.shape.Where.DeepCopy()}
 	pod.Spec.PriorityClassName, pod.Spec.TerminationGracePeriodSeconds = PlaceholderClass, new(int64(1))
 	pod.Spec.AutomountServiceAccountToken, pod.Spec.EnableServiceLinks = new(false), new(false)
-	pod.Spec.Containers = []corev1.Container{{Name: "placeholder", Image: image, Command: command, Resources: resources, SecurityContext: &corev1.SecurityContext{
-		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}, SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}}}
+	pod.Spec.Containers = []corev1.Container{{Name: "placeholder", Image: image, Command: command, Resources: resources, SecurityContext: job.Restricted()}}
 	if s.shape.Alone {
 		pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
 		pod.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{

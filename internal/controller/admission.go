@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/trainyard-ml/trainyard/internal/admission"
-	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/queue"
@@ -117,11 +117,7 @@ func (r *jobReconciler) askTurn(ctx context.Context, object client.Object, j *jo
 	if facts.Turn, facts.Held = turn, obstacle("FailedCreatePod", err); turn == nil {
 		return
 	}
-	for _, node := range turn.Nodes {
-		if taint := census.Lost(r.census.Node(node)); taint != nil {
-			facts.Lost[node] = taint
-		}
-	}
+	maps.Copy(facts.Lost, lostAmong(r.census, slices.Collect(maps.Values(turn.Nodes))))
 }
 
 func seats(j *job.Job, role job.Role, shape *queue.Shape, done map[string]bool) admission.Role {

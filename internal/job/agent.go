@@ -39,11 +39,7 @@ func AddAgent(spec *corev1.PodSpec, container *corev1.Container, image string) {
 	if !Mount(spec, container, agentVolume, path.Dir(AgentPath), corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
 		return
 	}
-	security := &corev1.SecurityContext{
-		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
+	security := Restricted()
 	if pod := spec.SecurityContext; pod != nil && pod.RunAsUser != nil && *pod.RunAsUser == 0 {
 		security.RunAsNonRoot = nil
 	}
@@ -54,6 +50,15 @@ func AddAgent(spec *corev1.PodSpec, container *corev1.Container, image string) {
 		Resources:       *container.Resources.DeepCopy(),
 		SecurityContext: security,
 	})
+}
+
+// Restricted is the security context of a container from our own image, which any Pod Security level admits.
+func Restricted() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
 }
 
 // Mount gives a container a volume to read, and reports whether it did: what is at that path already stays.

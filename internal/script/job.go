@@ -23,9 +23,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-// queueLabel is how a job names its queue to Kueue.
-const queueLabel = "kueue.x-k8s.io/queue-name"
-
 // Job is what to run, and with what.
 type Job struct {
 	Name      string
@@ -146,7 +143,7 @@ func (j *Job) Manifest(site Site) (*unstructured.Unstructured, error) {
 	object.SetName(j.Name)
 	object.SetAnnotations(annotations)
 	if j.Queue != "" {
-		object.SetLabels(map[string]string{queueLabel: j.Queue})
+		object.SetLabels(map[string]string{job.KueueLabel: j.Queue})
 	}
 	return object, nil
 }
