@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
@@ -119,13 +120,18 @@ func (s *server) commit(x *exchange, list any, replica *string, keep func(contex
 	if err := x.receiveJSON(store.MaxOutputsSize, list); err != nil {
 		return err
 	}
-	if *replica != x.Replica {
-		return fmt.Errorf("%w: the path names replica %.100q and the body %.100q; give the same", store.ErrInvalid, x.Replica, *replica)
-	}
-	if err := s.registerForPod(x); err != nil {
+	if err := s.acceptFor(x, *replica); err != nil {
 		return err
 	}
 	return keep(store.WithFence(x.ctx, func() error { return s.gate.Current(x.ctx, x.token) }))
+}
+
+// acceptFor prepares to store a body that names a replica, which must be the one that was authorised.
+func (s *server) acceptFor(x *exchange, replica string) error {
+	if replica != x.Replica {
+		return fmt.Errorf("%w: the path names replica %.100q and the body %.100q; give the same", store.ErrInvalid, x.Replica, replica)
+	}
+	return s.registerForPod(x)
 }
 
 // registerForPod covers a job that kubectl made, whose pod saves before anybody has registered it.
@@ -170,6 +176,26 @@ func (s *server) putCheckpointFile(x *exchange) error {
 
 func (s *server) openCheckpointFile(x *exchange) error {
 	return x.sendContent(s.files.OpenCheckpointFile(x.ctx, x.Job, x.Replica, x.digest))
+}
+
+func (s *server) observations(x *exchange) error {
+	reports, err := s.files.Reports(x.ctx, x.Job)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]observe.Report{}, reports...))
+}
+
+// putObservation needs no fence, as a pod that was replaced writes under its own run's key.
+func (s *server) putObservation(x *exchange) error {
+	var report observe.Report
+	if err := x.receiveJSON(observe.MaxReportSize, &report); err != nil {
+		return err
+	}
+	if err := s.acceptFor(x, report.Replica); err != nil {
+		return err
+	}
+	return s.files.PutReport(x.ctx, x.Job, report)
 }
 
 func (s *server) logs(x *exchange) error {

@@ -82,11 +82,13 @@ func (s *server) routes() http.Handler {
 	route("PUT "+job+"/checkpoints/{replica}", access.WriteOutputs, s.commitJournal)
 	route("GET "+job+"/checkpoints/{replica}/{digest}", access.ReadOutputs, s.openCheckpointFile)
 	route("PUT "+job+"/checkpoints/{replica}/{digest}", access.WriteOutputs, s.putCheckpointFile)
+	route("GET "+job+"/observations", access.Read, s.observations)
+	route("PUT "+job+"/observations/{replica}", access.WriteOutputs, s.putObservation)
 	route("GET "+job+"/logs", access.Read, s.logs)
 	route("GET "+job+"/logs/{log}", access.Read, s.openLog)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		finish(newExchange(w, r, access.Read, s.stall),
-			fmt.Errorf("%w: it has no route %s %.300q; if trainyard is newer than the installation, upgrade that", store.ErrInvalid, r.Method, r.URL.Path))
+			fmt.Errorf("%w: %s %s %.300q; if trainyard is newer than the installation, upgrade that", store.ErrInvalid, remote.NoRoute, r.Method, r.URL.Path))
 	})
 	return mux
 }

@@ -18,6 +18,8 @@ var (
 	ErrChecksum = errors.New("checksum mismatch")
 	// ErrUnavailable says that trying again later may work.
 	ErrUnavailable = errors.New("the file store cannot be reached")
+	// ErrUnsupported says that the server is from a release before what was asked of it.
+	ErrUnsupported = errors.New("the installation is too old")
 )
 
 // Digest is "sha256:" and 64 hexadecimal digits.
@@ -116,6 +118,7 @@ type Files interface {
 	OpenOutput(ctx context.Context, job Job, replica string, digest Digest) (io.ReadCloser, error)
 
 	Checkpoints
+	Observations
 
 	// Logs lists a job's logs, in no particular order.
 	Logs(ctx context.Context, job Job) ([]Log, error)

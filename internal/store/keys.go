@@ -5,6 +5,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
 // The layout, which docs/storage.md describes. Changing what a key holds takes a new format.
@@ -39,6 +41,13 @@ func checkpointShelf(j Job, replica string) shelf {
 }
 
 func (s shelf) key(digest Digest) string { return path.Join(s.folder, digest.digits()) }
+
+func (j Job) reportsFolder() string { return path.Join(j.folder(), "observations") }
+
+// reportKey sorts a replica's runs from the earliest to the latest.
+func (j Job) reportKey(report observe.Report) string {
+	return path.Join(j.reportsFolder(), report.Replica, fmt.Sprintf("%010d_%015d.json", report.Attempt, report.Started.UnixMilli()))
+}
 
 func (j Job) logsFolder() string { return path.Join(j.folder(), "logs") }
 

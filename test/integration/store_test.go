@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/server"
 	"github.com/trainyard-ml/trainyard/internal/server/access"
 	"github.com/trainyard-ml/trainyard/internal/settings"
@@ -163,6 +164,9 @@ func TestAPodReachesOnlyItsOwnFiles(t *testing.T) {
 	check(t, failureOf(files.Outputs(ctx, job, ""))) // a later attempt starts from the lead's
 	f.denied(failureOf(files.Outputs(ctx, store.Job{Namespace: own, Name: "t", UID: "namesake"}, "worker-0")))
 	f.denied(failureOf(files.Logs(ctx, job)))
+	check(t, files.PutReport(ctx, job, observe.Report{Format: observe.Format, Replica: "worker-0", Started: time.Now()}))
+	f.denied(files.PutReport(ctx, job, observe.Report{Format: observe.Format, Replica: "master-0", Started: time.Now()}))
+	f.denied(failureOf(files.Reports(ctx, job)))
 	f.denied(fetchCode(t, tokenFor(settings.TokenAudience, nil), own), "get pods/log")
 	f.denied(fetchCode(t, tokenFor("", bound), own), "not for this server")
 

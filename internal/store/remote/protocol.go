@@ -15,6 +15,9 @@ const (
 	ErrorHeader = "Trainyard-Error"
 )
 
+// NoRoute is in the words with which every release refuses a route that it lacks.
+const NoRoute = "it has no route"
+
 // ErrUnauthenticated says that the server does not accept a token, and may accept a fresh one.
 var ErrUnauthenticated = errors.New("not logged in")
 

@@ -27,6 +27,8 @@ func Run(t *testing.T, open func(*testing.T) (*store.Store, store.Files)) {
 		"outputs":                        outputs,
 		"commits that are refused":       refusedCommits,
 		"journals":                       journals,
+		"observations":                   observations,
+		"reports are not trusted":        untrustedReports,
 		"logs are taken up and joined":   logs,
 		"unused archives can be removed": unusedArchives,
 	} {
