@@ -49,6 +49,10 @@ const (
 	// Checkpoints, when "true", gives a manifest's replicas a checkpoint folder
 	// that comes back after a restart. Scripts always have one.
 	Checkpoints = Prefix + "checkpoints"
+
+	// Observe, when "true", has a manifest's replicas observed on a cluster whose installation
+	// does not do so for all. "false" switches observation off anywhere. Pods have it too.
+	Observe = Prefix + "observe"
 )
 
 // Queue, a label with the value "true" on a plain Job that is created suspended,

@@ -4,6 +4,7 @@ package settings
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 )
 
@@ -36,6 +37,10 @@ type Settings struct {
 	LeftKinds []string
 	// PlainJobs says that the operator starts the plain Jobs that have the queue's label.
 	PlainJobs bool
+	// Observe says that the pods of manifests get the agent, to be observed, unless they decline.
+	Observe bool
+	// AgentObserves says that the agent is of a release that can.
+	AgentObserves bool
 }
 
 // Image is the installation's choice for a framework's scripts, if it has one. The image
@@ -64,6 +69,9 @@ func (s Settings) Data() map[string]string {
 	if s.PlainJobs {
 		data["plainJobs"] = "true"
 	}
+	if s.AgentObserves {
+		data["observe"] = strconv.FormatBool(s.Observe)
+	}
 	if len(s.LeftKinds) > 0 {
 		data["leftKinds"] = strings.Join(s.LeftKinds, " ")
 	}
@@ -77,6 +85,7 @@ func (s Settings) Data() map[string]string {
 func FromData(data map[string]string) Settings {
 	s := Settings{AgentImage: data["agentImage"], ServerURL: data["serverURL"], PackageIndex: data["packageIndex"], Images: map[string]string{}}
 	s.PlainJobs = data["plainJobs"] == "true"
+	s.Observe, s.AgentObserves = data["observe"] == "true", data["observe"] != ""
 	if left := data["leftKinds"]; left != "" {
 		s.LeftKinds = strings.Fields(left)
 	}
