@@ -1,0 +1,77 @@
+"""Count the bytes of this process's TCP connections. Only Linux tells."""
+
+from __future__ import annotations
+
+import _socket
+import os
+import sys
+
+MOST_FILES = 8192
+# Offsets in struct tcp_info.
+BYTES_ACKED, BYTES_RECEIVED, END = 120, 128, 136
+
+
+class Borrowed(_socket.socket):
+    """A socket that belongs to the program, and so is never closed here."""
+
+    def __del__(self) -> None:
+        pass
+
+
+def counters(descriptor: int) -> tuple[int, int] | None:
+    # Given SOCK_NONBLOCK, Python takes the mode as set. Otherwise it may change it.
+    kind = _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK
+    borrowed = Borrowed(_socket.AF_INET, kind, 0, descriptor)
+    try:
+        info = borrowed.getsockopt(_socket.IPPROTO_TCP, _socket.TCP_INFO, END)
+    finally:
+        borrowed.detach()
+    if len(info) < END:
+        return None
+    return (
+        int.from_bytes(info[BYTES_ACKED:BYTES_RECEIVED], sys.byteorder),
+        int.from_bytes(info[BYTES_RECEIVED:END], sys.byteorder),
+    )
+
+
+def supported() -> bool:
+    """Sandboxes such as gVisor answer with zeros, which would read as silence."""
+    try:
+        with open("/proc/net/netstat", "rb") as file:
+            values = file.read(1 << 16).split()
+    except OSError:
+        return False
+    return any(value.isdigit() and value != b"0" for value in values)
+
+
+class Meter:
+    """Totals that keep what a connection had carried when it was last seen open."""
+
+    def __init__(self) -> None:
+        self.open: dict[str, tuple[int, int]] = {}
+        self.sent = self.received = 0
+        self.supported = False
+
+    def read(self) -> bool:
+        """Bring the totals up to date, and return whether they can be trusted."""
+        self.supported = self.supported or supported()
+        names = os.listdir("/proc/self/fd") if self.supported else []
+        if not names or len(names) > MOST_FILES:
+            return False
+        found = {}
+        for name in names:
+            try:
+                link = os.readlink("/proc/self/fd/" + name)
+                if link.startswith("socket:") and link not in found:
+                    now = counters(int(name))
+                    if now is None:
+                        return False
+                    found[link] = now
+            except OSError:
+                continue  # closed since, or not TCP
+        for link, (sent, received) in found.items():
+            before = self.open.get(link, (0, 0))
+            self.sent += max(0, sent - before[0])
+            self.received += max(0, received - before[1])
+        self.open = found
+        return True
