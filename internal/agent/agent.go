@@ -64,6 +64,11 @@ func Main(args []string) int {
 		status, err = serveShell(args)
 	case len(args) > 1 && args[0] == mpiRankCommand:
 		err = becomeMPIRank(args[1:])
+	case len(args) > 1 && args[0] == ObserveCommand:
+		if status, err = observeManifest(args[1:]); err != nil && args[1] != ObserveExec && args[1] != ObservePrepare {
+			sayf("%v", err)
+			return failure // the container has not failed, so its termination message is not ours to write
+		}
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
 	case len(args) == 1 && args[0] == IdleCommand:
@@ -75,7 +80,7 @@ func Main(args []string) int {
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | idle | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
 		return 2
 	}
 	if err == nil {
@@ -139,6 +144,7 @@ func run(args []string) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
+	defer r.observeRanks(&start)()
 	start.witness = r.watchCheckpoints(cancel)
 	stopSaving := r.saveMeanwhile(cancel)
 	var status int
@@ -179,23 +185,34 @@ func (r *replica) setUp(ctx context.Context) (launch, error) {
 	return r.prepare(ctx)
 }
 
-func (r *replica) connect() (*saver, error) {
+func ownJob() (store.Job, error) {
 	job := strings.Split(os.Getenv(trainyard.JobVariable), "/")
 	if len(job) != 3 {
-		return nil, fmt.Errorf("%s is not set, so another controller than Trainyard's runs this job; see: trainyard install --help", trainyard.JobVariable)
+		return store.Job{}, fmt.Errorf("%s is not set, so another controller than Trainyard's runs this job; see: trainyard install --help", trainyard.JobVariable)
 	}
-	attempt, _ := strconv.Atoi(os.Getenv(trainyard.AttemptVariable))
+	return store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, nil
+}
+
+func newClient(server, tokenFile string) *remote.Client {
 	// The image's proxy is for the world outside, and must not see the token.
 	direct := http.DefaultTransport.(*http.Transport).Clone()
 	direct.Proxy, direct.MaxIdleConnsPerHost = nil, parallelTransfers
 	// While the server moves, a connection may meet silence rather than a refusal.
 	direct.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
-	files := &remote.Client{HTTP: &http.Client{Transport: direct}, URL: r.Server, Token: func(context.Context, bool) (string, error) {
-		token, err := os.ReadFile(r.TokenFile) // the kubelet renews it
+	return &remote.Client{HTTP: &http.Client{Transport: direct}, URL: server, Token: func(context.Context, bool) (string, error) {
+		token, err := os.ReadFile(tokenFile) // the kubelet renews it
 		return strings.TrimSpace(string(token)), err
 	}}
+}
+
+func (r *replica) connect() (*saver, error) {
+	job, err := ownJob()
+	if err != nil {
+		return nil, err
+	}
+	attempt, _ := strconv.Atoi(os.Getenv(trainyard.AttemptVariable))
 	return &saver{
-		files: files, job: store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, workspace: r.workspace, limit: r.MaxOutputs, settle: 2 * time.Second,
+		files: newClient(r.Server, r.TokenFile), job: job, workspace: r.workspace, limit: r.MaxOutputs, settle: 2 * time.Second,
 		saved: store.Outputs{Replica: os.Getenv(trainyard.ReplicaVariable), Attempt: attempt}, sent: map[string]store.File{},
 	}, nil
 }

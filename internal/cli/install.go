@@ -86,5 +86,6 @@ func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.StringVar(&options.GangScheduler, "gang-scheduler", "", "leave jobs to this scheduler in place of the built-in queue: volcano, or the name of the one with the coscheduling plug-in")
 	flags.BoolVar(&options.NoQueue, "no-queue", false, "make every job's pods at once, whether or not they all fit")
 	flags.BoolVar(&options.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
+	flags.BoolVar(&options.Observe, "observe", false, "add the agent to the pods of manifests too, so that trainyard why can tell what is wrong with their training")
 	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for a framework such as pytorch, jax or none, each also with -gpu")
 }

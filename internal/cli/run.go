@@ -21,6 +21,7 @@ type runOptions struct {
 
 	name, runtime                string
 	detach, dryRun, fit, replace bool
+	noObserve                    bool
 	script                       scriptOptions
 }
 
@@ -51,6 +52,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&o.dryRun, "dry-run", false, "print what would be created")
 	flags.StringVar(&o.again, "again", "", "repeat the job of this `NAME`, with the same code")
 	flags.BoolVar(&o.fit, "fit", false, "drop the GPUs, node selectors and requests that this machine cannot meet")
+	flags.BoolVar(&o.noObserve, "no-observe", false, "do not observe the training, so that less can be said of what is wrong with it (or set TRAINYARD_OBSERVE=0)")
 	addRuntimeFlag(command, &o.runtime, "container, or process to run the commands on this machine without their images (or set TRAINYARD_RUNTIME)")
 	flags.AddFlagSet(scriptFlags)
 	completeFlag(command, "again", a.completeJobs)

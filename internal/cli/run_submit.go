@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
+	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -135,6 +137,9 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		}
 		a.explainGPUs(job, o)
 	}
+	if o.noObserve || os.Getenv(observe.SwitchVariable) == "0" {
+		submit.DeclineObservation(file)
+	}
 	namespace := ""
 	if !o.dryRun {
 		if err := a.connect(ctx); err != nil {
@@ -142,6 +147,9 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		}
 		namespace = a.target.Namespace
 		if err := submit.Checkpoints(ctx, file, a.agentNetwork); err != nil {
+			return nil, err
+		}
+		if err := submit.Observation(ctx, file, a.isLocal(), a.target.Settings); err != nil {
 			return nil, err
 		}
 	}

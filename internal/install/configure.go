@@ -37,6 +37,7 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 	public := settings.Settings{
 		AgentImage: o.Image, ServerURL: deploy.FilesURL,
 		PackageIndex: o.PackageIndex, Images: o.Images, LeftKinds: o.leftKinds(), PlainJobs: true,
+		Observe: o.Observe, AgentObserves: true,
 	}
 	typed := []any{configMap(optionsName, map[string]string{optionsKey: string(remembered)}), configMap(settings.ConfigMap, public.Data())}
 	if o.makesClaim() {
@@ -81,6 +82,9 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 	flag("agent-image", o.Image)
 	flag("leave-kinds", strings.Join(o.leftKinds(), ","))
 	flag("gang-scheduler-name", o.GangScheduler)
+	if o.Observe {
+		flag("observe", "true")
+	}
 	if o.NoQueue {
 		flag("no-queue", "true")
 	}

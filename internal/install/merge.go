@@ -32,6 +32,7 @@ func (o Options) Over(earlier Options, given func(flag string) bool) Options {
 	take(given("retention"), &merged.Retention, o.Retention)
 	take(given("package-index"), &merged.PackageIndex, o.PackageIndex)
 	take(given("gang-scheduler"), &merged.GangScheduler, o.GangScheduler)
+	take(given("observe"), &merged.Observe, o.Observe)
 	take(given("no-queue"), &merged.NoQueue, o.NoQueue)
 	take(given("no-placeholders"), &merged.NoPlaceholders, o.NoPlaceholders)
 

@@ -55,6 +55,7 @@ type Options struct {
 	GangScheduler  string `json:"gangScheduler,omitempty"`
 	NoQueue        bool   `json:"noQueue,omitempty"`
 	NoPlaceholders bool   `json:"noPlaceholders,omitempty"`
+	Observe        bool   `json:"observe,omitempty"`
 
 	// SwitchStore consents to a store other than the earlier one, whose files stay behind.
 	SwitchStore bool `json:"-"`

@@ -87,9 +87,14 @@ func NeedsCommand(container string) *field.Error {
 		"needs container %s to have a command, because the agent starts it and cannot read the image's ENTRYPOINT; write that out as command", container))
 }
 
-// checkpoints reports whether a role's replicas get the folder. Those that others wait to see end only prepare for them.
+// checkpoints reports whether a role's replicas get the folder.
 func (j *Job) checkpoints(role *Role) bool {
-	return j.Policy.Checkpoints && role.Replicas > 0 && !slices.ContainsFunc(j.Roles, func(other Role) bool {
+	return j.Policy.Checkpoints && role.Replicas > 0 && !j.onlyPrepares(role)
+}
+
+// onlyPrepares reports whether others wait to see a role end.
+func (j *Job) onlyPrepares(role *Role) bool {
+	return slices.ContainsFunc(j.Roles, func(other Role) bool {
 		return slices.Contains(other.After, Dependency{Type: role.Type, Complete: true})
 	})
 }

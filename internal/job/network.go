@@ -52,6 +52,8 @@ type Network interface {
 	Agent(spec *corev1.PodSpec, container *corev1.Container) error
 	// Workspace gives the agent in a container a folder and a way to the file store, and returns where they are.
 	Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec
+	// Observe gives a main container what it needs to be observed, if that was asked for or is the rule, and reports whether the agent then does so.
+	Observe(spec *corev1.PodSpec, main *corev1.Container, asked bool) (bool, error)
 }
 
 // Loopback is the network of one machine: one host, and a free port each.
@@ -102,6 +104,8 @@ type ClusterDNS struct {
 	AgentImage string
 	// ServerURL is where pods reach the file store.
 	ServerURL string
+	// ObserveAll gives the agent also to manifests that have not asked to be observed.
+	ObserveAll bool
 }
 
 // Locate implements Network.

@@ -81,6 +81,12 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 			return nil, err
 		}
 	}
+	main, wish := ContainerNamed(&pod.Spec, j.MainContainer(role)), Wish(j.Annotations)
+	if main != nil && (!j.onlyPrepares(role) || wish != nil && !*wish) {
+		if err := Observe(&pod.ObjectMeta, &pod.Spec, main, wish, j.Size(), network); err != nil {
+			return nil, err
+		}
+	}
 	AddSharedMemory(&pod.Spec)
 	network.Join(j, role, pod)
 	return pod, nil

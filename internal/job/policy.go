@@ -117,6 +117,8 @@ func (j *Job) readAnnotation(name string) {
 		j.Policy.RestartGroup, err = parseSwitch(value)
 	case trainyard.Checkpoints:
 		j.Policy.Checkpoints, err = parseSwitch(value)
+	case trainyard.Observe:
+		_, err = parseSwitch(value)
 	case trainyard.Preemptible:
 		j.Policy.Preemptible, err = parseSwitch(value)
 	case trainyard.StartTimeout:
@@ -126,7 +128,7 @@ func (j *Job) readAnnotation(name string) {
 	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy:
 	default:
 		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning,
-			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.Checkpoints, trainyard.RestartGroup}
+			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.Checkpoints, trainyard.RestartGroup, trainyard.Observe}
 		j.Warn(path, "has no effect: there is no such annotation"+spelling.Hint(name, known))
 	}
 	if err != nil {

@@ -40,6 +40,7 @@ type Options struct {
 	LeaveKinds                   string
 	GangScheduler                string
 	NoQueue, NoPlaceholders      bool
+	Observe                      bool
 	Files                        FileOptions
 }
 
@@ -50,11 +51,12 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the lease")
 	flags.StringVar(&o.Namespace, "leader-election-namespace", "", "where the lease is (default: the pod's namespace)")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
-	flags.StringVar(&o.AgentImage, "agent-image", "", "the image that brings the agent to the pods of v1 MPIJobs")
+	flags.StringVar(&o.AgentImage, "agent-image", "", "the image that brings the agent to the pods that need it")
 	flags.StringVar(&o.LeaveKinds, "leave-kinds", "", "the kinds that another controller runs, separated by commas")
 	flags.StringVar(&o.GangScheduler, "gang-scheduler-name", "", "make PodGroups for this scheduler, and queue nothing: volcano, or the one with the coscheduling plug-in")
 	flags.BoolVar(&o.NoQueue, "no-queue", false, "admit every job as it comes")
 	flags.BoolVar(&o.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
+	flags.BoolVar(&o.Observe, "observe", false, "add the agent to the pods of every job that does not decline, to observe them")
 	o.Files.addFlags(flags)
 }
 
@@ -64,6 +66,9 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if options.Observe && (options.AgentImage == "" || options.Files.Store == "") {
+		return errors.New("--observe needs --agent-image and --store")
+	}
 	files, err := options.Files.open()
 	if err != nil {
 		return err
@@ -72,7 +77,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage, ServerURL: deploy.FilesURL}
+	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage, ServerURL: deploy.FilesURL, ObserveAll: options.Observe}
 	if network.Domain == "" {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")
 		network.Domain = clusterDomain(string(resolver))

@@ -44,9 +44,6 @@ func Checkpoints(ctx context.Context, file *manifest.File, network func(context.
 
 func keepCheckpoints(object *manifest.Object, plain *batchv1.Job, network job.Network) error {
 	spec := &plain.Spec.Template.Spec
-	from := func(name, path string) corev1.EnvVar {
-		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
-	}
 	place := batchv1.JobCompletionIndexAnnotation
 	if !framework.IsIndexed(plain) { // its one pod would be known by a name that its successor does not have
 		place = trainyard.Replica
@@ -54,17 +51,27 @@ func keepCheckpoints(object *manifest.Object, plain *batchv1.Job, network job.Ne
 			return err
 		}
 	}
-	spec.Containers[0].Env = slices.Concat(spec.Containers[0].Env, []corev1.EnvVar{
-		from("TRAINYARD_JOB_NAMESPACE", "metadata.namespace"),
-		from("TRAINYARD_JOB_NAME", "metadata.labels['"+batchv1.JobNameLabel+"']"),
-		from("TRAINYARD_JOB_UID", "metadata.labels['"+batchv1.ControllerUidLabel+"']"),
-		{Name: trainyard.JobVariable, Value: "$(TRAINYARD_JOB_NAMESPACE)/$(TRAINYARD_JOB_NAME)/$(TRAINYARD_JOB_UID)"},
-		from(trainyard.ReplicaVariable, "metadata.annotations['"+place+"']"),
-	})
+	nameJob(&spec.Containers[0], place)
 	// A pod must have saved before its successor looks.
 	return cmp.Or(
 		job.KeepCheckpoints(spec, &spec.Containers[0], network),
 		unstructured.SetNestedField(object.Object, string(batchv1.Failed), "spec", "podReplacementPolicy"),
 		object.Store(fit.Group{Path: field.NewPath("spec", "template", "spec"), Spec: spec}),
 	)
+}
+
+// nameJob tells the agent in a plain Job's container which job it is in, and which replica, if an annotation holds its place.
+func nameJob(container *corev1.Container, place string) {
+	from := func(name, path string) corev1.EnvVar {
+		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+	}
+	container.Env = slices.Concat(container.Env, []corev1.EnvVar{
+		from("TRAINYARD_JOB_NAMESPACE", "metadata.namespace"),
+		from("TRAINYARD_JOB_NAME", "metadata.labels['"+batchv1.JobNameLabel+"']"),
+		from("TRAINYARD_JOB_UID", "metadata.labels['"+batchv1.ControllerUidLabel+"']"),
+		{Name: trainyard.JobVariable, Value: "$(TRAINYARD_JOB_NAMESPACE)/$(TRAINYARD_JOB_NAME)/$(TRAINYARD_JOB_UID)"},
+	})
+	if place != "" {
+		container.Env = append(container.Env, from(trainyard.ReplicaVariable, "metadata.annotations['"+place+"']"))
+	}
 }

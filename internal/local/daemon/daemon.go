@@ -107,6 +107,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	background("the node", func() error {
 		return node.Run(ctx, node.Config{
 			Name: home.NodeName, Dir: h.Pods(), Client: clientset, Executable: h.Executable(), TLS: plane.NodeTLS, Devices: pool,
+			Files: store.New(h.Store()), Hook: h.Path("hook"),
 			Launch: func(pod *corev1.Pod) (launch.Settings, error) {
 				return h.Launches().Settings(pod.Annotations[trainyard.Submission])
 			},

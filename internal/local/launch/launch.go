@@ -46,7 +46,7 @@ type Settings struct {
 	Env []string `json:"env"`
 }
 
-var inherited = []string{"PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LANGUAGE", "VIRTUAL_ENV", "CONDA_PREFIX"}
+var inherited = []string{"PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LANGUAGE", "VIRTUAL_ENV", "CONDA_PREFIX", "TRAINYARD_OBSERVE"}
 
 // Allowlisted returns the part of environ that pods from kubectl or an SDK get.
 func Allowlisted(environ []string) []string {

@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/podlog"
 	"github.com/trainyard-ml/trainyard/internal/local/node/probe"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 )
 
 const (
@@ -36,6 +37,9 @@ type container struct {
 	awaited    bool
 	stopProbes context.CancelFunc
 	killAt     time.Time
+	// watched says that the run has had its watcher, if it is to have one.
+	watched bool
+	watcher *watch.Watcher
 }
 
 // recall finds a container's last two runs, on disk or else in the pod's status.

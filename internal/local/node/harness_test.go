@@ -26,6 +26,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/devices"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const (
@@ -62,6 +63,7 @@ func newHarness(t *testing.T) *harness {
 	h.runtime.Store(launch.Process)
 	h.config = Config{
 		Name: "local", Dir: filepath.Join(t.TempDir(), "pod state"), Client: client, Executable: executable, TLS: certified.TLS,
+		Files: store.New(store.Dir(t.TempDir())), Hook: t.TempDir(),
 		JobPort: func(types.UID) (int32, error) { return 29500, nil },
 		Launch: func(*corev1.Pod) (launch.Settings, error) {
 			return launch.Settings{Runtime: h.runtime.Load().(launch.Runtime), Dir: h.folder, Env: []string{"PATH=/usr/bin:/bin", "INHERITED=yes"}}, nil

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
@@ -21,6 +22,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 	"github.com/trainyard-ml/trainyard/internal/local/node/volume"
+	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
 const threadsVariable = "OMP_NUM_THREADS"
@@ -44,6 +46,8 @@ type launching struct {
 	source    *podenv.Source
 	replicas  int
 	devices   []string
+	// unobserved says that its plain Job, or whoever submitted it, has switched observation off.
+	unobserved bool
 }
 
 // launch starts a run, or says why it cannot yet. It runs outside the worker's loop.
@@ -67,6 +71,7 @@ func (w *worker) launch(ctx context.Context, pod *corev1.Pod, container *corev1.
 		return err
 	}
 	spec.Grace, spec.Notes.Streak, spec.Notes.StopRank = lifecycle.Grace(pod), start.Streak, stopRank(pod, container.Name)
+	spec.Notes.Devices = l.devices
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -89,7 +94,8 @@ func (l *launching) describe(ctx context.Context, settings launch.Settings) (shi
 	if l.Resolved, err = l.source.Resolve(ctx, l.container, func() (int32, error) { return l.node.JobPort(owner) }); err != nil {
 		return shim.Spec{}, err
 	}
-	if l.replicas, err = l.countReplicas(ctx); err != nil {
+	l.unobserved = slices.Contains(settings.Env, observe.SwitchVariable+"=0")
+	if l.replicas, err = l.readOwner(ctx); err != nil {
 		return shim.Spec{}, err
 	}
 	if err := l.borrowDevices(ctx); err != nil {
@@ -117,7 +123,8 @@ func (l *launching) mounts(ctx context.Context, skip func(corev1.VolumeMount) bo
 	return mounts, nil
 }
 
-func (l *launching) countReplicas(ctx context.Context) (int, error) {
+// readOwner returns the number of replicas, and notes a plain Job's refusal to be observed.
+func (l *launching) readOwner(ctx context.Context) (int, error) {
 	if count, err := strconv.Atoi(l.pod.Annotations[trainyard.Replicas]); err == nil {
 		return count, nil
 	}
@@ -126,12 +133,13 @@ func (l *launching) countReplicas(ctx context.Context) (int, error) {
 		return 1, nil
 	}
 	job, err := l.node.Client.BatchV1().Jobs(l.pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && job.Spec.Parallelism == nil {
+	if apierrors.IsNotFound(err) {
 		return 1, nil
 	} else if err != nil {
 		return 0, fmt.Errorf("cannot read the pod's Job: %w", err)
 	}
-	return int(*job.Spec.Parallelism), nil
+	l.unobserved = l.unobserved || job.Annotations[trainyard.Observe] == "false"
+	return int(ptr.Deref(job.Spec.Parallelism, 1)), nil
 }
 
 // shareCores keeps the replicas of a job from each starting a thread per core.

@@ -85,6 +85,7 @@ func (l *launching) asContainer(ctx context.Context, runtime launch.Runtime) (sh
 	if request.ImageID, err = l.image(ctx, found); err != nil {
 		return shim.Spec{}, err
 	}
+	l.observeContainer(ctx, found, &request)
 	container, err := found.Describe(request)
 	return shim.Spec{Container: container, Notes: shim.Notes{ImageID: request.ImageID}}, err
 }

@@ -61,6 +61,7 @@ func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (sh
 	env.Default("PYTHONUNBUFFERED", "1")
 	l.shareCores(env)
 	l.showDevices(env)
+	l.observeProcess(env)
 	process.Env = env.List()
 	return shim.Spec{Process: process}, nil
 }

@@ -26,6 +26,8 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/devices"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
+	"github.com/trainyard-ml/trainyard/internal/observe/hook"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 // Config is what a node needs. Every field is required.
@@ -48,6 +50,9 @@ type Config struct {
 	Devices *devices.Pool
 	// Reports makes the named report for a command.
 	Reports func(ctx context.Context, name string) (any, error)
+	// Files takes what is observed of jobs' pods, and Hook is a folder for the hook that observes them.
+	Files *store.Store
+	Hook  string
 }
 
 type node struct {
@@ -57,6 +62,8 @@ type node struct {
 	pods     cache.Store
 	engines  engineCache
 	running  sync.WaitGroup
+	// installHook fills Hook when it is first needed.
+	installHook func() error
 
 	mutex   sync.Mutex
 	workers map[types.UID]*worker
@@ -69,6 +76,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return errors.New("the node needs a TLS configuration")
 	}
 	n := &node{Config: cfg, workers: map[types.UID]*worker{}}
+	n.installHook = sync.OnceValue(func() error { return hook.Install(n.Hook) })
 	var err error
 	if n.Dir, err = filepath.Abs(n.Dir); err != nil {
 		return err

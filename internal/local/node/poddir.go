@@ -28,6 +28,7 @@ const (
 //	volumes/NAME          emptyDir and projected volumes
 //	runs/CONTAINER/N      a shim.Run; the last two are kept
 //	messages/CONTAINER/N  the run's termination message
+//	observed/CONTAINER/N  what the hook writes in that run
 type podDir string
 
 // podRecord is what must be known about a pod even after its object is gone.
@@ -73,6 +74,10 @@ func (d podDir) run(container string, number int32) shim.Run {
 
 func (d podDir) message(container string, number int32) string {
 	return d.path("messages", container, strconv.Itoa(int(number)))
+}
+
+func (d podDir) observed(container string, number int32) string {
+	return d.path("observed", container, strconv.Itoa(int(number)))
 }
 
 // read returns an empty record for a damaged one: the pod's object restores it.
@@ -131,13 +136,14 @@ func (d podDir) prune(container string, below int32) {
 		if number < below {
 			_ = rmtree.Remove(string(d.run(container, number)))
 			_ = rmtree.Remove(d.message(container, number))
+			_ = rmtree.Remove(d.observed(container, number))
 		}
 	}
 }
 
 // remove takes the record last, so that a later node finishes an interrupted removal.
 func (d podDir) remove() error {
-	if err := errors.Join(rmtree.Remove(d.path("runs")), rmtree.Remove(d.volumes())); err != nil {
+	if err := errors.Join(rmtree.Remove(d.path("runs")), rmtree.Remove(d.volumes()), rmtree.Remove(d.path("observed"))); err != nil {
 		return err
 	}
 	return rmtree.Remove(string(d))

@@ -143,6 +143,7 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	halfStarted := false
 	for name, c := range w.containers {
 		w.observe(ctx, c, pod)
+		w.watchRun(ctx, c, pod)
 		facts.Containers[name] = c.Container
 		halfStarted = halfStarted || c.Current != nil && c.Current.Exit == nil && c.Current.StartedAt.IsZero()
 	}

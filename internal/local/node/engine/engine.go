@@ -3,6 +3,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -74,6 +75,21 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 func (e Engine) ImageID(ctx context.Context, image string) string {
 	id, _ := e.ask(ctx, "image", "inspect", "--format", "{{.Id}}", "--", image)
 	return id
+}
+
+// ImageVariable returns the value that an image gives a variable. One of more than about 2 KiB is an error.
+func (e Engine) ImageVariable(ctx context.Context, image, name string) (string, error) {
+	prefix := name + "="
+	format := fmt.Sprintf(`[{{range .Config.Env}}{{if ge (len .) %[1]d}}{{if eq (slice . 0 %[1]d) %[2]q}}{{json .}},{{end}}{{end}}{{end}}""]`, len(prefix), prefix)
+	text, err := e.ask(ctx, "image", "inspect", "--format", format, "--", image)
+	if err != nil {
+		return "", err
+	}
+	var entries []string
+	if err := json.Unmarshal([]byte(text), &entries); err != nil || len(entries) < 2 {
+		return "", err
+	}
+	return strings.TrimPrefix(entries[len(entries)-2], prefix), nil
 }
 
 // Pull downloads an image and returns its ID. The error is in the engine's words.

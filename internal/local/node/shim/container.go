@@ -74,6 +74,15 @@ func (c *Container) inspect() (containerState, error) {
 	return state, err
 }
 
+// Identify returns the ID of a running container and of its first process, or nothing.
+func (c *Container) Identify() (id string, pid int) {
+	text, _ := c.ask("container", "inspect", "--format", "{{.Id}} {{.State.Pid}}")
+	if _, err := fmt.Sscan(text, &id, &pid); err != nil {
+		return "", 0
+	}
+	return id, pid
+}
+
 func (c *Container) remove() {
 	// Podman's forced removal would first wait ten seconds for SIGTERM to work.
 	_, _ = c.ask("kill")

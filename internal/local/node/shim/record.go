@@ -50,6 +50,8 @@ type Notes struct {
 	Streak int `json:"streak,omitempty"`
 	// StopRank orders the runs of a pod: higher ranks are stopped first.
 	StopRank int `json:"stopRank,omitempty"`
+	// Devices are the UUIDs of its GPUs and slices.
+	Devices []string `json:"devices,omitempty"`
 }
 
 // Process is a command on the host.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from . import program, record, still, ticker
+from . import agent, program, record, still, ticker
 from .encode import encode
 
 TYPE_CHECKING = False
@@ -49,7 +49,10 @@ class Reporter:
         text = fit(fields)
         if text != self.written or now - self.written_at >= RENEW_SECONDS:
             self.replace(f'{{"at":{now:.6f},{text[1:]}')
+            first = not self.written
             self.written, self.written_at = text, now
+            if first or owner.ended:
+                agent.tell("flush" if owner.ended else "start")
 
     def replace(self, text: str) -> None:
         draft = self.path[: -len("json")] + "partial"

@@ -1,0 +1,33 @@
+"""Call on the agent, in a container where nothing else reads what the hook writes."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from . import ticker
+
+PROGRAM = os.environ.get("TRAINYARD_OBSERVE_AGENT")
+PATIENCE = 3.0
+
+
+def tell(verb: str) -> None:
+    """Have the agent "start" a watcher or "flush" it. This prints nothing and never raises."""
+    if not PROGRAM:
+        return
+    try:
+        if not hasattr(os, "posix_spawn"):  # before Python 3.8; the agent limits its own time
+            os.system(f'"$TRAINYARD_OBSERVE_AGENT" observe {verb} </dev/null >/dev/null 2>&1')
+            return
+        pid = os.posix_spawn(
+            PROGRAM,
+            [PROGRAM, "observe", verb],
+            {**os.environ, "TRAINYARD_OBSERVE_DIR": ticker.FOLDER},
+            file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)],
+            setsigmask=(),
+        )
+        deadline = time.monotonic() + PATIENCE
+        while os.waitpid(pid, os.WNOHANG)[0] == 0 and time.monotonic() < deadline:
+            time.sleep(0.005)
+    except Exception:
+        pass
