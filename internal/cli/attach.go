@@ -48,7 +48,9 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	followed := make(chan error, 1)
 	go func() {
 		var err error
+		stopTelling := a.tellFindings(ctx, w, scope)
 		end, err = a.follow(streaming, w, &follow.Logs{Emit: func(line follow.Line) { a.printLine(scope, line) }})
+		stopTelling()
 		followed <- err
 	}()
 	select {
@@ -137,6 +139,7 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 		a.sayf("%s was stopped. Start it again with: %s", w, a.suggest("resume", w))
 	}
 	if end.State.Final() && !end.deleted {
+		a.concludeFindings(ctx, w)
 		a.describeRemains(ctx, w, end.Summary)
 	}
 	if end.State != workload.Succeeded {
@@ -161,6 +164,6 @@ func (a *app) describeRemains(ctx context.Context, w workload.Workload, end work
 	} else if names != "" {
 		a.sayf("Still running, and soon to be stopped: %s.", names)
 	}
-	a.sayf("  Logs:    %s\n  Details: %s\n  Remove:  %s", a.suggest("logs", w), a.suggest("get", w), a.suggest("rm", w))
+	a.sayf("  Logs:    %s\n  Details: %s\n  Why:     %s\n  Remove:  %s", a.suggest("logs", w), a.suggest("get", w), a.suggest("why", w), a.suggest("rm", w))
 	a.describeOutputs(ctx, w)
 }

@@ -25,9 +25,11 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
+	"github.com/trainyard-ml/trainyard/internal/evidence"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
+	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -43,6 +45,8 @@ type Setup struct {
 	// Census and Desk are made if they are nil. Either way the manager runs them.
 	Census *census.Census
 	Desk   *admission.Desk
+	// Usage, if set, says what the nodes really use.
+	Usage admission.Usage
 	// NoQueue admits every job as it comes. NoPlaceholders shows waiting jobs to no autoscaler.
 	NoQueue, NoPlaceholders bool
 	// GangScheduler, if set, gets a PodGroup for every job, and stands in for the queue.
@@ -114,6 +118,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	}
 	if err := errors.Join(
 		addDesk(mgr, setup),
+		addFindings(mgr, setup, core),
 		addPlainReconciler(mgr, &plainReconciler{events: events, census: setup.Census, queue: queuerOf(framework.PlainJob.Kind), logs: listener{pods: core}}),
 	); err != nil {
 		return nil, err
@@ -130,6 +135,21 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		}
 	}
 	return mgr, nil
+}
+
+func addFindings(mgr manager.Manager, setup Setup, core typedcorev1.CoreV1Interface) error {
+	surveyor := &admission.Surveyor{Desk: setup.Desk, Pods: core, Usage: setup.Usage}
+	sources := evidence.Sources{Core: core, Room: func(ctx context.Context, namespace, subject string) (*placement.Room, error) {
+		return surveyor.Survey(ctx, subject, func(other string) bool { return other == namespace }) // its events are the namespace's to read
+	}}
+	if _, sources.Local = setup.Network.(job.Loopback); setup.Files != nil {
+		sources.Files = setup.Files
+	}
+	err := addFindingsReconciler(mgr, &findingsReconciler{kind: framework.PlainJob, sources: sources, desk: setup.Desk})
+	for _, kind := range setup.Kinds {
+		err = errors.Join(err, addFindingsReconciler(mgr, &findingsReconciler{kind: kind.GroupVersionKind, sources: sources, desk: setup.Desk}))
+	}
+	return err
 }
 
 func controllerUID(object client.Object) []string {

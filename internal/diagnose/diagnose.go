@@ -2,6 +2,8 @@
 // of gathered facts, in a file of its own; docs/troubleshooting.md lists them.
 package diagnose
 
+import "slices"
+
 // Severity says how bad a finding is.
 type Severity string
 
@@ -11,6 +13,8 @@ const (
 	Error Severity = "error"
 	// Warning lets it run, but wrongly or wastefully.
 	Warning Severity = "warning"
+	// Info is no fault, as when a job waits its turn.
+	Info Severity = "info"
 )
 
 // Finding is something wrong with a job. Its JSON form is a promise.
@@ -43,14 +47,32 @@ func unknown(id, reason string) Diagnosis {
 }
 
 // rules are in the order in which findings are shown.
-var rules = []func(*Facts) Diagnosis{}
+var rules = []func(*Facts) Diagnosis{
+	unschedulable,
+	imagePull,
+	failed,
+	stuck,
+	setback,
+	lossInLog,
+	gpuIdle,
+	cpuThrottled,
+	slowerWithMoreWorkers,
+	unobserved,
+}
 
 // Diagnose applies every rule.
 func Diagnose(facts *Facts) Diagnosis {
 	all := Diagnosis{Findings: []Finding{}, Unknown: []Unknown{}}
 	for _, rule := range rules {
 		result := rule(facts)
-		all.Findings, all.Unknown = append(all.Findings, result.Findings...), append(all.Unknown, result.Unknown...)
+		for _, finding := range result.Findings {
+			// Two rules may come to one finding by different ways.
+			if !slices.ContainsFunc(all.Findings, func(have Finding) bool { return have.ID == finding.ID }) {
+				all.Findings = append(all.Findings, finding)
+			}
+		}
+		all.Unknown = append(all.Unknown, result.Unknown...)
 	}
+	all.Unknown = append(all.Unknown, facts.Unread...)
 	return all
 }

@@ -6,22 +6,44 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/observe"
+	"github.com/trainyard-ml/trainyard/internal/placement"
 )
 
 // Facts is all that has been gathered about a job.
 type Facts struct {
 	Now time.Time
 	Job Job
-	// Replicas are those of one attempt: the latest that has run. Pods that have yet to be made have none.
+	// Replicas has the latest run of each. Pods that have yet to be made have none.
 	Replicas []Replica
+	// Earlier has the runs that the job's last restart ended.
+	Earlier []Replica
+	// Events are the warnings about the job, and about some of its pods that have not started.
+	Events []corev1.Event
+	// Room is set if the job or one of its pods waits for a node, and the installation has said why.
+	Room *placement.Room
+	// Took is how long the job ran, if it succeeded at once. Relatives are those that did so with the same code.
+	Took      Timing
+	Relatives []Timing
+	// Unobserved says why replicas have no Report, and Unread what else could not be gathered.
+	Unobserved string
+	Unread     []Unknown
 }
 
 // Job is what a job's object says.
 type Job struct {
 	Kind, Name, Namespace string
 	// Ended says that it has succeeded or failed.
-	Ended bool
+	Ended, Succeeded bool
+	// Queued says that it waits for room, and Message why it does, or why it failed or last restarted.
+	Queued  bool
+	Message string
+	// Stalled says that it last failed or restarted for its StallTimeout.
+	Stalled      bool
+	StallTimeout time.Duration
+	// Local says that it runs on the user's own machine.
+	Local bool
 	// Script says that run made it from flags, so that a fix names those and not a manifest's fields.
 	Script bool
 }
@@ -35,8 +57,51 @@ type Replica struct {
 	Attempt int
 	// Pod is nil once it is gone.
 	Pod *corev1.Pod
+	// Container names the main one. Exit is how this run of it ended, where that is known.
+	Container string
+	Exit      *corev1.ContainerStateTerminated
+	// Stopped says that it was told to end.
+	Stopped bool
+	// Log is the end of its log. That of a healthy replica may be left unread.
+	Log []Line
 	// Report is nil if the replica was not observed.
 	Report *observe.Report
+}
+
+// Line is one line of a log.
+type Line struct {
+	At   time.Time
+	Text string
+}
+
+// Timing is how long a job ran on how many workers.
+type Timing struct {
+	Name     string
+	Workers  int
+	Duration time.Duration
+}
+
+// running reports whether this run of the replica is under way.
+func (r *Replica) running() bool {
+	return r.Pod != nil && r.Exit == nil && !r.Stopped && r.Pod.Status.Phase == corev1.PodRunning
+}
+
+// main is the container that trains. It is empty once the pod is gone.
+func (r *Replica) main() *corev1.Container {
+	if r.Pod != nil {
+		if container := job.ContainerNamed(&r.Pod.Spec, r.Container); container != nil {
+			return container
+		}
+	}
+	return &corev1.Container{}
+}
+
+// either chooses the words of a fix: those for a script's flags, or those for a manifest.
+func (f *Facts) either(forScript, forManifest string) string {
+	if f.Job.Script {
+		return forScript
+	}
+	return forManifest
 }
 
 // rank is a Python process that may train.

@@ -26,6 +26,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/version"
 )
@@ -91,6 +92,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	desk := admission.NewDesk(view)
+	surveyor := &admission.Surveyor{Desk: desk, Pods: core, Usage: nodeUsage(core.RESTClient())}
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,
@@ -99,14 +101,14 @@ func Run(ctx context.Context, options Options) error {
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 	}, controller.Setup{
-		Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk,
+		Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk, Usage: surveyor.Usage,
 		GangScheduler: options.GangScheduler, NoQueue: options.NoQueue, NoPlaceholders: options.NoPlaceholders,
 	})
 	if err != nil {
 		return err
 	}
 	reports := GPUReports(view, core)
-	reports[queue.ReportName] = desk.Report
+	reports[queue.ReportName], reports[placement.ReportName] = desk.Report, surveyor.Report
 	if options.NoQueue || options.GangScheduler != "" {
 		reports[queue.ReportName] = admission.NoReport
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/amount"
 )
 
+var cordon = &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+
 // Shape is what a pod needs, and where it can go.
 type Shape struct {
 	Requests, Limits amount.Set
@@ -73,17 +75,33 @@ func (s *Shape) eligible(nodes []Node) []int32 {
 	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: s.Where})
 	indices := []int32{}
 	for i, node := range nodes {
-		if s.Where.NodeName != "" && s.Where.NodeName != node.Name || !s.tolerates(node.Node) {
-			continue
-		}
-		if matches, _ := required.Match(node.Node); matches { // a selector that cannot be read matches nothing
+		if s.allows(node.Node, required) {
 			indices = append(indices, int32(i))
 		}
 	}
 	return indices
 }
 
-func (s *Shape) tolerates(node *corev1.Node) bool {
+// Allows reports whether the pod's selectors and tolerations let it go to a node.
+func (s *Shape) Allows(node *corev1.Node) bool {
+	return s.allows(node, nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: s.Where}))
+}
+
+func (s *Shape) allows(node *corev1.Node, required nodeaffinity.RequiredNodeAffinity) bool {
+	if s.Where.NodeName != "" && s.Where.NodeName != node.Name || s.Repellent(node) != nil {
+		return false
+	}
+	matches, _ := required.Match(node) // a selector that cannot be read matches nothing
+	return matches
+}
+
+// Like reports whether two pods need the same of the same nodes.
+func (s *Shape) Like(other *Shape) bool {
+	return s.whereKey == other.whereKey && s.Alone == other.Alone && slices.Equal(s.Requests, other.Requests)
+}
+
+// Repellent returns a taint that keeps the pod off a node, or nil. A cordon counts as one.
+func (s *Shape) Repellent(node *corev1.Node) *corev1.Taint {
 	tolerated := func(taint *corev1.Taint) bool {
 		// A pod that names its node never meets the scheduler.
 		soft := taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Effect == corev1.TaintEffectNoSchedule && s.Where.NodeName != ""
@@ -93,8 +111,11 @@ func (s *Shape) tolerates(node *corev1.Node) bool {
 		taint := &node.Spec.Taints[i]
 		// Whatever a pod tolerates, it cannot start on a node that is down.
 		if down := taint.Key == corev1.TaintNodeUnreachable || taint.Key == corev1.TaintNodeNotReady; down || !tolerated(taint) {
-			return false
+			return taint
 		}
 	}
-	return !node.Spec.Unschedulable || tolerated(&corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	if node.Spec.Unschedulable && !tolerated(cordon) {
+		return cordon
+	}
+	return nil
 }

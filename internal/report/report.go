@@ -5,6 +5,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"strings"
 )
 
 // MayView reports whether the caller may see the names of a namespace's jobs and pods.
@@ -24,11 +25,20 @@ type Set map[string]Func
 // Route is the pattern of the reports' address. The namespace is the caller's own.
 const Route = "GET /v1/namespaces/{namespace}/reports/{report}"
 
+type subjectKey struct{}
+
+// Subject is what a report is asked about: the part of its name that follows the first dot.
+func Subject(ctx context.Context) string {
+	subject, _ := ctx.Value(subjectKey{}).(string)
+	return subject
+}
+
 // Make makes the named report.
 func (s Set) Make(ctx context.Context, name string, mayView MayView) (any, error) {
+	name, subject, _ := strings.Cut(name, ".")
 	produce, found := s[name]
 	if !found {
 		return nil, fmt.Errorf("there is no report %.64q here; if trainyard is newer than the installation, upgrade that", name)
 	}
-	return produce(ctx, mayView)
+	return produce(context.WithValue(ctx, subjectKey{}, subject), mayView)
 }

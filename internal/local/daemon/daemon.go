@@ -36,6 +36,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
+	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/report"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -143,7 +144,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	}}
 	desk := admission.NewDesk(view)
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
-		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view, Desk: desk,
+		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view, Desk: desk, Usage: machineUsage,
 	})
 	if err != nil {
 		return err
@@ -152,6 +153,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		return err
 	}
 	reports[queue.ReportName] = desk.Report
+	reports[placement.ReportName] = (&admission.Surveyor{Desk: desk, Pods: clientset.CoreV1(), Usage: machineUsage}).Report
 	close(reportsReady)
 	background("the job controller", func() error { return mgr.Start(ctx) })
 	if err := plane.StartControllers(ctx); err != nil {

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ml/trainyard/internal/diagnose"
+	"github.com/trainyard-ml/trainyard/internal/evidence"
+	"github.com/trainyard-ml/trainyard/internal/placement"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// explanation is what why prints. Its JSON form is a promise.
+type explanation struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// Kind and State are empty for a job that was deleted.
+	Kind  string         `json:"kind"`
+	State workload.State `json:"state"`
+	diagnose.Diagnosis
+}
+
+func (a *app) whyCommand() *cobra.Command {
+	var output format
+	command := &cobra.Command{
+		Use:   "why NAME",
+		Short: "Say what is wrong with a job, even one that succeeded",
+		Long: "Say why a job waits, hangs or failed, or what is wrong with one that runs or succeeded: what happened, the evidence and the fix.\n" +
+			"It also says what it could not see. Findings do not make it fail.",
+		Args:              oneJob,
+		ValidArgsFunction: a.completeJobs,
+		RunE:              func(command *cobra.Command, args []string) error { return a.why(command.Context(), args[0], output) },
+	}
+	output.addFlag(command)
+	return command
+}
+
+func (a *app) why(ctx context.Context, name string, output format) error {
+	found, err := a.findRemains(ctx, name)
+	if err != nil {
+		return err
+	}
+	result := explanation{Name: found.latest().Name, Namespace: found.latest().Namespace}
+	headline, sources := result.Name+" was deleted; this is what its stored logs and reports show.", a.sources()
+	sources.Thorough = true
+	if w := found.live; w == nil {
+		result.Diagnosis = diagnose.Diagnose(sources.GatherDeleted(ctx, found.latest()))
+	} else {
+		pods, err := w.Pods(ctx, a.target.Client)
+		if err != nil {
+			return err
+		}
+		facts, summary := sources.Gather(ctx, *w, pods), w.Summarize(pods, time.Now())
+		evidence.AddRelatives(ctx, a.target.Client, facts, *w, pods)
+		result.Kind, result.State, result.Diagnosis = summary.Kind, summary.State, diagnose.Diagnose(facts)
+		if headline = fmt.Sprintf("%s: %s", w, summary.State); summary.Message != "" {
+			headline += ": " + summary.Message
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if output.json {
+		return a.printJSON(result)
+	}
+	a.printf("%s\n", headline)
+	for _, finding := range result.Findings {
+		a.printf("\n%s\n", describeFinding(finding))
+	}
+	if len(result.Findings) == 0 {
+		a.printf("No findings.\n")
+	}
+	for _, open := range result.Unknown {
+		a.printf("\nunknown: %s\n%s\n", strings.Join(open.IDs, ", "), indent("  ", open.Reason))
+	}
+	return nil
+}
+
+func (a *app) sources() evidence.Sources {
+	return evidence.Sources{
+		Core: a.target.Clientset.CoreV1(), Files: a.target.Files(), Local: a.target.IsLocal(),
+		Room: func(ctx context.Context, namespace, subject string) (room *placement.Room, err error) {
+			err = a.target.Report(ctx, namespace, placement.ReportName+"."+subject, &room)
+			return room, err
+		},
+	}
+}
+
+func describeFinding(finding diagnose.Finding) string {
+	parts := []string{fmt.Sprintf("%s: %s", finding.Severity, finding.ID), indent("  ", finding.Message), indent("  | ", finding.Evidence), indent("  ", "Fix: "+finding.Fix)}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
+}
+
+func indent(margin, text string) string {
+	if text == "" {
+		return ""
+	}
+	return margin + strings.ReplaceAll(text, "\n", "\n"+margin)
+}

@@ -1,0 +1,53 @@
+package diagnose
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/trainyard-ml/trainyard/internal/observe"
+)
+
+const (
+	// fewestPeriods, of a tenth of a second each, outlast the imports that begin a run.
+	fewestPeriods = 150
+	periodSeconds = 0.1
+	// A process that just fills its limit is stopped often, but only for moments, and loses nothing.
+	throttledShare, heldShare = 0.5, 0.25
+)
+
+func throttled(cpu *observe.CPU) bool {
+	periods := float64(cpu.Periods)
+	return cpu.Limit > 0 && cpu.Periods >= fewestPeriods && float64(cpu.Throttled) >= throttledShare*periods && cpu.ThrottledSeconds >= heldShare*periods*periodSeconds
+}
+
+func cpuThrottled(f *Facts) Diagnosis {
+	var names []string
+	var worst *Replica
+	for i := range f.Replicas {
+		if r := &f.Replicas[i]; r.Report != nil && r.Report.CPU != nil && throttled(r.Report.CPU) {
+			if names = append(names, r.title()); worst == nil || r.Report.CPU.ThrottledSeconds > worst.Report.CPU.ThrottledSeconds {
+				worst = r
+			}
+		}
+	}
+	if worst == nil {
+		return Diagnosis{}
+	}
+	cpu, threads := worst.Report.CPU, 0
+	for _, process := range worst.Report.Processes {
+		threads += process.Threads
+	}
+	wanted := max(math.Ceil(2*cpu.Limit), 1)
+	finding := Finding{
+		ID: "cpu-throttled", Severity: Warning, Message: fmt.Sprintf("%s %s slowed by a CPU limit of %.3g.", list(names), verb(len(names), "is", "are"), cpu.Limit),
+		Evidence: fmt.Sprintf("%s met the limit in %d%% of the scheduler's periods. It got %s of CPU time, and its threads were held back for %s.",
+			worst.title(), 100*cpu.Throttled/cpu.Periods, seconds(cpu.Seconds), seconds(cpu.ThrottledSeconds)),
+		Fix: f.either(fmt.Sprintf("That limit is the default of the namespace's LimitRange; have it raised, say to %g", wanted), fmt.Sprintf("Raise resources.limits.cpu, say to %g, or keep only the request", wanted)),
+	}
+	if cores := int(math.Ceil(cpu.Limit)); threads > cores {
+		finding.Evidence += fmt.Sprintf(" It computes with %d threads.", threads)
+		finding.Fix += fmt.Sprintf("; or set OMP_NUM_THREADS=%d", cores)
+	}
+	finding.Fix += "."
+	return found(finding)
+}

@@ -1,0 +1,130 @@
+package diagnose
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// lastWords is how long before a log's end a traceback can be the cause of that end.
+	lastWords = time.Minute
+	// A traceback that is quoted keeps so many lines of its calls, and of its error.
+	quotedCallLines, quotedErrorLines = 12, 4
+)
+
+var (
+	// linePrefix is what PyTorch, torchrun and Open MPI put before a rank's lines.
+	linePrefix = regexp.MustCompile(`^(\[(rank|default|trainer)\d+\]:|\[\d+,\d+\]<std(err|out)>:)+ ?`)
+	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	// launcherError only says that a rank has failed.
+	launcherError = regexp.MustCompile(`ChildFailedError|SignalException|ProcessExitedException|^KeyboardInterrupt`)
+)
+
+// traceback is one that Python has printed.
+type traceback struct {
+	at     time.Time
+	prefix string
+	// calls has the lines between its heading and its error, and error that with the lines that follow.
+	calls, error []string
+}
+
+func (t *traceback) text() string {
+	if t == nil {
+		return ""
+	}
+	return strings.Join(slices.Concat(t.calls, t.error), "\n")
+}
+
+// quoted leaves out the middle of a long one, but for the user's own calls.
+func (t *traceback) quoted() string {
+	kept, over, skipping := []string{"Traceback (most recent call last):"}, len(t.calls)-quotedCallLines, false
+	for i, line := range t.calls {
+		if strings.HasPrefix(strings.TrimSpace(line), `File "`) {
+			was := skipping
+			if skipping = i < over && (isLibrary(line) || len(kept) > quotedCallLines); skipping && !was {
+				kept = append(kept, "  …")
+			}
+		}
+		if !skipping && strings.Trim(line, " ^~") != "" && len(kept) <= 3*quotedCallLines {
+			kept = append(kept, quote(line))
+		}
+	}
+	for _, line := range t.error {
+		kept = append(kept, quote(line))
+	}
+	return strings.Join(kept, "\n")
+}
+
+var libraryPath = regexp.MustCompile(`-packages/|/lib/python\d|<frozen `)
+
+func isLibrary(file string) bool { return libraryPath.MatchString(file) }
+
+var callLine = regexp.MustCompile(`^\s*File "(.+)", line (\d+)`)
+
+// ownPlace is the innermost call in the user's own code, or "".
+func (t *traceback) ownPlace() string {
+	for _, line := range slices.Backward(t.calls) {
+		if match := callLine.FindStringSubmatch(line); match != nil && !isLibrary(match[1]) && !strings.HasPrefix(match[1], "<") {
+			return inProject(match[1]) + ":" + match[2]
+		}
+	}
+	return ""
+}
+
+var workspacePath = regexp.MustCompile(`^(.*/work/[^/]+/[^/]+/[0-9a-f-]{36}/[^/]+|/trainyard(/[^/]+)?)/project/`)
+
+// inProject turns a path in a replica's copy of the project to the one that its author knows.
+func inProject(file string) string { return workspacePath.ReplaceAllString(file, "") }
+
+// tracebacks returns the last one that each of a replica's processes printed as it ended, oldest first.
+func tracebacks(log []Line) []*traceback {
+	var all []*traceback
+	open := map[string]*traceback{}
+	for _, line := range log {
+		text := colourCode.ReplaceAllString(line.Text, "")
+		prefix := linePrefix.FindString(text)
+		text, prefix = text[len(prefix):], strings.TrimSpace(prefix)
+		current, indented := open[prefix], strings.HasPrefix(text, " ")
+		switch {
+		// A file that does not parse has no heading, and a progress bar may have left its line open.
+		case strings.HasSuffix(text, "Traceback (most recent call last):"), current == nil && callLine.MatchString(text) && !strings.Contains(text, " in "):
+			open[prefix] = &traceback{at: line.At, prefix: prefix}
+			if all = append(all, open[prefix]); indented {
+				open[prefix].calls = []string{text}
+			}
+		case current == nil:
+		case len(current.error) == 0 && indented:
+			current.calls = append(current.calls, text)
+		case len(current.error) == 0 && !errorLine.MatchString(text): // another process's line
+		case len(current.error) == 0, len(current.error) < quotedErrorLines && text != "" && !logLine.MatchString(text) && line.At.Sub(current.at) < time.Second:
+			current.error = append(current.error, text)
+		default:
+			delete(open, prefix)
+		}
+	}
+	all = slices.DeleteFunc(all, func(t *traceback) bool {
+		return len(t.error) == 0 || launcherError.MatchString(t.error[0]) || log[len(log)-1].At.Sub(t.at) > lastWords
+	})
+	return lastOfEach(all)
+}
+
+var (
+	errorLine = regexp.MustCompile(`^[A-Za-z_][\w.]*(: |:$|$)`)
+	// logLine begins as those of glog, of logging and of the agent do.
+	logLine = regexp.MustCompile(`^(\[?[IWEF]\d{3,4} |\d{4}-\d\d-\d\d[ T]|trainyard: |(INFO|WARNING|ERROR)\b)`)
+)
+
+// lastOfEach keeps the last traceback of each prefix. Ranks may share one, so a peer's error does not displace an own.
+func lastOfEach(all []*traceback) (last []*traceback) {
+	for _, t := range all {
+		i := slices.IndexFunc(last, func(have *traceback) bool { return have.prefix == t.prefix })
+		if i < 0 {
+			last = append(last, t)
+		} else if !blamesPeer(t) || blamesPeer(last[i]) {
+			last[i] = t
+		}
+	}
+	return last
+}
