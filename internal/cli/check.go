@@ -5,43 +5,79 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard-ml/trainyard/internal/diagnose"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 )
 
 func (a *app) checkCommand() *cobra.Command {
 	var output format
+	var gpus string
+	plan := diagnose.Source{Keras3: os.Getenv("TF_USE_LEGACY_KERAS") == ""}
 	command := &cobra.Command{
-		Use:               "check FILE...",
-		Short:             "Check manifests without running them",
-		Long:              "Check the syntax, schema and values of manifests (- is standard input). It needs no server, and fails only on errors.",
-		Args:              arguments(1, -1, "a manifest"),
-		ValidArgsFunction: completeManifests,
-		RunE: func(_ *cobra.Command, paths []string) (err error) {
-			findings := []manifest.Finding{}
-			for _, path := range paths {
-				file := a.readManifest(path, nil)
-				findings = append(findings, file.Findings()...)
-				if !output.json {
-					a.printf("%s", describeFindings(file.Findings()))
-				}
-				if file.Refused() {
-					err = errReported
-				} else if !output.json {
-					a.printf("%s: ok\n", file.Name)
-				}
+		Use:   "check FILE...",
+		Short: "Check manifests and scripts without running them",
+		Long: "Check the syntax, schema and values of manifests (- is standard input), and warn of the mistakes in distributed\n" +
+			"training that show in a script's code. It needs no server, and fails only on errors.",
+		Args:              arguments(1, -1, "a manifest or a script"),
+		ValidArgsFunction: completeRunnable,
+		RunE: func(command *cobra.Command, paths []string) error {
+			if plan.Workers < 1 {
+				return usagef("--workers is %d; give 1 or more", plan.Workers)
 			}
-			if output.json {
-				return errors.Join(err, a.printJSON(map[string]any{"findings": findings}))
+			if (command.Flags().Changed("workers") || command.Flags().Changed("gpus")) && !slices.ContainsFunc(paths, isPython) {
+				return usagef("--workers and --gpus are for scripts, as a manifest says them itself; leave them out")
 			}
-			return err
+			plan.HasGPUs = gpus != "" && gpus != "0"
+			return a.check(paths, plan, output)
 		},
 	}
+	command.Flags().IntVar(&plan.Workers, "workers", 2, "check a script as if for this many workers")
+	command.Flags().StringVar(&gpus, "gpus", "", "check a script as if each worker had these GPUs")
 	output.addFlag(command)
 	return command
+}
+
+func isPython(path string) bool { return strings.HasSuffix(path, ".py") }
+
+func (a *app) check(paths []string, plan diagnose.Source, output format) (err error) {
+	all := []manifest.Finding{}
+	for _, path := range paths {
+		name, findings := a.checkFile(path, plan)
+		if all = append(all, findings...); !output.json {
+			a.printf("%s", describeFindings(findings))
+		}
+		if slices.ContainsFunc(findings, func(finding manifest.Finding) bool { return finding.Severity == manifest.Error }) {
+			err = errReported
+		} else if !output.json {
+			a.printf("%s: ok\n", name)
+		}
+	}
+	if output.json {
+		return errors.Join(err, a.printJSON(map[string]any{"findings": all}))
+	}
+	return err
+}
+
+func (a *app) checkFile(path string, plan diagnose.Source) (name string, findings []manifest.Finding) {
+	if isPython(path) {
+		findings, err := checkScript(path, plan)
+		if err != nil {
+			cause, fix, _ := strings.Cut(err.Error(), "; ")
+			findings = []manifest.Finding{{ID: "unreadable", Severity: manifest.Error, File: path, Message: cause, Fix: fix}}
+		}
+		return path, findings
+	}
+	file := a.readManifest(path, nil)
+	if file.Refused() || path == "-" {
+		return file.Name, file.Findings()
+	}
+	return file.Name, append(file.Findings(), checkScriptsOf(file, filepath.Dir(path))...)
 }
 
 func (a *app) readManifest(path string, adjust func(*manifest.File)) *manifest.File {
@@ -53,7 +89,7 @@ func (a *app) readManifest(path string, adjust func(*manifest.File)) *manifest.F
 		return manifest.Unreadable(path, pathErr.Err)
 	}
 	defer func() { _ = source.Close() }()
-	if strings.HasSuffix(path, ".py") || strings.HasSuffix(path, ".ipynb") {
+	if isPython(path) || strings.HasSuffix(path, ".ipynb") {
 		return manifest.Unreadable(path, errors.New("this is code, not a manifest that says how to run it"))
 	}
 	return manifest.Read(path, source, adjust)

@@ -23,7 +23,12 @@ var peerError = regexp.MustCompile(`(?i)connection (closed|reset) by (remote )?p
 	`gloo.*(read error|writev?|broken pipe|socket closed|socket unexpectedly closed|connectFullMesh|connection refused)|ncclRemoteError|remote process exited|NCCL communicator was aborted|` +
 	`Dist(Network|Store)Error|Rendezvous\w+Error|UnavailableError|collective ops is aborted|coordination ?service|` + collectiveTimeoutText)
 
-func blamesPeer(t *traceback) bool { return peerError.MatchString(strings.Join(t.error, "\n")) }
+// ownConnection is an error of Python's own sockets, which lead to a server of data and not to a peer.
+var ownConnection = regexp.MustCompile(`^(Connection\w*Error|BrokenPipeError|OSError|(urllib3?|requests|http|httpx|aiohttp|botocore|ssl)\.)`)
+
+func blamesPeer(t *traceback) bool {
+	return !ownConnection.MatchString(t.error[0]) && peerError.MatchString(strings.Join(t.error, "\n"))
+}
 
 // blame is how likely a replica's end is to be the cause of the others', the likeliest first.
 type blame int

@@ -78,7 +78,7 @@ func (r rank) place() string {
 	}
 	inner := r.innermost()
 	for _, frame := range slices.Backward(r.Still.Stack) {
-		if own := fmt.Sprintf("%s:%d", inProject(frame.File), frame.Line); frame == inner && !isLibrary(frame.File) {
+		if own := fmt.Sprintf("%s:%d", shortPath(frame.File), frame.Line); frame == inner && !isLibrary(frame.File) {
 			return own
 		} else if !isLibrary(frame.File) {
 			return fmt.Sprintf("%s (%s)", own, inner.Function)
@@ -123,7 +123,7 @@ func stackOf(r rank) string {
 	var text strings.Builder
 	frames := slices.DeleteFunc(slices.Clone(r.Still.Stack), func(frame observe.Frame) bool { return isLibrary(frame.File) && frame != r.innermost() })
 	for _, frame := range frames[max(len(frames)-quotedFrames, 0):] {
-		text.WriteString(quote(fmt.Sprintf("\n  File %q, line %d, in %s", inProject(frame.File), frame.Line, frame.Function)))
+		text.WriteString(quote(fmt.Sprintf("\n  File %q, line %d, in %s", shortPath(frame.File), frame.Line, frame.Function)))
 	}
 	return text.String()
 }

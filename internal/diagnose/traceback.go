@@ -11,7 +11,7 @@ const (
 	// lastWords is how long before a log's end a traceback can be the cause of that end.
 	lastWords = time.Minute
 	// A traceback that is quoted keeps so many lines of its calls, and of its error.
-	quotedCallLines, quotedErrorLines = 12, 4
+	quotedCallLines, quotedErrorLines = 24, 4
 )
 
 var (
@@ -37,20 +37,23 @@ func (t *traceback) text() string {
 	return strings.Join(slices.Concat(t.calls, t.error), "\n")
 }
 
-// quoted leaves out the middle of a long one, but for the user's own calls.
+// quoted keeps the user's own calls, and the last of a library's.
 func (t *traceback) quoted() string {
-	kept, over, skipping := []string{"Traceback (most recent call last):"}, len(t.calls)-quotedCallLines, false
+	var kept []string
+	skipping := false
 	for i, line := range t.calls {
-		if strings.HasPrefix(strings.TrimSpace(line), `File "`) {
+		if match := callLine.FindStringSubmatch(line); match != nil {
 			was := skipping
-			if skipping = i < over && (isLibrary(line) || len(kept) > quotedCallLines); skipping && !was {
+			if skipping = isLibrary(match[1]) && slices.ContainsFunc(t.calls[i+1:], callLine.MatchString); skipping && !was {
 				kept = append(kept, "  …")
 			}
+			line = strings.Replace(line, match[1], shortPath(match[1]), 1)
 		}
-		if !skipping && strings.Trim(line, " ^~") != "" && len(kept) <= 3*quotedCallLines {
+		if !skipping && strings.Trim(line, " ^~") != "" {
 			kept = append(kept, quote(line))
 		}
 	}
+	kept = append([]string{"Traceback (most recent call last):"}, kept[max(len(kept)-quotedCallLines, 0):]...)
 	for _, line := range t.error {
 		kept = append(kept, quote(line))
 	}
@@ -67,16 +70,17 @@ var callLine = regexp.MustCompile(`^\s*File "(.+)", line (\d+)`)
 func (t *traceback) ownPlace() string {
 	for _, line := range slices.Backward(t.calls) {
 		if match := callLine.FindStringSubmatch(line); match != nil && !isLibrary(match[1]) && !strings.HasPrefix(match[1], "<") {
-			return inProject(match[1]) + ":" + match[2]
+			return shortPath(match[1]) + ":" + match[2]
 		}
 	}
 	return ""
 }
 
-var workspacePath = regexp.MustCompile(`^(.*/work/[^/]+/[^/]+/[0-9a-f-]{36}/[^/]+|/trainyard(/[^/]+)?)/project/`)
+// pathStart leads to a replica's copy of the project, or to the installed packages.
+var pathStart = regexp.MustCompile(`^(.*/work/[^/]+/[^/]+/[0-9a-f-]{36}/[^/]+|/trainyard(/[^/]+)?)/project/|^.*/(site|dist)-packages/`)
 
-// inProject turns a path in a replica's copy of the project to the one that its author knows.
-func inProject(file string) string { return workspacePath.ReplaceAllString(file, "") }
+// shortPath is the part of a path that a person knows a file by.
+func shortPath(file string) string { return pathStart.ReplaceAllString(file, "") }
 
 // tracebacks returns the last one that each of a replica's processes printed as it ended, oldest first.
 func tracebacks(log []Line) []*traceback {

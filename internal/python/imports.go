@@ -27,13 +27,18 @@ type Imports struct {
 
 // ReadImports follows the imports of script, which is absolute or relative to root. It runs no code.
 func ReadImports(root, script string) (*Imports, error) {
+	return readImports(root, script, func(string, string) {})
+}
+
+// readImports shows each of the project's files that it reads to visit.
+func readImports(root, script string, visit func(file, text string)) (*Imports, error) {
 	script = resolve(root, script)
 	text, err := readText(script)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w; name a Python script that you can read", script, err)
 	}
 	w := &importWalk{
-		Imports: &Imports{script: script}, root: root, reached: map[string]certainty{}, parsed: map[string]source{},
+		Imports: &Imports{script: script}, root: root, visit: visit, reached: map[string]certainty{}, parsed: map[string]source{},
 		searchPath: slices.Compact([]string{filepath.Dir(script), filepath.Clean(root), filepath.Join(root, "src")}),
 	}
 	w.parse(script, text)
@@ -44,6 +49,7 @@ func ReadImports(root, script string) (*Imports, error) {
 type importWalk struct {
 	*Imports
 	root       string
+	visit      func(file, text string)
 	searchPath []string
 	parsed     map[string]source
 	reached    map[string]certainty
@@ -52,6 +58,7 @@ type importWalk struct {
 
 func (w *importWalk) parse(file, text string) {
 	name, _ := within(w.root, file)
+	w.visit(name, text)
 	parsed := parseSource(name, text)
 	w.parsed[file], w.bytes = parsed, w.bytes+len(text)
 	w.altersImports = w.altersImports || parsed.altersImports

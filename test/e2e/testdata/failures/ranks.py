@@ -1,0 +1,31 @@
+"""Two PyTorch ranks that go wrong in the way that the argument names."""
+
+import os
+import sys
+import time
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+
+def load_batch():
+    raise ValueError("shard 7 has no labels")
+
+
+fault, rank = sys.argv[1], int(os.environ["RANK"])
+if fault == "absent" and rank == 1:
+    sys.exit(0)
+dist.init_process_group("nccl" if fault == "nccl" else "gloo", timeout=timedelta(seconds=int(sys.argv[2])))
+dist.barrier()
+print("joined", flush=True)
+if fault == "raise" and rank == 1:
+    try:
+        load_batch()
+    finally:
+        # So that the peer's error is printed first, and the peer exits first.
+        dist.destroy_process_group()
+        time.sleep(0.5)
+if fault == "hang" and rank == 1:
+    time.sleep(600)
+dist.all_reduce(torch.ones(1))
