@@ -30,7 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if plan.Workers < 1 {
 				return usagef("--workers is %d; give 1 or more", plan.Workers)
 			}
-			if (command.Flags().Changed("workers") || command.Flags().Changed("gpus")) && !slices.ContainsFunc(paths, isPython) {
+			if (command.Flags().Changed("workers") || command.Flags().Changed("gpus")) && !slices.ContainsFunc(paths, isScript) {
 				return usagef("--workers and --gpus are for scripts, as a manifest says them itself; leave them out")
 			}
 			plan.HasGPUs = gpus != "" && gpus != "0"
@@ -42,8 +42,6 @@ func (a *app) checkCommand() *cobra.Command {
 	output.addFlag(command)
 	return command
 }
-
-func isPython(path string) bool { return strings.HasSuffix(path, ".py") }
 
 func (a *app) check(paths []string, plan diagnose.Source, output format) (err error) {
 	all := []manifest.Finding{}
@@ -65,7 +63,7 @@ func (a *app) check(paths []string, plan diagnose.Source, output format) (err er
 }
 
 func (a *app) checkFile(path string, plan diagnose.Source) (name string, findings []manifest.Finding) {
-	if isPython(path) {
+	if isScript(path) {
 		findings, err := checkScript(path, plan)
 		if err != nil {
 			cause, fix, _ := strings.Cut(err.Error(), "; ")
@@ -89,7 +87,7 @@ func (a *app) readManifest(path string, adjust func(*manifest.File)) *manifest.F
 		return manifest.Unreadable(path, pathErr.Err)
 	}
 	defer func() { _ = source.Close() }()
-	if isPython(path) || strings.HasSuffix(path, ".ipynb") {
+	if isScript(path) || strings.HasSuffix(path, ".ipynb") {
 		return manifest.Unreadable(path, errors.New("this is code, not a manifest that says how to run it"))
 	}
 	return manifest.Read(path, source, adjust)

@@ -26,10 +26,6 @@ func addRuntimeFlag(command *cobra.Command, value *string, usage string) {
 	completeFlag(command, "runtime", cobra.FixedCompletions([]string{"process", "container", "auto"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func completeManifests(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
-}
-
 func completeRunnable(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return []string{"py", "yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
 }

@@ -16,6 +16,7 @@ const (
 	OtherStrategy
 	CallsFit
 	LegacyKeras
+	// CallsBackward is PyTorch's.
 	CallsBackward
 	ProcessGroup
 	WrapsModel
@@ -99,6 +100,9 @@ func ReadClues(root, script string) (clues Clues, delegated bool, err error) {
 	})
 	if err != nil {
 		return nil, false, err
+	}
+	if framework, _ := imports.Framework(); framework != PyTorch { // others have a backward too, and ways of their own
+		delete(clues, CallsBackward)
 	}
 	distributors := []string{"accelerate", "deepspeed", "horovod", "mpi4py", "transformers", "trl", "ray", "ignite", "fastai", "composer", "colossalai", "megatron", "fairscale", "apex", "mmengine"}
 	return clues, imports.find(slices.Concat(distributors, lightningPackages)...) != nil, nil

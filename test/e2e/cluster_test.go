@@ -71,4 +71,5 @@ func explainUnpullableImage(s *session) {
 	s.trainyard("run", "-d", unpullable.file()).ok()
 	s.await(func() error { return contains(s.trainyard("get", "idle").ok(), "ImagePull", missing) })
 	s.wantState("idle", "Starting")
+	s.awaitFinding("idle", "image-pull", missing, "no such name or tag")
 }

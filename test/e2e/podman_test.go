@@ -6,15 +6,21 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Sandboxes withhold the right to raise limits, and often run no systemd.
@@ -43,7 +49,7 @@ insecure = true
 // that holds the Python image.
 func startPodman(t *testing.T) *target {
 	s := &session{T: t}
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	server := httptest.NewServer(withRefusals(registry.New(registry.Logger(log.New(io.Discard, "", 0)))))
 	t.Cleanup(server.Close)
 	host := server.Listener.Addr().String()
 	tag, err := name.NewTag(host + "/python:e2e")
@@ -66,6 +72,39 @@ func startPodman(t *testing.T) *target {
 	local := startLocal(t, "container", env...)
 	local.image, local.interrupted = tag.String(), []string{"pytorch"}
 	return local
+}
+
+// withRefusals has a registry refuse the repositories "private" and "popular".
+func withRefusals(rest http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	refuse := func(repository string, status int, code string) {
+		mux.HandleFunc("/v2/"+repository+"/", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "0")
+			http.Error(w, fmt.Sprintf(`{"errors": [{"code": %q, "message": "no"}]}`, code), status)
+		})
+	}
+	refuse("private", http.StatusForbidden, "DENIED")
+	refuse("popular", http.StatusTooManyRequests, "TOOMANYREQUESTS")
+	mux.Handle("/", rest)
+	return mux
+}
+
+func namePullFaults(s *session) {
+	host, _, _ := strings.Cut(s.image, "/")
+	foreign, err := name.NewTag(host + "/foreign:1")
+	s.check(err)
+	s.check(remote.WriteIndex(foreign, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
+		Add: empty.Image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "s390x"}},
+	})))
+	causes := map[string]string{"python": "no such name or tag", "private": "denied access", "popular": "limits how often", "foreign": "not built for the node's platform"}
+	for repository := range causes {
+		job := s.testdata("failing.yaml").editPods(func(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Image = host + "/" + repository + ":1" })
+		s.trainyard("run", "-d", "--name", repository, job.file()).ok()
+	}
+	for repository, cause := range causes {
+		s.awaitFinding(repository, "image-pull", cause)
+		s.trainyard("rm", repository).ok()
+	}
 }
 
 func trainScriptInPodman(s *session) {

@@ -35,6 +35,8 @@ type session struct {
 	exported []string
 	// environment is the folder of the programs that jobs run, or empty for those of PyTorch and TensorFlow.
 	environment string
+	// faulty says that its training is meant to be wrong.
+	faulty bool
 }
 
 // in returns the same session aimed at another namespace.
@@ -50,7 +52,9 @@ func (s *session) trainyard(args ...string) result {
 	if s.isCluster {
 		flags = append(flags, "--kubeconfig", cmp.Or(s.user, s.kubeconfig))
 	}
-	return s.command(s.repoPath("bin/trainyard"), append(flags, args...)...)
+	r := s.command(s.repoPath("bin/trainyard"), append(flags, args...)...)
+	s.wantNoFalseAlarm(r.stderr)
+	return r
 }
 
 func (s *session) kubectl(args ...string) result {

@@ -62,6 +62,24 @@ var otherFrameworks = []scenario{
 	{"script-mxnet", as(pluginUser, using("mxnet", trainMXNetScript))},
 }
 
+// failures really go wrong, each in its own way.
+var failures = []scenario{
+	{"fault-hang", nameHang},
+	{"fault-rendezvous", nameAbsentRank},
+	{"fault-first-failure", nameFirstFailure},
+	{"fault-nccl", nameNCCLWithoutGPUs},
+	{"fault-keras3", nameKeras3},
+	{"fault-missing-module", nameMissingModule},
+}
+
+// exhaustion meets the limits of a real container.
+var exhaustion = []scenario{
+	{"fault-cpu-throttled", nameThrottling},
+	{"fault-out-of-memory", as(certificateUser, nameOutOfMemory)},
+	{"fault-shared-memory", nameFullSharedMemory},
+	{"fault-unschedulable", as(pluginUser, nameWhatKeepsPodsOffNodes)},
+}
+
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.interrupted = []string{"tensorflow"}
@@ -69,6 +87,7 @@ func TestLocal(t *testing.T) {
 	local.play(t, scripts...)
 	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
 	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
+	local.playTogether(t, failures...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},
@@ -96,7 +115,7 @@ func TestOrdinaryUser(t *testing.T) {
 }
 
 func TestPodman(t *testing.T) {
-	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman},
+	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman}, scenario{"fault-image-pull", namePullFaults},
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))})
 }
 
@@ -123,6 +142,7 @@ func TestCluster(t *testing.T) {
 		cluster.playTogether(t, resizing...)
 		playOnTestcluster(needTools...)
 	}
+	cluster.playTogether(t, exhaustion...)
 	cluster.play(t,
 		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
 		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},

@@ -26,11 +26,14 @@ type target struct {
 	interrupted []string
 }
 
-// play runs each scenario as a subtest, in a namespace of its own.
+// play runs each scenario as a subtest, in a namespace of its own. Unless its name starts with "fault-", it must raise no alarm.
 func (on *target) play(t *testing.T, scenarios ...scenario) {
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
-			scenario.run(on.newSession(t))
+			s := on.newSession(t)
+			s.faulty = strings.HasPrefix(scenario.name, "fault-")
+			scenario.run(s)
+			s.wantNoFalseAlarm(s.admin().kubectl("get", "events", "-o", `jsonpath={range .items[*]}{"event: "}{.message}{"\n"}{end}`).ok())
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -50,7 +51,9 @@ func trainLightning(s *session) {
 func checkExamples(s *session) {
 	manifests, err := filepath.Glob(s.repoPath("examples/*/*.yaml"))
 	s.check(err)
-	s.trainyard(append([]string{"check"}, manifests...)...).ok()
+	scripts, err := filepath.Glob(s.repoPath("examples/*/train.py"))
+	s.check(err)
+	s.wantNoFalseAlarm(s.trainyard(slices.Concat([]string{"check", "-o", "json"}, manifests, scripts)...).ok())
 }
 
 func (s *session) wantOneModel(logs string, replicas ...string) {

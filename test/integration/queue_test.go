@@ -104,6 +104,8 @@ func TestTheQueueOnACluster(t *testing.T) {
 		p.awaitPlaces("a-worker-0@1", "a-worker-1@1", "b-worker-0@2", "c-worker-0@2", "c-worker-1@1", "c-worker-2@1", "d-worker-0@2")
 	})
 
+	run("why", explainWaitingJobs)
+
 	run("sizes", func(p pool) {
 		p.addNode("1", 0)
 		p.addNode("2", 0)
