@@ -26,6 +26,10 @@ type Process struct {
 	Progress []Point `json:"progress,omitempty"`
 	// Still is set while its main thread has not moved for some seconds.
 	Still *Still `json:"still,omitempty"`
+	// Training is set from its first step.
+	Training *Training `json:"training,omitempty"`
+	// BadLoss is set while its loss is not finite, and for good once that has lasted.
+	BadLoss *BadLoss `json:"badLoss,omitempty"`
 }
 
 // Group is how a process is joined to its peers.
@@ -48,7 +52,7 @@ type Point struct {
 	// CPU is its CPU time, and DataWait the time it has waited for batches, in seconds.
 	CPU      float64 `json:"cpu"`
 	DataWait float64 `json:"dataWait,omitempty"`
-	// Sent is the bytes it has sent over TCP, where that can be measured.
+	// Sent is the bytes it has sent over TCP, where that can be measured. The latest point may repeat the one before.
 	Sent *int64 `json:"sent,omitempty"`
 }
 

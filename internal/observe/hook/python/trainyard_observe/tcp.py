@@ -35,13 +35,9 @@ def counters(descriptor: int) -> tuple[int, int] | None:
 
 
 def supported() -> bool:
-    """Sandboxes such as gVisor answer with zeros, which would read as silence."""
-    try:
-        with open("/proc/net/netstat", "rb") as file:
-            values = file.read(1 << 16).split()
-    except OSError:
-        return False
-    return any(value.isdigit() and value != b"0" for value in values)
+    """gVisor and WSL 1, which both claim to be Linux 4.4.0, would answer with zeros."""
+    release = os.uname().release
+    return sys.platform == "linux" and not release.startswith("4.4.0") and "gvisor" not in release
 
 
 class Meter:
@@ -50,12 +46,13 @@ class Meter:
     def __init__(self) -> None:
         self.open: dict[str, tuple[int, int]] = {}
         self.sent = self.received = 0
-        self.supported = False
 
     def read(self) -> bool:
         """Bring the totals up to date, and return whether they can be trusted."""
-        self.supported = self.supported or supported()
-        names = os.listdir("/proc/self/fd") if self.supported else []
+        try:
+            names = os.listdir("/proc/self/fd") if supported() else []
+        except OSError:
+            return False
         if not names or len(names) > MOST_FILES:
             return False
         found = {}
