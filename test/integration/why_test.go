@@ -28,6 +28,12 @@ func (s site) warnings(job string) func() string {
 	}
 }
 
+// soloJob is a torchJob without workers.
+func soloJob(restart, script string) string {
+	manifest, _, _ := strings.Cut(torchJob(1, "", restart, script), "    Worker:")
+	return manifest
+}
+
 func TestWhyNamesTheReplicaThatFailedFirst(t *testing.T) {
 	m := newMachine(t)
 	m.write("job.yaml", torchJob(1, "", "Never", `if [ $RANK = 1 ]; then printf 'no \033[2Jlabels\n'; touch gone; exit 3; fi; `+untilFile("gone")+`; echo Connection closed by peer; exit 1`))
@@ -43,7 +49,7 @@ func TestWhyNamesTheReplicaThatFailedFirst(t *testing.T) {
 
 func TestWhyExplainsTheCrashBeforeARestartInPlace(t *testing.T) {
 	m := newMachine(t)
-	m.write("job.yaml", torchJob(0, "", "OnFailure", `if [ ! -e once ]; then touch once; echo first run; exit 7; fi; echo second run`))
+	m.write("job.yaml", soloJob("OnFailure", `if [ ! -e once ]; then touch once; echo first run; exit 7; fi; echo second run`))
 	_, stderr := m.run(0, "run", "job.yaml")
 	expectIn(t, stderr, "warning: first-failure", "Before the last restart: master-0 failed: it exited with code 7.", "| first run\n  Fix:")
 }
@@ -59,7 +65,7 @@ func TestWhyFindsNothingInAJobThatWasStopped(t *testing.T) {
 
 func TestWhyReadsTheLossOfAJobThatSucceeded(t *testing.T) {
 	m := newMachine(t)
-	m.write("job.yaml", torchJob(0, "", "Never", `for loss in 2.3 inf nan nan; do echo "step loss=$loss"; done`))
+	m.write("job.yaml", soloJob("Never", `for loss in 2.3 inf nan nan; do echo "step loss=$loss"; done`))
 	_, stderr := m.run(0, "run", "job.yaml")
 	expectIn(t, stderr, "succeeded", "warning: loss-not-finite", "| step loss=inf")
 }
@@ -67,7 +73,7 @@ func TestWhyReadsTheLossOfAJobThatSucceeded(t *testing.T) {
 func TestWhyComparesWithFewerWorkers(t *testing.T) {
 	m := newMachine(t)
 	// The larger jobs are given an earlier start, so as not to wait for them.
-	m.write("one.yaml", torchJob(0, "", "Never", "true"))
+	m.write("one.yaml", soloJob("Never", "true"))
 	m.write("two.yaml", torchJob(1, "", "Never", "true"))
 	m.write("other.yaml", torchJob(1, "", "Never", "true;"))
 	s := m.site()
