@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 type runOptions struct {
@@ -57,13 +58,15 @@ func (a *app) runCommand() *cobra.Command {
 	flags.AddFlagSet(scriptFlags)
 	completeFlag(command, "again", a.completeJobs)
 	completeFlag(command, "framework", cobra.FixedCompletions(python.FrameworkNames, cobra.ShellCompDirectiveNoFileComp))
-	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && slices.ContainsFunc(a.args, isScript) {
-			return fmt.Errorf("%w; the script's own arguments go after --, as in: trainyard run train.py -- --epochs 10", err)
-		}
-		return err
-	})
+	command.SetFlagErrorFunc(a.explainScriptsFlag)
 	return command
+}
+
+func (a *app) explainScriptsFlag(command *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && slices.ContainsFunc(a.args, isScript) {
+		return fmt.Errorf("%w; the script's own arguments go after --, as in: trainyard %s train.py -- --epochs 10", err, command.Name())
+	}
+	return err
 }
 
 func isScript(path string) bool { return strings.EqualFold(filepath.Ext(path), ".py") }
@@ -111,12 +114,27 @@ func (o *runOptions) checkFlags(scriptFlags *pflag.FlagSet) (err error) {
 }
 
 func (a *app) run(ctx context.Context, o *runOptions) error {
-	runtime, err := runtimeFrom(o.runtime)
+	jobs, err := a.start(ctx, o)
 	if err != nil {
 		return err
 	}
+	if !o.detach {
+		return a.attach(ctx, jobs)
+	}
+	for _, w := range jobs {
+		a.printf("%s\n", w.GetName())
+	}
+	return nil
+}
+
+// start creates the jobs that were asked for.
+func (a *app) start(ctx context.Context, o *runOptions) ([]workload.Workload, error) {
+	runtime, err := runtimeFrom(o.runtime)
+	if err != nil {
+		return nil, err
+	}
 	if !a.isLocal() && (o.fit || o.runtime != "") {
-		return usagef("--fit and --runtime are for this machine, not for a cluster")
+		return nil, usagef("--fit and --runtime are for this machine, not for a cluster")
 	}
 	// What an order does in the background ends with its submission.
 	ordering, cancel := context.WithCancel(ctx)
@@ -131,20 +149,11 @@ func (a *app) run(ctx context.Context, o *runOptions) error {
 		job, err = a.orderScript(ordering, o, runtime)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	jobs, err := a.submit(ctx, job, o)
 	for _, archive := range job.archives {
 		_ = archive.Close()
 	}
-	if err != nil {
-		return err
-	}
-	if !o.detach {
-		return a.attach(ctx, jobs)
-	}
-	for _, w := range jobs {
-		a.printf("%s\n", w.GetName())
-	}
-	return nil
+	return jobs, err
 }

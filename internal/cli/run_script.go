@@ -119,7 +119,7 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 		origin.Project, origin.Script, origin.Code, origin.Omitted = s.source.Root, spec.Script, spec.Code, omitted
 		return origin
 	}
-	s.sayf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework)
+	s.sayOnce(fmt.Sprintf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework))
 	return nil
 }
 

@@ -99,7 +99,7 @@ func (s *scriptOrder) describeLeft() {
 	hidden := func(name string) bool { return strings.HasPrefix(name, ".") }
 	names = append(slices.DeleteFunc(slices.Clone(names), hidden), slices.DeleteFunc(names, func(name string) bool { return !hidden(name) })...)
 	if len(names) > 0 {
-		s.sayf("Staying behind: %s. Pass data with --data, and variables with --secret.", listSome(names))
+		s.sayOnce(fmt.Sprintf("Staying behind: %s. Pass data with --data, and variables with --secret.", listSome(names)))
 	}
 }
 

@@ -59,6 +59,7 @@ func useOnlyTheUsersImage(s *session) {
 			}
 		}
 	}
+	s.wantUnobserved("idle", "install --observe")
 }
 
 func explainUnpullableImage(s *session) {

@@ -72,6 +72,12 @@ var failures = []scenario{
 	{"fault-missing-module", nameMissingModule},
 }
 
+// observed succeed, though their training is wrong.
+var observed = []scenario{
+	{"fault-observed-tensorflow", as(pluginUser, observeTensorFlowScript)},
+	{"fault-observed-plain-job", observePlainJob},
+}
+
 // exhaustion meets the limits of a real container.
 var exhaustion = []scenario{
 	{"fault-cpu-throttled", nameThrottling},
@@ -88,6 +94,7 @@ func TestLocal(t *testing.T) {
 	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
 	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
 	local.playTogether(t, failures...)
+	local.playTogether(t, append(observed, scenario{"scale-test", measureScaling})...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"demo", runDemo},
@@ -110,13 +117,14 @@ func TestOrdinaryUser(t *testing.T) {
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
 		scenario{"script-mxnet", using("mxnet", trainMXNetScript)},
+		scenario{"fault-observed-plain-job", observePlainJob},
 		scenario{"mount-path", explainMountPathWithoutNamespace},
 	)
 }
 
 func TestPodman(t *testing.T) {
 	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman}, scenario{"fault-image-pull", namePullFaults},
-		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))})
+		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))}, scenario{"fault-observed-entrypoint", observeEntrypoint})
 }
 
 func TestCluster(t *testing.T) {
@@ -134,6 +142,8 @@ func TestCluster(t *testing.T) {
 	}
 	playOnTestcluster(scenario{"not-installed", as(certificateUser, explainAbsentInstallation)}, scenario{"move-in", moveIn})
 	cluster.install(t)
+	cluster.play(t, scenario{"no-helper-image", useOnlyTheUsersImage})
+	cluster.install(t, "--observe")
 	cluster.play(t, everywhere...)
 	cluster.play(t, scripts...)
 	if needTools := slices.Concat(otherFrameworks, mpi, trainJobs); cluster.testcluster != "" {
@@ -143,6 +153,12 @@ func TestCluster(t *testing.T) {
 		playOnTestcluster(needTools...)
 	}
 	cluster.playTogether(t, exhaustion...)
+	if entrypoint := (scenario{"fault-observed-entrypoint", observeEntrypoint}); cluster.testcluster != "" {
+		cluster.playTogether(t, append(observed, entrypoint)...)
+	} else {
+		cluster.playTogether(t, observed...)
+		playOnTestcluster(entrypoint)
+	}
 	cluster.play(t,
 		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
 		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},
@@ -150,7 +166,6 @@ func TestCluster(t *testing.T) {
 		scenario{"names", resolveReplicaNames},
 		scenario{"names-in-wide-job", resolveReplicaNamesInWideJob},
 		scenario{"shared-memory", fillSharedMemory},
-		scenario{"no-helper-image", useOnlyTheUsersImage},
 		scenario{"unpullable-image", explainUnpullableImage},
 		scenario{"operator-privileges", checkOperatorPrivileges},
 		scenario{"operator-metrics", countJobsInMetrics},
