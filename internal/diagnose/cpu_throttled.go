@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/trainyard-ml/trainyard/internal/observe"
 )
@@ -30,7 +31,13 @@ func cpuThrottled(f *Facts) Diagnosis {
 			}
 		}
 	}
-	if worst == nil {
+	// On one machine nothing enforces a CPU limit.
+	unmeasured := func(r Replica) bool {
+		return r.Report != nil && r.Report.CPU == nil && !r.main().Resources.Limits.Cpu().IsZero()
+	}
+	if worst == nil && !f.Job.Local && slices.ContainsFunc(f.Replicas, unmeasured) {
+		return unknown("cpu-throttled", "The container's runtime does not show how often it meets its CPU limit.")
+	} else if worst == nil {
 		return Diagnosis{}
 	}
 	cpu, threads := worst.Report.CPU, 0

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/internal/gpu"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
@@ -22,6 +23,9 @@ const (
 func gpuIdle(f *Facts) (result Diagnosis) {
 	for i := range f.Replicas {
 		r := &f.Replicas[i]
+		if r.Report != nil && len(r.Report.GPUs) == 0 && r.Pod != nil && gpu.IsAsked(&r.Pod.Spec) {
+			result = unknown("gpu-idle", "The GPUs of "+r.title()+" could not be read with nvidia-smi.")
+		}
 		if r.Report == nil || len(r.Report.GPUs) == 0 {
 			continue
 		}

@@ -73,11 +73,11 @@ func nameThrottling(s *session) {
 	job := s.testdata("failing.yaml").editPods(func(pod *corev1.PodTemplateSpec) {
 		container := &pod.Spec.Containers[0]
 		container.Command = []string{"python3", "-c", "while True: pass"}
-		container.Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m")}
+		container.Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")}
 	})
 	job.object["metadata"].(map[string]any)["annotations"] = map[string]string{"trainyard.dev/observe": "true"}
 	s.trainyard("run", "-d", job.file()).ok()
-	s.awaitFinding("failing", "cpu-throttled", "CPU limit of 0.2", "resources.limits.cpu")
+	s.awaitFinding("failing", "cpu-throttled", "CPU limit of 0.05", "resources.limits.cpu")
 }
 
 // nameWhatKeepsPodsOffNodes is played by a user who may not read nodes.
