@@ -73,10 +73,15 @@ func (c cohort) compare(place int) likeness {
 	varied := len(slices.Compact(slices.Clone(first.First[:batches]))) > 1
 	known := c.every(func(r rank) bool { return of(r).Content != "" })
 	sameContent := known && c.every(func(r rank) bool { return of(r).Content == first.Content })
+	repeats := func(r rank) bool {
+		input := of(r)
+		sameOrder := !input.Shuffled || input.Order != "" && input.Order == first.Order
+		return sameOrder || input.Samples >= passOver(input.Length) || input.Source == observe.SourceAutoShardOff
+	}
 	switch {
 	case batches >= fewestBatches && sameStart && varied:
 		return sameBatches
-	case sameContent && c.every(func(r rank) bool { return !of(r).Shuffled || of(r).Samples >= passOver(of(r).Length) }):
+	case sameContent && c.every(repeats):
 		return sameSamples
 	case sameContent:
 		return samePool

@@ -68,7 +68,7 @@ func lightningHint(r rank) string {
 	if r.Versions["lightning"] == "" && r.Versions["pytorch_lightning"] == "" {
 		return ""
 	}
-	return "\nWith Lightning, instead:\n    Trainer(strategy=\"ddp\", devices=PROCESSES_PER_WORKER, num_nodes=WORKERS)"
+	return "\nWith Lightning, this does it all:\n    Trainer(strategy=\"ddp\", devices=PROCESSES_PER_WORKER, num_nodes=WORKERS)"
 }
 
 func (r rank) describeTraffic() string {

@@ -41,6 +41,8 @@ type Input struct {
 	Samples int64 `json:"samples"`
 	// Content is a fingerprint of all that a pass yields, in any order, where that can be told.
 	Content string `json:"content,omitempty"`
+	// Order is a fingerprint of the seeds that it is shuffled with, where those are known.
+	Order string `json:"order,omitempty"`
 	// First holds fingerprints of its first batches.
 	First []string `json:"first,omitempty"`
 	// PartlyUsed says that the model gets fewer batches or rows than are drawn.

@@ -35,6 +35,8 @@ def is_array(value: object) -> bool:
 def sample(array: Any) -> object:
     """Return the shape of a tensor or array, and values from all over it."""
     shape = tuple(array.shape)
+    if not getattr(array, "is_cpu", True) and not array.is_cuda:
+        return shape  # reading may start a lazy device's work
     if not shape:
         return array.tolist()
     across = max(1, int((MOST_VALUES / MOST_ITEMS) ** (1 / max(1, len(shape) - 1))))

@@ -25,7 +25,9 @@ class Finder:
         self.asking.add(name)
         try:
             for finder in sys.meta_path:
-                spec = finder.find_spec(name, path, target)
+                spec = (
+                    finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                )
                 if spec is not None:
                     self.follow(name, spec.loader)
                     return spec

@@ -47,7 +47,8 @@ class Source:
         return record.current.inputs.find(
             (facts["source"], content, automatic),
             sharded=automatic or pipeline.sharded or None,
-            shuffled=pipeline.shuffled or None,
+            shuffled=bool(pipeline.seeds) or None,
+            order=pipeline.order(),
             length=pipeline.length,
             content=content,
             **facts,

@@ -15,14 +15,17 @@ MOST_STAGES, MOST_NODES = 200, 5000
 OPAQUE = ("PyFunc", "Generator", "DataService", "Variant", "ReadVariableOp", "IteratorGetNext")
 # Stages that change the order of the samples, or nothing. Their seeds and sizes are left out.
 NEUTRAL = ("Shuffle", "Prefetch", "Options", "Cache")
+ENDLESS = 1 << 62
 MOST_COPIED = 1 << 22
 
 
 class Pipeline:
     def __init__(self, dataset: Any, arrays: Any) -> None:
         self.parts: list[object] = []
+        # Those of each shuffle. Zeros stand for none.
+        self.seeds: list[tuple[int, int]] = []
         self.stages = self.length = self.batch = 0
-        self.shuffled = self.opaque = self.sharded = False
+        self.opaque = self.sharded = False
         self.arrays = arrays
         self.stage(dataset)
 
@@ -30,14 +33,19 @@ class Pipeline:
         """Return a fingerprint that two pipelines share if they yield the same samples."""
         return None if self.opaque else digest(self.parts)
 
+    def order(self) -> str | None:
+        """Return a fingerprint of the shuffles, if each has a seed."""
+        return digest(self.seeds) if self.seeds and (0, 0) not in self.seeds else None
+
     def stage(self, dataset: Any) -> None:
         self.stages += 1
         name = type(dataset).__name__
         if self.stages > MOST_STAGES or any(part in name for part in OPAQUE):
             self.opaque = True
             return
-        self.shuffled |= "Shuffle" in name or "Random" in name
         fields = vars(dataset)
+        if "Shuffle" in name or "Random" in name:
+            self.seeds.append((int(fields.get("_seed", 0)), int(fields.get("_seed2", 0))))
         if not any(part in name for part in NEUTRAL):
             self.parts.append(name)
             for key, value in fields.items():
@@ -47,7 +55,7 @@ class Pipeline:
             self.sharded = True
         if name.endswith("RangeDataset"):
             span = range(*(int(fields[key]) for key in ("_start", "_stop", "_step")))
-            self.length = max(self.length, len(span))
+            self.length = max(self.length, len(span) if span.stop < ENDLESS else 0)
         if not self.batch:
             size = fields.get("_batch_size", -1 if "Unbatch" in name else 0)
             self.batch = self.arrays.get(dataset) or int(size)
@@ -79,7 +87,8 @@ class Pipeline:
         self.opaque |= len(nodes) > MOST_NODES
         for node in nodes[:MOST_NODES]:
             self.opaque |= any(part in node.op for part in OPAQUE)
-            self.shuffled |= "Shuffle" in node.op
+            if "Shuffle" in node.op:
+                self.seeds.append((node.attr["seed"].i, node.attr["seed2"].i))
             if node.op == "Const":
                 value = node.attr["value"].tensor.SerializeToString()
                 self.parts.append(value[:: 1 + len(value) // 256])

@@ -12,17 +12,24 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+# The name of what we leave in PyTorch's objects.
+KEY = "_trainyard_observe"
+
 
 def compiling() -> bool:
     """Say whether the caller is being traced. The tracer itself evaluates this."""
     return bool(is_compiling())
 
 
-def in_use() -> bool:
-    return bool(attribute("torch._dynamo.eval_frame", "cached_backends"))
-
-
 is_compiling: Any = wrap.never
+in_use = False
+
+
+def used(*_: object) -> None:
+    """Take away our hook on modules, which a compiled model would warn of."""
+    global in_use
+    in_use = True
+    sys.modules["torch.nn.modules.module"]._global_forward_pre_hooks.pop(KEY, None)
 
 
 def exempt_hook(eval_frame: Any) -> None:
@@ -31,6 +38,8 @@ def exempt_hook(eval_frame: Any) -> None:
     is_compiling = attribute("torch.compiler", "is_compiling") or (
         lambda: sys.modules["torch"]._dynamo.is_compiling()
     )
+
+    wrap.patch(eval_frame.OptimizeContext, "__init__", before=used)
 
     def exempt(code: CodeType) -> None:
         eval_frame.skip_code(code)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref  # PyTorch has loaded it
 from time import perf_counter
 
 from . import record, torch_compile, wrap
 from .fingerprint import Walk, digest, is_array, sample
-from .inputs import FIRST_BATCHES, Input
+from .inputs import FIRST_BATCHES, MOST_KNOWN, Input
+from .torch_compile import KEY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-KEY = "_trainyard_input"
 # Lightning draws one batch ahead.
 AHEAD = 2
 
@@ -60,6 +61,21 @@ def content(dataset: Any, length: int) -> str | None:
     return digest(values) if whole else None
 
 
+contents: dict[int, tuple[weakref.ref[Any], str | None]] = {}
+
+
+def known_content(dataset: Any, length: int) -> str | None:
+    """Look into a data set once, and not in every epoch."""
+    if type(dataset) in (list, tuple):
+        return content(dataset, length)
+    known = contents.get(id(dataset))
+    if known is None or known[0]() is not dataset:
+        if len(contents) >= MOST_KNOWN:
+            contents.clear()
+        known = contents[id(dataset)] = weakref.ref(dataset), content(dataset, length)
+    return known[1]
+
+
 def identify(iterator: Any) -> Input:
     data, inputs = sys.modules["torch.utils.data"], record.current.inputs
     dataset, sampler = iterator._dataset, iterator._index_sampler
@@ -75,7 +91,7 @@ def identify(iterator: Any) -> Input:
         # These have asked the data set for its length already, so asking again is harmless.
         length = len(sampler.weights if kind is data.WeightedRandomSampler else sampler.data_source)
         if len(sampler) >= length and not inputs.full():
-            facts.update(length=length, content=content(dataset, length))
+            facts.update(length=length, content=known_content(dataset, length))
         facts["shuffled"] = kind is not data.SequentialSampler or None
     return inputs.find((kind, facts.get("content") or id(dataset)), **facts)
 
@@ -98,12 +114,15 @@ class Feed:
         self.latest, self.latest_rows = source, rows(batch)
         counts = self.drawn.get(source)
         if counts is None:
+            if len(self.drawn) >= MOST_KNOWN:
+                self.drawn.clear()  # this is no training
             self.drawn[source] = [1, self.latest_rows]
         else:
             counts[0] += 1
             counts[1] += self.latest_rows
         if len(source.first) < FIRST_BATCHES and not record.current.inputs.full():
-            source.first.append(digest(Walk().values(batch)))
+            source.first.append("")  # which stays if the batch cannot be read
+            source.first[-1] = digest(Walk().values(batch))
 
     def backward(self, loss: float | None) -> None:
         self.backwards += 1
@@ -133,16 +152,19 @@ class Feed:
 
     def probe(self) -> None:
         """See the next call of a module. A lasting hook would slow every call of every module."""
-        if not torch_compile.in_use():
+        if not torch_compile.in_use:
             sys.modules["torch.nn.modules.module"]._global_forward_pre_hooks[KEY] = called
 
     def stop_probe(self) -> None:
         sys.modules["torch.nn.modules.module"]._global_forward_pre_hooks.pop(KEY, None)
 
     def called(self, args: tuple[Any, ...]) -> None:
-        if not sys.modules["torch"].is_grad_enabled() or not readable(*args[:1]):
-            return
+        trains = sys.modules["torch"].is_grad_enabled()
+        if trains and not readable(*args[:1]):
+            return  # one of its parts may be given a tensor
         self.stop_probe()
+        if not trains:
+            return
         self.fed_rows, progress = rows(args[0]), record.current.progress
         if self.loaded:
             if self.latest is not None and self.fed_rows < self.latest_rows:

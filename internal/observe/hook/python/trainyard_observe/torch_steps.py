@@ -7,7 +7,7 @@ import sys
 from . import record, ticker, torch_data, torch_group, wrap
 from .inputs import FIRST_BATCHES
 from .program import attribute
-from .torch_compile import compiling
+from .torch_compile import KEY, compiling
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,4 +85,4 @@ def follow_backward(autograd: Any) -> None:
 
 def follow_optimizers(module: Any) -> None:
     # Registering it would use up a handle's number, and those are saved with a model's own hooks.
-    module._global_optimizer_post_hooks[torch_data.KEY] = stepped
+    module._global_optimizer_post_hooks[KEY] = stepped

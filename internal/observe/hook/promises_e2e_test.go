@@ -1,0 +1,158 @@
+//go:build e2e
+
+package hook_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ml/trainyard/internal/observe"
+	"github.com/trainyard-ml/trainyard/internal/observe/hook"
+)
+
+var (
+	switchedOff = []string{observe.SwitchVariable + "=0"}
+	unhooked    = []string{"PYTHONPATH="}
+	// logStamp is the time and the thread in a framework's own log line.
+	logStamp = regexp.MustCompile(`[\d:]+\.\d{6}:? +\d*`)
+)
+
+func TestHookLeavesTrainingAsItIs(t *testing.T) {
+	t.Parallel()
+	for script, steps := range map[string]int64{"undisturbed.py": 13, "undisturbed_tf.py": 25} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			o := newObserved(t)
+			with, without := o.output(nil, "-u", testdata(t, script)), o.output(unhooked, "-u", testdata(t, script))
+			if logStamp.ReplaceAllString(with, "") != logStamp.ReplaceAllString(without, "") {
+				t.Errorf("with the hook:\n%s\nwithout:\n%s", with, without)
+			}
+			if all := o.processes(); len(all) != 1 || len(all[0].Progress) == 0 || all[0].Progress[len(all[0].Progress)-1].Steps < steps {
+				t.Errorf("want one process with %d steps or more, got %+v", steps, all)
+			}
+		})
+	}
+}
+
+func TestHookChains(t *testing.T) {
+	t.Parallel()
+	const show = "import os, sys, sitecustomize; print(sitecustomize.mark, sys.path[1:3], os.environ['PYTHONPATH'])"
+	for name, env := range map[string][]string{"on": nil, "off": switchedOff} {
+		t.Run(name, func(t *testing.T) {
+			o := newObserved(t)
+			own, other := filepath.Join(o.work, "own"), filepath.Join(o.work, "other")
+			o.write(filepath.Join(own, "sitecustomize.py"), "print('loaded')\nmark = 'theirs'\n")
+			want := fmt.Sprintf("loaded\ntheirs ['%s', '%s'] %s:%[1]s:%[2]s\n", own, other, o.hook)
+			if got := o.output(append([]string{"PYTHONPATH=" + o.hook + ":" + own + ":" + other}, env...), "-c", show); got != want {
+				t.Errorf("after the hook on PYTHONPATH: got %q, want %q", got, want)
+			}
+			o.write(filepath.Join(o.hook, hook.PathFile), own+":"+other)
+			withChild := show + "; sys.stdout.flush(); os.spawnv(os.P_WAIT, sys.executable, [sys.executable, '-c', sys.argv[1]])"
+			if got := o.output(env, "-c", withChild, show); got != want+want {
+				t.Errorf("displaced by the hook: got %q, want twice %q", got, want)
+			}
+		})
+	}
+}
+
+func TestHookIsUnseenByPlainPrograms(t *testing.T) {
+	t.Parallel()
+	const awaitReport = "import os, time\nwhile 'trainyard_observe' in __import__('sys').modules and not os.listdir(os.environ['TRAINYARD_OBSERVE_DIR']): time.sleep(0.05)\n"
+	for name, program := range map[string]string{
+		"no other sitecustomize": "import sys\nprint(sys.path[1:])\nimport sitecustomize",
+		"exit status":            "raise SystemExit(3)",
+		"failed import":          "import torch.autograd",
+		"fork":                   "import os\nos.fork() or os._exit(0)",
+		"threads and signals":    "import signal, threading\nprint(threading.active_count(), signal.pthread_sigmask(signal.SIG_BLOCK, []))",
+		"shadowed modules":       awaitReport + "import json, socket, struct, typing, threading, functools, signal",
+		"blocking socket": "import os, socket\nserver = socket.create_server(('127.0.0.1', 0))\nsocket.setdefaulttimeout(1)\n" +
+			"if 'trainyard_observe' in __import__('sys').modules: assert __import__('trainyard_observe.tcp').tcp.Meter().read()\nprint(os.get_blocking(server.fileno()))",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := newObserved(t)
+			o.write(filepath.Join(o.work, "main.py"), program)
+			o.write(filepath.Join(o.work, "torch/__init__.py"), "")
+			o.write(filepath.Join(o.work, "torch/autograd.py"), "raise ImportError('broken')")
+			if name == "shadowed modules" {
+				for _, module := range []string{"json", "socket", "struct", "typing", "threading", "functools", "signal"} {
+					o.write(filepath.Join(o.work, module+".py"), "print('own', __name__)")
+				}
+			}
+			run := func(env []string) string {
+				output, err := o.python(env, "main.py").CombinedOutput()
+				return fmt.Sprintf("%s%v", output, err)
+			}
+			if with, without := run(nil), run(unhooked); with != without {
+				t.Errorf("with the hook:\n%s\nwithout:\n%s", with, without)
+			}
+		})
+	}
+}
+
+func TestHookImportsNextToNothing(t *testing.T) {
+	t.Parallel()
+	o := newObserved(t)
+	modules := func(env []string) []string {
+		return strings.Fields(o.output(env, "-c", "import sys; print(*sys.modules)"))
+	}
+	plain := modules(unhooked)
+	added := slices.DeleteFunc(modules(nil), func(name string) bool {
+		return slices.Contains(plain, name) || name == "atexit" || name == "__future__"
+	})
+	slices.Sort(added)
+	if want := []string{"trainyard_observe", "trainyard_observe.imports", "trainyard_observe.ticker"}; !slices.Equal(added, want) {
+		t.Errorf("it imports %v, want %v", added, want)
+	}
+}
+
+func TestHookWritesOnlyWhereItShould(t *testing.T) {
+	t.Parallel()
+	o := newObserved(t)
+	o.write(filepath.Join(o.work, "jax.py"), "__version__ = '1.2'")
+	o.output(nil, "-c", "pass")
+	o.output(switchedOff, "-c", "import jax")
+	if output := o.output([]string{observe.FolderVariable + "=" + filepath.Join(o.work, "jax.py", "no folder")}, "-c", "import jax"); output != "" {
+		t.Errorf("with nowhere to write it printed %q", output)
+	}
+	if all := o.processes(); len(all) != 0 {
+		t.Fatalf("got %+v", all)
+	}
+	o.write(filepath.Join(o.work, "main.py"), "import jax, multiprocessing\nif __name__ == '__main__':\n"+
+		"    for method in ('fork', 'spawn'):\n        child = multiprocessing.get_context(method).Process(target=int)\n        child.start()\n        child.join()\n")
+	o.output(nil, "main.py", "--token=secret")
+	if all := o.processes(); len(all) != 1 || !all[0].Ended || all[0].Versions["jax"] != "1.2" || filepath.Base(all[0].Program) != "main.py" {
+		t.Errorf("want the parent alone, got %+v", all)
+	}
+}
+
+func TestHookShowsWhereARankWaits(t *testing.T) {
+	t.Parallel()
+	o := newObserved(t)
+	o.write(filepath.Join(o.work, "main.py"), `import os, torch.distributed as dist, torch.multiprocessing as mp
+def descend(depth):
+    return descend(depth - 1) if depth else dist.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=1, world_size=2)
+def join(_):
+    descend(100)
+if __name__ == "__main__":
+    mp.start_processes(join, start_method="fork")
+`)
+	cmd := o.python([]string{"GLOO_SOCKET_IFNAME=lo"}, "main.py")
+	o.check(cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	o.await("is a launcher", func(p observe.Process) bool { return p.Launcher && p.PID == cmd.Process.Pid })
+	rank := o.await("stands still in a group", func(p observe.Process) bool { return p.Group != nil && p.Still != nil })
+	if want := (observe.Group{Backend: "gloo", Size: 2, Joining: true}); *rank.Group != want || rank.Rank == nil || *rank.Rank != 1 || rank.Launcher {
+		t.Errorf("got %+v in %+v", rank, *rank.Group)
+	}
+	has := func(function string) bool {
+		return slices.ContainsFunc(rank.Still.Stack, func(f observe.Frame) bool { return f.Function == function })
+	}
+	if len(rank.Still.Stack) != 30 || !has("descend") || !has("init_process_group") {
+		t.Errorf("got %+v", rank.Still.Stack)
+	}
+}
