@@ -51,6 +51,7 @@ func (a *app) scaleTestCommand() *cobra.Command {
 	flags.DurationVar(&o.timeout, "timeout", 15*time.Minute, "how long a size may take, beyond that, to be placed, start and warm up")
 	flags.StringVar(&o.plot, "plot", "", "also write the plot to this `FILE.svg`")
 	o.output.addFlag(command)
+	flags.BoolVar(&o.run.fit, "fit", false, "drop the GPUs and requests that this machine cannot meet")
 	addRuntimeFlag(command, &o.run.runtime, "container, or process to run on this machine without the image (or set TRAINYARD_RUNTIME)")
 	o.run.script.flags().VisitAll(func(flag *pflag.Flag) {
 		// A run that was restarted or resized would measure nothing.

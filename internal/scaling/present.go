@@ -77,7 +77,8 @@ func (r Result) Advice() string {
 		if size.Measured != nil && size.SpeedUp == nil {
 			fmt.Fprintf(&text, "\nWith %s there is no speed-up to give, as their throughputs do not add up.\n", workers(size.Workers))
 		}
-		for _, open := range size.Unknown {
+		if len(size.Unknown) > 0 && size.Efficiency != nil && *size.Efficiency >= GoodEfficiency {
+			open := size.Unknown[0]
 			fmt.Fprintf(&text, "\nWith %s the speed-up is real only if they share one training, which is not known: %s\n", workers(size.Workers), open.Reason)
 		}
 		for _, cause := range size.Causes {

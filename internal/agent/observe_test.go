@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/observe"
+	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/workspace"
+)
+
+func TestWhoseRanksGetTheHook(t *testing.T) {
+	t.Setenv(trainyard.JobVariable, "ns/job/uid")
+	t.Setenv(observe.PathVariable, "/own")
+	const server = "http://127.0.0.1:0" // which refuses every report
+	for _, test := range []struct {
+		name, nodesHook, wanted string
+		spec                    Spec
+		want                    string
+	}{
+		{"the node watches", "/hook", "", Spec{}, "/hook:/own"},
+		{"the node does not", "", "", Spec{}, "/own"},
+		{"a script on a cluster", "", "", Spec{Server: server}, "OWN/observed/hook:/own"},
+		{"one that declines", "", "0", Spec{Server: server}, "/own"},
+		{"a manifest with checkpoints", "", "", Spec{Server: server, Bare: true}, "/own"},
+		{"one that opts in", "", "1", Spec{Server: server, Bare: true}, "OWN/observed/hook:/own"},
+	} {
+		t.Setenv(observe.HookVariable, test.nodesHook)
+		t.Setenv(observe.SwitchVariable, test.wanted)
+		r, start := &replica{Spec: test.spec, workspace: workspace.Workspace(t.TempDir())}, launch{envs: [][]string{os.Environ()}}
+		r.observeRanks(&start)()
+		got := strings.Replace(python.Getenv(start.envs[0], observe.PathVariable), r.workspace.Path(workspace.OwnFolder), "OWN", 1)
+		if got != test.want || os.Getenv(observe.PathVariable) != "/own" {
+			t.Errorf("%s: the ranks get %q, and the agent has %q", test.name, got, os.Getenv(observe.PathVariable))
+		}
+	}
+}
+
+func TestAPodWithoutAnIndexReportsUnderTheEndOfItsName(t *testing.T) {
+	t.Setenv(trainyard.JobVariable, "ns/job/uid")
+	t.Setenv(trainyard.ReplicaVariable, "")
+	token := filepath.Join(t.TempDir(), "token")
+	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"kubernetes.io": {"pod": {"name": "job-x7k2p", "uid": "p"}}}`))
+	if err := os.WriteFile(token, []byte("a."+claims+".c"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := readReporting("", token); err != nil || got.Replica != "x7k2p" || got.Pod != "p" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
