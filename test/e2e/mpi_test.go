@@ -45,6 +45,9 @@ func trainWithMPI(implementation string) func(*session) {
 		if spec := example.object["spec"].(map[string]any); implementation != "" {
 			example.object["apiVersion"], spec["mpiImplementation"] = "kubeflow.org/v2beta1", implementation
 			spec["runPolicy"] = map[string]any{"backoffLimit": 0}
+			if s.isCluster { // or the installation would add the agent
+				example.object["metadata"].(map[string]any)["annotations"] = map[string]string{"trainyard.dev/observe": "false"}
+			}
 		}
 		s.wantOneMPIModel(s.trainyard("run", example.file()).ok(), 4)
 		s.wantSucceededAcrossNodes("linear-mpi")
