@@ -3,25 +3,25 @@
 //
 //	go run ./bench/observe
 //
-// Whole runs differ from each other by more than the hook costs. So an observed and a plain
-// process stay alive and take turns at a few steps each, and the median ratio of the turns is
-// taken. New pairs even out the luck of memory layout, and their spread gives the error.
+// Two runs, and even two processes that take turns, differ by more than the hook costs. So one
+// process takes steps in pairs, with the hook's wrappers and without, and what the hook costs
+// outside steps is measured by itself.
 package main
 
 import (
-	"bufio"
+	"bytes"
 	_ "embed"
+	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"log"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/observe"
@@ -34,12 +34,10 @@ var (
 	//go:embed idle.py
 	idleScript string
 
-	pairs = flag.Int("pairs", 5, "pairs of processes for each model")
-	turns = flag.Int("turns", 150, "turns that each process of a pair takes")
+	seconds = flag.Float64("seconds", 20, "how long each model trains")
+	// ownImport is a line of -X importtime, with the microseconds that one of the hook's modules took.
+	ownImport = regexp.MustCompile(`(?m)^import time: +(\d+) \|.*\| +trainyard_observe`)
 )
-
-// turnLength is short beside the machine's noise, and long beside the cost of changing sides.
-const turnLength = 25 * time.Millisecond
 
 type bench struct{ hook, reports string }
 
@@ -52,13 +50,12 @@ func main() {
 	check(os.Mkdir(b.reports, 0o700))
 	check(hook.Install(b.hook))
 
-	b.startUp("python -c pass", "pass", 100)
-	b.startUp("python -c 'import torch'", "import torch", 2**pairs)
-	output, err := b.python(true, idleScript).Output()
-	check(err)
-	share, err := strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
-	check(err)
-	fmt.Printf("%-28s %.3f%% of a core\n", "the hook's thread", 100*share)
+	// A hook in a read-only folder is compiled by every Python.
+	b.startUp("compiled each time", "-B")
+	b.startUp("compiled once")
+	var share float64
+	lastLine(b.python(true, "-c", idleScript), &share)
+	fmt.Printf("the hook's thread: %.3f%% of a core\n", 100*share)
 	for _, framework := range []string{"pytorch", "tensorflow"} {
 		for _, width := range []string{"128", "2048"} {
 			b.steps(framework, width)
@@ -66,117 +63,66 @@ func main() {
 	}
 }
 
-func (b bench) python(observed bool, script string, args ...string) *exec.Cmd {
-	cmd := exec.Command("python3", append([]string{"-c", script}, args...)...)
-	cmd.Env = append(os.Environ(), "PYTHONPATH=", "OMP_NUM_THREADS=1", "TF_NUM_INTRAOP_THREADS=1", "TF_NUM_INTEROP_THREADS=1", "TF_CPP_MIN_LOG_LEVEL=3")
+func (b bench) python(observed bool, args ...string) *exec.Cmd {
+	cmd := exec.Command("python3", args...)
+	cmd.Env = append(os.Environ(), "PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=", "TF_CPP_MIN_LOG_LEVEL=3",
+		"OMP_NUM_THREADS=1", "TF_NUM_INTRAOP_THREADS=1", "TF_NUM_INTEROP_THREADS=1")
 	if observed {
 		cmd.Env = append(cmd.Env, "PYTHONPATH="+b.hook, observe.FolderVariable+"="+b.reports, observe.SwitchVariable+"=1")
 	}
 	return cmd
 }
 
-// alternate times both sides, each first half of the time, and returns the median plain time and ratio.
-func alternate(rounds int, took func(observed bool) float64) (plain, ratio float64) {
-	var plains, ratios []float64
-	for round := range rounds {
-		first := round%2 == 0
-		times := map[bool]float64{first: took(first)}
-		times[!first] = took(!first)
-		plains, ratios = append(plains, times[false]), append(ratios, times[true]/times[false])
+func (b bench) startUp(name string, flags ...string) {
+	var plain, added []float64
+	for round := range 100 {
+		took := map[bool]float64{}
+		for _, observed := range []bool{round%2 == 0, round%2 != 0} {
+			began := time.Now()
+			check(b.python(observed, append(flags, "-c", "pass")...).Run())
+			took[observed] = 1e3 * time.Since(began).Seconds()
+		}
+		plain, added = append(plain, took[false]), append(added, took[true]-took[false])
 	}
-	return median(plains), median(ratios)
-}
-
-func (b bench) startUp(name, script string, rounds int) {
-	plain, ratio := alternate(rounds, func(observed bool) float64 {
-		began := time.Now()
-		check(b.python(observed, script).Run())
-		return time.Since(began).Seconds()
-	})
-	fmt.Printf("%-28s %8.1f ms plain, %+.1f ms observed\n", name, 1e3*plain, 1e3*plain*(ratio-1))
+	var loading float64
+	// The first run leaves the compiled files, if it may.
+	for range 2 {
+		output, err := b.python(true, append(flags, "-X", "importtime", "-c", "import torch")...).CombinedOutput()
+		check(err)
+		loading = 0
+		for _, match := range ownImport.FindAllSubmatch(output, -1) {
+			microseconds, _ := strconv.Atoi(string(match[1]))
+			loading += float64(microseconds) / 1e3
+		}
+	}
+	fmt.Printf("start-up, %s: %.1f ms added to the %.1f ms of an empty program; %.0f ms of loading with PyTorch\n",
+		name, quantile(added, 0.5), quantile(plain, 0.5), loading)
 }
 
 func (b bench) steps(framework, width string) {
-	var plains, ratios []float64
-	for range *pairs {
-		sides := map[bool]*trainer{true: b.start(true, framework, width), false: b.start(false, framework, width)}
-		var warm float64
-		for range 2 {
-			sides[true].take(20)
-			warm = sides[false].take(20)
-		}
-		steps := max(1, int(turnLength.Seconds()/warm))
-		plain, ratio := alternate(*turns, func(observed bool) float64 { return sides[observed].take(steps) })
-		plains, ratios = append(plains, plain), append(ratios, ratio)
-		for _, side := range sides {
-			check(side.input.Close())
-			check(side.cmd.Wait())
-		}
-		b.requireSteps(sides[true].cmd.Process.Pid)
+	var pairs [][2]float64
+	lastLine(b.python(true, "-c", stepsScript, framework, width, fmt.Sprint(*seconds)), &pairs)
+	var plain, added, ratios []float64
+	for _, pair := range pairs {
+		plain, added, ratios = append(plain, pair[0]), append(added, pair[1]-pair[0]), append(ratios, pair[1]/pair[0])
 	}
-	ratio, spread := meanAndError(ratios)
-	fmt.Printf("%-28s %8.2f ms a step plain, ratio %.4f ± %.4f (%+.0f µs)\n", framework+", width "+width, 1e3*median(plains), ratio, spread, 1e6*median(plains)*(ratio-1))
+	// These ranks around the median bound it with 95% confidence, whatever the distribution.
+	margin := min(0.5, 0.98/math.Sqrt(float64(len(pairs))))
+	fmt.Printf("%s, width %s: %.2f ms a step, %+.0f µs observed, ratio %.4f (%.4f to %.4f) over %d pairs\n", framework, width,
+		1e3*quantile(plain, 0.5), 1e6*quantile(added, 0.5), quantile(ratios, 0.5), quantile(ratios, 0.5-margin), quantile(ratios, 0.5+margin), len(pairs))
 }
 
-// requireSteps keeps a hook that saw nothing from passing for a cheap one.
-func (b bench) requireSteps(pid int) {
-	files, _ := filepath.Glob(filepath.Join(b.reports, fmt.Sprintf("%d-*.json", pid)))
-	for _, file := range files {
-		if content, _ := os.ReadFile(file); strings.Contains(string(content), `"inputs"`) {
-			return
-		}
-	}
-	log.Fatal("the hook saw no training")
-}
-
-// trainer is a running steps.py.
-type trainer struct {
-	cmd    *exec.Cmd
-	input  io.WriteCloser
-	output *bufio.Scanner
-}
-
-func (b bench) start(observed bool, args ...string) *trainer {
-	cmd := b.python(observed, stepsScript, args...)
+// lastLine runs a command, and reads the JSON that it prints last.
+func lastLine(cmd *exec.Cmd, value any) {
 	cmd.Stderr = os.Stderr
-	input, err := cmd.StdinPipe()
+	output, err := cmd.Output()
 	check(err)
-	output, err := cmd.StdoutPipe()
-	check(err)
-	check(cmd.Start())
-	return &trainer{cmd, input, bufio.NewScanner(output)}
+	output = bytes.TrimSpace(output)
+	check(json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], value))
 }
 
-// take has it take some steps, and returns the seconds for each.
-func (t *trainer) take(steps int) float64 {
-	_, err := fmt.Fprintln(t.input, steps)
-	check(err)
-	for t.output.Scan() {
-		if text, ok := strings.CutPrefix(t.output.Text(), "took "); ok {
-			took, err := strconv.ParseFloat(text, 64)
-			check(err)
-			return took / float64(steps)
-		}
-	}
-	log.Fatal("the training ended early")
-	return 0
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// meanAndError returns the mean and its standard error.
-func meanAndError(values []float64) (mean, standardError float64) {
-	count := float64(len(values))
-	for _, value := range values {
-		mean += value / count
-	}
-	for _, value := range values {
-		standardError += (value - mean) * (value - mean)
-	}
-	return mean, math.Sqrt(standardError / (count - 1) / count)
+func quantile(values []float64, share float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1))]
 }
 
 func check(err error) {

@@ -1,13 +1,16 @@
-"""Take a few training steps for each line of input, and answer with the seconds that they took."""
+"""Time training steps in pairs, one with the hook's wrappers in place and one without."""
 
 from __future__ import annotations
 
 import itertools
+import json
+import random
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
-BATCH = 128
+BATCH, WARM_UP = 128, 20
 
 
 def pytorch(width: int) -> Callable[[], object]:
@@ -47,13 +50,47 @@ def tensorflow(width: int) -> Callable[[], object]:
     return lambda: function(batches)
 
 
+def switch(framework: str) -> Callable[[bool], None]:
+    """Return what puts in, or takes out, all of the hook that a step passes through."""
+    modules: Any = sys.modules
+    if framework == "pytorch":
+        places = [
+            (modules["torch.autograd"], "backward"),
+            (modules["torch.utils.data.dataloader"]._BaseDataLoaderIter, "__next__"),
+        ]
+        hooks = modules["torch.optim.optimizer"]._global_optimizer_post_hooks
+    else:
+        functions = modules["tensorflow.python.eager.polymorphic_function.polymorphic_function"]
+        places, hooks = [(functions.Function, "__call__")], {}
+    wrappers, saved = [getattr(*place) for place in places], dict(hooks)
+
+    def turn(on: bool) -> None:
+        for (owner, name), wrapper in zip(places, wrappers):
+            setattr(owner, name, wrapper if on else wrapper.__wrapped__)
+        hooks.clear()
+        hooks.update(saved if on else {})
+
+    return turn
+
+
 def main() -> None:
-    step = {"pytorch": pytorch, "tensorflow": tensorflow}[sys.argv[1]](int(sys.argv[2]))
-    for line in sys.stdin:
-        began = time.perf_counter()
-        for _ in range(int(line)):
+    framework, width, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
+    step = {"pytorch": pytorch, "tensorflow": tensorflow}[framework](width)
+    turn = switch(framework)
+    for _ in range(WARM_UP):
+        step()
+    pairs, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
+        took = {}
+        for on in random.sample([False, True], 2):
+            turn(on)
+            began = time.perf_counter()
             step()
-        print("took", time.perf_counter() - began, flush=True)
+            took[on] = time.perf_counter() - began
+        pairs.append([took[False], took[True]])
+    seen = sys.modules["trainyard_observe.record"].current.progress.steps
+    assert seen == WARM_UP + len(pairs), "the hook must see every observed step, and no other"
+    print(json.dumps(pairs))
 
 
 main()
