@@ -47,7 +47,7 @@ type Group struct {
 type Point struct {
 	At    float64 `json:"at"`
 	Steps int64   `json:"steps"`
-	// Samples is how many this process has trained on, or 0 if that is not known.
+	// Samples is how many this process has trained on, or 0 if that is not known. Over many short steps it is an estimate.
 	Samples int64 `json:"samples,omitempty"`
 	// CPU is its CPU time, and DataWait the time it has waited for batches, in seconds.
 	CPU      float64 `json:"cpu"`

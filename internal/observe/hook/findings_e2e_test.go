@@ -45,6 +45,8 @@ func TestHookJudgesPyTorch(t *testing.T) {
 		{name: "whole_tensors", findings: []string{whole}, says: "inputs[rank::ranks]"},
 		{name: "lightning_without_sampler", findings: []string{whole}, says: "DistributedSampler"},
 		{name: "diverges", findings: []string{nan}, says: "clip_grad_norm_"},
+		{name: "diverges_late_under_a_scaler", findings: []string{nan}, says: "NaN since step 301"},
+		{name: "many_short_steps", findings: []string{alone, whole}, says: "in 767 steps", samples: 1536},
 
 		{name: "validates_on_everything", samples: 256},
 		{name: "sharded_by_hand", samples: 256},

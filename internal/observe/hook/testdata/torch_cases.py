@@ -6,6 +6,7 @@ import contextlib
 import gc
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -152,6 +153,29 @@ def whole_tensors(rank: int) -> None:
 @grouped
 def diverges(rank: int) -> None:
     train(DDP(network()), shares(), rate=1e6)
+
+
+@case
+def diverges_late_under_a_scaler(rank: int) -> None:
+    model, scaler = network(), torch.amp.GradScaler("cpu")
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    batches = itertools.cycle(cut(0, 1))
+    for step in range(0 if rank else 400):
+        inputs, targets = next(batches)
+        if step >= 300:
+            time.sleep(0.015)
+            targets = targets * torch.nan
+        optimizer.zero_grad()
+        scaler.scale(nn.functional.mse_loss(model(inputs), targets)).backward()
+        scaler.step(optimizer)
+        scaler.update()
+
+
+@case
+def many_short_steps(rank: int) -> None:
+    loader = DataLoader(dataset(), 2, shuffle=True)
+    for _ in range(3):
+        train(network(), loader)
 
 
 @grouped

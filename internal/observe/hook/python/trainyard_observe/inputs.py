@@ -20,11 +20,11 @@ class Input:
         self.last_step = -1
         self.partly_used = False
 
-    def feed(self, step: int, batches: int, samples: int) -> None:
-        self.steps += step != self.last_step
+    def feed(self, step: int, weight: int, batches: int, samples: int) -> None:
+        self.steps += weight if step != self.last_step else 0
         self.last_step = step
         self.batches += batches
-        self.samples += samples
+        self.samples += weight * samples
 
 
 class Inputs:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_POINTS = 40
+# Following a step takes some tens of microseconds, which would show in steps of a few milliseconds.
+ALL_FOLLOWED, REST_SECONDS = 100, 0.05
 # Points are taken at least this many times further apart than one takes to make.
 THRIFT = 2000
 
@@ -18,18 +20,33 @@ THRIFT = 2000
 class Progress:
     def __init__(self) -> None:
         self.steps = self.samples = 0
-        self.waited = 0.0
-        self.latest = (0.0, 0, 0, 0.0, 0.0)
+        self.at = self.waited = 0.0
+        # While it rests, steps are only counted. The next that is followed stands for them all.
+        self.resting, self.rest_until = False, 0.0
+        # The steps, samples, CPU time and wait at the end of the last step that was followed.
+        self.followed = (0, 0, 0.0, 0.0)
         self.points: list[dict[str, Any]] = []
         self.next_step, self.next_time = 1, 0.0
         self.network = tcp.Meter()
         self.sent: int | None = None
 
-    def step(self) -> bool:
-        """Count a step, and return whether it is one of the few at which to look closer."""
-        self.steps = steps = self.steps + 1
-        now = time()
-        self.latest = (now, steps, self.samples, process_time(), self.waited)
+    def rest(self) -> None:
+        """Count a step that was not followed."""
+        self.steps += 1
+        self.at = now = time()
+        self.resting = now < self.rest_until
+
+    def weight(self) -> int:
+        """Return how many steps the one under way stands for."""
+        return self.steps + 1 - self.followed[0]
+
+    def step(self, may_rest: bool) -> bool:
+        """Count a step that was followed, and return whether to look at it closer still."""
+        before, now, steps = self.at, time(), self.steps + 1
+        self.followed = (steps, self.samples, process_time(), self.waited)
+        self.steps, self.at = steps, now
+        if may_rest and steps >= ALL_FOLLOWED and now - before < REST_SECONDS:
+            self.resting, self.rest_until = True, now + REST_SECONDS
         if steps < self.next_step and now < self.next_time:
             return False
         began = perf_counter()
@@ -40,11 +57,16 @@ class Progress:
         return True
 
     def point(self) -> dict[str, Any]:
-        point: dict[str, Any] = dict(
-            zip(("at", "steps", "samples", "cpu", "dataWait"), self.latest)
-        )
-        point["sent"] = self.sent
-        return point
+        followed, samples, cpu, waited = self.followed
+        steps = self.steps
+        return {
+            "at": self.at,
+            "steps": steps,
+            "samples": samples * steps // max(1, followed),
+            "cpu": cpu,
+            "dataWait": waited,
+            "sent": self.sent,
+        }
 
     def describe(self) -> list[dict[str, Any]]:
         points = self.points

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 CHECKED_WEIGHTS = 4
-# On a CPU the loss is cheap to read, and a short run is over before many sparse looks.
-CPU_LOSS_STEPS = 4
 
 training: weakref.WeakSet[Any] = weakref.WeakSet()
 # It counts the gradients traced, so a function during whose call it grows has one.
@@ -72,13 +70,17 @@ def read_loss(result: Any) -> None:
 
 def step(args: tuple[Any, ...], loss: object) -> None:
     seen = record.current
+    if seen.progress.resting:
+        seen.progress.rest()
+        return
     try:
         tf_data.feed(args)
     finally:
-        if seen.progress.step():
+        if seen.progress.step(may_rest=not seen.loss.bad):
             ticker.wake()
             seen.framework = "tensorflow"
-    if seen.loss.due() or (seen.device == "cpu" and seen.progress.steps % CPU_LOSS_STEPS == 0):
+    # Reading from a GPU waits for it, so that is done only now and then.
+    if seen.loss.due() or seen.device == "cpu":
         read_loss(loss)
 
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 KEY = "_trainyard_observe"
 
 
-def compiling() -> bool:
+def compiling() -> Any:
     """Say whether the caller is being traced. The tracer itself evaluates this."""
-    return bool(is_compiling())
+    return is_compiling()
 
 
 is_compiling: Any = wrap.never
@@ -35,7 +35,7 @@ def used(*_: object) -> None:
 def exempt_hook(eval_frame: Any) -> None:
     """Have our functions run as they are when they are called between two graphs."""
     global is_compiling
-    is_compiling = attribute("torch.compiler", "is_compiling") or (
+    is_compiling = attribute("torch.compiler", "is_dynamo_compiling") or (
         lambda: sys.modules["torch"]._dynamo.is_compiling()
     )
 

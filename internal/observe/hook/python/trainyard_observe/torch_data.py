@@ -127,25 +127,25 @@ class Feed:
     def backward(self, loss: float | None) -> None:
         self.backwards += 1
         seen = record.current
-        progress = seen.progress
+        progress, weight = seen.progress, seen.progress.weight()
         if progress.steps <= FIRST_BATCHES + 1:
             self.stop_probe()
         if self.drawn:
             for source, (batches, samples) in self.drawn.items():
                 if source is self.latest:
                     self.loaded = True
-                    progress.samples += samples
+                    progress.samples += weight * samples
                 elif batches > AHEAD:
                     continue
-                source.feed(progress.steps, batches, samples)
+                source.feed(progress.steps, weight, batches, samples)
                 if source.batches > 1.5 * self.backwards + 2 * AHEAD:
                     source.partly_used = True
             self.drawn.clear()
         elif self.fed_rows and not self.loaded:
             # There is no loader. Equal losses show that the ranks' labels are equal too.
             source = seen.inputs.find("tensors", source="tensors")
-            source.feed(progress.steps, 1, self.fed_rows)
-            progress.samples += self.fed_rows
+            source.feed(progress.steps, weight, 1, self.fed_rows)
+            progress.samples += weight * self.fed_rows
             if self.fed is not None and loss is not None:
                 source.first.append(digest((self.fed, loss)))
         self.fed = None
@@ -205,9 +205,10 @@ def called(module: object, args: tuple[Any, ...]) -> None:
 
 
 def drew(args: tuple[Any, ...], began: float, batch: object) -> None:
-    if not sys.modules["torch"].is_grad_enabled():
+    progress = record.current.progress
+    progress.waited += perf_counter() - began
+    if progress.resting or not sys.modules["torch"].is_grad_enabled():
         return
-    record.current.progress.waited += perf_counter() - began
     fields = vars(args[0])
     if KEY not in fields:
         fields[KEY] = Input(source="DataLoader")  # which stays if it cannot be identified
@@ -225,7 +226,7 @@ def follow_loaders(module: Any) -> None:
     wrap.patch(
         module._BaseDataLoaderIter,
         "__next__",
-        before=lambda *_: perf_counter(),
+        before=lambda args, kwargs: perf_counter(),
         after=drew,
         failed=ran_out,
         unless=torch_compile.compiling,

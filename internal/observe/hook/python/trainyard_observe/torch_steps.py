@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from time import time
 
 from . import record, ticker, torch_data, torch_group, wrap
 from .inputs import FIRST_BATCHES
@@ -15,10 +16,18 @@ if TYPE_CHECKING:
 
 # The optimizer of the last step, and the number of backward passes by then.
 last_step = (0, 0)
-measured = 0
+passes = measured = 0
 
 
 def backward(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    global passes
+    passes += 1
+    progress = record.current.progress
+    if progress.resting:
+        # No step would end the rest if a gradient scaler skipped them all.
+        if time() < progress.rest_until + 1:
+            return
+        progress.resting = False
     if len(args) > 1 and args[1] is not None:
         return  # it continues another pass, as for activation checkpoints
     seen, loss, value = record.current, args[0], None
@@ -49,12 +58,15 @@ def measure(optimizer: Any) -> None:
 
 def step(optimizer: Any) -> None:
     global last_step, measured
-    this = id(optimizer), torch_data.feed.backwards
+    this = id(optimizer), passes
     # A second optimizer after one backward pass, or one within another, makes no second step.
     if this[0] != last_step[0] and this[1] == last_step[1] > 0:
         return
     last_step, seen = this, record.current
-    closely = seen.progress.step()
+    if seen.progress.resting:
+        seen.progress.rest()
+        return
+    closely = seen.progress.step(may_rest=not seen.loss.bad)
     if seen.group is not None:
         torch_group.tally.settle(closely)
     if seen.progress.steps <= FIRST_BATCHES:
