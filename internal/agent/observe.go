@@ -80,7 +80,8 @@ func (r *replica) observeRanks(start *launch) (stop func()) {
 		return stop
 	}
 	for i, env := range start.envs {
-		start.envs[i] = append(env, observe.FolderVariable+"="+processes, observe.PathVariable+"="+observe.HookFirst(hookFolder, python.Getenv(env, observe.PathVariable)))
+		path := observe.HookFirst(hookFolder, python.Getenv(env, observe.PathVariable))
+		start.envs[i] = append(start.envs[i], observe.FolderVariable+"="+processes, observe.PathVariable+"="+path)
 	}
 	return stop
 }
