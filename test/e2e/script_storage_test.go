@@ -66,7 +66,11 @@ func trainThroughStoreOutage(s *session) {
 	operator.kubectl("scale", operatorDeployment, "--replicas", "0").ok()
 	operator.awaitNoPods()
 	for _, pod := range pods {
-		s.kubectl("exec", pod, "-c", "pytorch", "--", "touch", "/tmp/go").ok()
+		// Once the script has ended the agent kills what is left, which may be this command.
+		const killed = 137
+		if told := s.kubectl("exec", pod, "-c", "pytorch", "--", "touch", "/tmp/go"); told.status != killed {
+			told.ok()
+		}
 		s.awaitLog(pod, "step 2", "saving the outputs", "Trying again")
 	}
 	s.awaitPods(corev1.PodRunning, pods...)
