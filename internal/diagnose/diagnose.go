@@ -76,6 +76,9 @@ func Diagnose(facts *Facts) Diagnosis {
 		}
 		all.Unknown = append(all.Unknown, result.Unknown...)
 	}
+	if len(all.Findings) == 0 {
+		all.Findings = append(all.Findings, cannotStart(facts).Findings...)
+	}
 	all.Unknown = append(all.Unknown, facts.Unread...)
 	return all
 }

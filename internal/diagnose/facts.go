@@ -36,9 +36,9 @@ type Job struct {
 	Kind, Name, Namespace string
 	// Ended says that it has succeeded or failed.
 	Ended, Succeeded bool
-	// Queued says that it waits for room, and Message why it does, or why it failed or last restarted.
-	Queued  bool
-	Message string
+	// Queued says that it waits for room, and Starting that it does for anything else. Message says why, or why it failed or restarts.
+	Queued, Starting bool
+	Message          string
 	// Stalled says that it last failed or restarted for its StallTimeout.
 	Stalled      bool
 	StallTimeout time.Duration

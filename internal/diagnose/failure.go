@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,9 +14,9 @@ import (
 
 const (
 	// The exit statuses of a process that a signal has ended.
-	exitBusError, exitKilled, exitTerminated = 135, 137, 143
+	signalled, exitAborted, exitBusError, exitKilled, exitTerminated = 128, 134, 135, 137, 143
 	// closingLines is how much of a log's end is searched for a cause that is no part of a traceback.
-	closingLines = 60
+	closingLines = 100
 )
 
 // peerError is what a rank says when another has gone, or has never come.
@@ -45,6 +46,9 @@ type failure struct {
 	blame     blame
 	at        time.Time
 	traceback *traceback
+	// status is its exit status or, if its launcher says that a signal ended one of its ranks, that rank's.
+	status int32
+	rank   string
 	// followers are the replicas that failed for want of this one.
 	followers []string
 }
@@ -52,23 +56,30 @@ type failure struct {
 func failureOf(r *Replica) *failure {
 	f := &failure{Replica: r, blame: blameless}
 	if r.Exit != nil {
-		f.at = r.Exit.FinishedAt.Time
+		f.at, f.status = r.Exit.FinishedAt.Time, r.Exit.ExitCode
 	}
 	if r.Exit != nil && r.Exit.ExitCode == 0 {
 		return f
 	}
+	if match := rootCause.FindStringSubmatch(f.closing()); match != nil && f.status != exitTerminated {
+		signal, _ := strconv.ParseInt(match[2], 10, 8)
+		f.rank, f.status = match[1], signalled+int32(signal)
+	}
 	all := tracebacks(r.Log)
+	if f.crashed() { // so whatever it printed was handled, or is another rank's
+		all = nil
+	}
 	if i := slices.IndexFunc(all, func(t *traceback) bool { return !blamesPeer(t) }); i >= 0 {
 		f.traceback = all[i]
 	} else if len(all) > 0 {
 		f.traceback = all[0]
 	}
 	switch {
-	case f.evicted() || r.Exit != nil && r.Exit.Reason == "OOMKilled":
+	case f.evicted(), f.crashed(), r.Exit != nil && r.Exit.Reason == "OOMKilled":
 		f.blame = ownFault
-	case f.traceback != nil && blamesPeer(f.traceback), f.traceback == nil && r.Exit != nil && peerError.MatchString(f.closing()):
+	case f.traceback != nil && blamesPeer(f.traceback), f.traceback == nil && r.Exit != nil && f.closesOnPeer():
 		f.blame = lostPeer
-	case f.traceback != nil, r.Exit != nil && !r.Stopped && r.Exit.ExitCode != exitTerminated:
+	case f.traceback != nil, r.Exit != nil && !r.Stopped && f.status != exitTerminated:
 		f.blame = ownFault
 	}
 	if f.traceback != nil {
@@ -77,14 +88,28 @@ func failureOf(r *Replica) *failure {
 	return f
 }
 
+// rootCause is how torchrun reports a rank that a signal has ended.
+var rootCause = regexp.MustCompile(`(?s)Root Cause \(first observed failure\).*?rank +: (\d+).*?exitcode +: -(\d\d?)\b`)
+
+// crashed reports whether a signal ended it that no error in Python leads to. An abort may follow one.
+func (f *failure) crashed() bool {
+	return !f.Stopped && f.status > signalled && f.status < signalled+32 && f.status != exitAborted && f.status != exitTerminated && f.status != signalled+2
+}
+
+// transportLine is one from the code that joins ranks.
+var transportLine = regexp.MustCompile(`(?i)gloo|nccl|c10d|collective|coordination|closed by peer`)
+
+// closesOnPeer is blamesPeer for native code, which leaves no traceback.
+func (f *failure) closesOnPeer() bool {
+	return slices.ContainsFunc(strings.Split(f.closing(), "\n"), func(line string) bool { return transportLine.MatchString(line) && peerError.MatchString(line) })
+}
+
 func (f *failure) evicted() bool { return f.Pod != nil && f.Pod.Status.Reason == "Evicted" }
 
 // sure reports whether it is known to have failed by itself. One that runs on may have handled its error.
 func (f *failure) sure() bool {
-	return f.blame != blameless && !f.Stopped && (f.Exit != nil || f.Pod == nil || f.Pod.Status.Phase == corev1.PodFailed)
+	return f.blame != blameless && !f.Stopped && (f.Exit != nil || f.Pod == nil && f.traceback.final || f.Pod != nil && f.Pod.Status.Phase == corev1.PodFailed)
 }
-
-func (f *failure) exits(code int32) bool { return f.Exit != nil && f.Exit.ExitCode == code }
 
 // closing is the end of its log.
 func (f *failure) closing() string { return f.lastLines(closingLines) }
@@ -115,11 +140,14 @@ func (f *failure) lastWords() string {
 
 // who names the replica, and the rank within it if its lines tell.
 func (f *failure) who() string {
+	number := f.rank
 	if f.traceback != nil && strings.HasPrefix(f.traceback.prefix, "[rank") {
-		number, _, _ := strings.Cut(strings.TrimPrefix(f.traceback.prefix, "[rank"), "]")
-		return fmt.Sprintf("%s (rank %s)", f.title(), number)
+		number, _, _ = strings.Cut(strings.TrimPrefix(f.traceback.prefix, "[rank"), "]")
 	}
-	return f.title()
+	if number == "" {
+		return f.title()
+	}
+	return fmt.Sprintf("%s (rank %s)", f.title(), number)
 }
 
 // origin tells the cause of a job's failures from their effects. It is nil if nothing has failed.

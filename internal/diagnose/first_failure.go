@@ -9,14 +9,14 @@ import (
 // signals says what the usual ones mean, by exit status.
 var signals = map[int32]string{
 	132:          "SIGILL: a library was built for instructions that this CPU lacks; install a build for it",
-	134:          "SIGABRT: a native library gave up; its last lines say why",
+	exitAborted:  "SIGABRT: a native library gave up; its last lines say why",
 	exitBusError: "SIGBUS: a mapped file could not grow or was cut short; check the free space of /dev/shm and of the data's disk",
 	exitKilled:   "SIGKILL: a person or a tool killed it, or the system did for want of memory; the kernel's log (dmesg) says if it was that",
 	139:          "SIGSEGV: a native library crashed; set PYTHONFAULTHANDLER=1 to see from which line of Python",
 }
 
 func firstFailure(f *Facts, first *failure) *Finding {
-	if first.blame == lostPeer {
+	if first.blame == lostPeer && len(f.Replicas) > 1 {
 		return abandoned(f, first)
 	}
 	finding := &Finding{ID: "first-failure", Evidence: first.lastWords(), Fix: "Its last lines should say why; trainyard logs has them all."}
@@ -35,11 +35,14 @@ func firstFailure(f *Facts, first *failure) *Finding {
 		}
 	default:
 		finding.Message = fmt.Sprintf("%s: it %s.", what, quote(job.Exit(first.Exit)))
-		if meaning := signals[first.Exit.ExitCode]; meaning != "" {
-			finding.Fix = "That is " + meaning + "."
+		if first.rank != "" {
+			finding.Message = fmt.Sprintf("%s: signal %d ended it.", what, first.status-signalled)
 		}
 		if finding.Evidence == "" {
-			finding.Evidence = "It printed nothing."
+			finding.Evidence, finding.Fix = "It printed nothing.", "Check its command, and run that by hand in the same image and folder."
+		}
+		if meaning := signals[first.status]; meaning != "" {
+			finding.Fix = "That is " + meaning + "."
 		}
 	}
 	return finding

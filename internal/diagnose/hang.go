@@ -40,7 +40,7 @@ func hang(f *Facts, live []rank) Diagnosis {
 		switch still := r.stillFor() >= f.patience(); {
 		case still && r.waits():
 			waiting = append(waiting, r)
-		case still && r.idle(), r.silentFor() >= f.patience() && len(f.Replicas) > 1:
+		case still && r.idle() && !r.polls(f.patience()), r.silentFor() >= f.patience() && len(f.Replicas) > 1:
 			absent = append(absent, r)
 		default:
 			working = append(working, r)
@@ -51,7 +51,11 @@ func hang(f *Facts, live []rank) Diagnosis {
 		return unknown("hang", fmt.Sprintf("%s has waited %s at %s for %s, which may be at work, as on an evaluation or a download.",
 			waiting[0], seconds(waiting[0].stillFor()), waiting[0].place(), list(rankNames(working))))
 	case len(waiting) > 0:
-		return found(Finding{ID: "hang", Severity: Error, Message: whoWaits(f, waiting, absent), Evidence: hangEvidence(slices.Concat(absent, waiting)), Fix: sameCallsFix})
+		finding := Finding{ID: "hang", Severity: Error, Message: whoWaits(f, waiting, absent), Evidence: hangEvidence(slices.Concat(absent, waiting)), Fix: sameCallsFix}
+		if len(absent) > 0 && absent[0].Still != nil { // it may yet wake
+			finding.Severity, finding.Fix = Warning, "If that rank is not meant to wait there, mend that. "+sameCallsFix
+		}
+		return found(finding)
 	case len(working) == 0 && len(f.Replicas) == 1 && len(absent) > 0 && !slices.ContainsFunc(absent, func(r rank) bool { return !r.within(lockFiles) }):
 		return found(Finding{
 			ID: "hang", Severity: Error, Evidence: stacks(absent), Fix: "If it waits for a DataLoader, try num_workers=0, which shows the worker's error, or multiprocessing_context=\"spawn\".",

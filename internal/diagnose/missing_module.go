@@ -12,7 +12,7 @@ var noModule = regexp.MustCompile(`(?m)(?:^(?:ModuleNotFound|Import)Error|python
 
 func missingModule(f *Facts, first *failure) *Finding {
 	match := first.says(noModule)
-	if match == nil {
+	if match == nil || first.traceback == nil && !noModule.MatchString(first.lastLines(1)) {
 		return nil
 	}
 	module := match[1]
@@ -21,7 +21,8 @@ func missingModule(f *Facts, first *failure) *Finding {
 	name := python.PackageOf(top)
 	switch {
 	case isPart:
-		finding.Fix = fmt.Sprintf("%s is there, but has no such part. Install the release of %s that the code was written for, and check that no file of yours is named %s.py.", top, name, top)
+		finding.Fix = fmt.Sprintf("%s is there, but not that part. Install the package that adds it, or the release that the code was written for; "+
+			"and check that no file of yours is named %s.py.", top, top)
 	case f.Job.Script:
 		finding.Fix = fmt.Sprintf("Add %s to requirements.txt or pyproject.toml. If it is your own code, put it in the project's folder, and see that no ignore file leaves it out.", name)
 	case f.Job.Local:

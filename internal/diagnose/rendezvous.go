@@ -83,7 +83,7 @@ func waitingRendezvous(f *Facts, live []rank) Diagnosis {
 	})
 	arriving := slices.ContainsFunc(absent, func(r *Replica) bool { return r.Pod != nil && job.Starting(r.Pod) && job.ObstacleOf(r.Pod) == nil })
 	justCome := slices.ContainsFunc(waiting, func(r rank) bool { return r.stillFor() < f.patience()/2 })
-	if unseen || arriving || justCome || slices.ContainsFunc(others, func(r rank) bool { return !r.idle() || r.stillFor() < f.patience() }) {
+	if unseen || arriving || justCome || slices.ContainsFunc(others, func(r rank) bool { return !r.idle() || r.stillFor() < f.patience() || r.polls(f.patience()) }) {
 		return unknown("rendezvous", message+" That may yet change.")
 	}
 	finding := Finding{ID: "rendezvous", Severity: Error, Message: message, Evidence: stacks(slices.Concat(others, waiting)), Fix: everyRankFix}

@@ -56,7 +56,7 @@ func amended(f Facts, edit func(*Facts)) Facts {
 func alive() Replica {
 	return Replica{Container: "main", Pod: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "pod", UID: "pod", CreationTimestamp: metav1.NewTime(noon)},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "image"}}}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
+		Spec:       corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "main", Image: "image"}}}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
 	}}
 }
 

@@ -32,7 +32,7 @@ func sharedMemory(f *Facts, first *failure) *Finding {
 	}
 	evidence := first.lastWords()
 	switch {
-	case first.says(sharedMemoryFull) != nil, first.says(loaderDied) != nil && sharedMemoryFull.MatchString(first.closing()), full && first.exits(exitBusError):
+	case first.says(sharedMemoryFull) != nil, first.says(loaderDied) != nil && sharedMemoryFull.MatchString(first.closing()), full && first.status == exitBusError:
 	case volume != nil && first.evicted() && strings.Contains(first.Pod.Status.Message, fmt.Sprintf("volume %q", volume.Name)):
 		evidence = quote(first.Pod.Status.Message)
 	default:

@@ -31,6 +31,7 @@ func TestWhyAnImageIsNotPulled(t *testing.T) {
 		"the rate":               says(pulls("python", "ErrImagePull", "429 Too Many Requests"), "image-pull", "limits how often"),
 		"the platform":           says(pulls("lab/train", "ErrImagePull", "no match for platform in manifest: not found"), "image-pull", "--platform"),
 		"the host":               says(pulls("lab.invalid/train", "ErrImagePull", "dial tcp: lookup lab.invalid: no such host"), "image-pull", "cannot be reached"),
+		"a missing Secret":       says(pulls("lab/train", "CreateContainerConfigError", `secret "key" not found`), "cannot-start", "error", `secret "key" not found`),
 		"a placeholder":          says(pulls("<your image>", "InvalidImageName", ""), "image-pull", "not a valid name"),
 		"one that is on its way": says(pulls("lab/train", "ContainerCreating", ""), ""),
 		"an older kubelet": says(amended(pulls("lab/train", "ImagePullBackOff", "Back-off pulling"), func(f *Facts) {
@@ -92,6 +93,10 @@ func TestWhyAJobHasNoNode(t *testing.T) {
 		}), id, "error", "whole quota team of namespace lab", "allows 2 requests.cpu"),
 		"a quota without the queue": says(Facts{Job: Job{Message: `pods "x" is forbidden: exceeded quota: team, requested: pods=1`}}, id, "The quota team"),
 		"an unbound claim":          says(refused("0/2 nodes are available: pod has unbound immediate PersistentVolumeClaims.", time.Minute), id, "warning", "waits for a volume"),
-		"for a moment":              says(refused("0/2 nodes are available: 2 Insufficient cpu.", time.Second), id, "info", "2 Insufficient cpu"),
+		"no scheduler": says(jobOf(edited(alive(), func(r *Replica) {
+			r.Pod.Status.Phase, r.Pod.Spec = corev1.PodPending, corev1.PodSpec{SchedulerName: "volcano", Containers: r.Pod.Spec.Containers}
+		})), id, "scheduler volcano"),
+		"pods that are refused": says(Facts{Job: Job{Starting: true, Message: "violates PodSecurity"}}, "cannot-start", "violates PodSecurity"),
+		"for a moment":          says(refused("0/2 nodes are available: 2 Insufficient cpu.", time.Second), id, "info", "2 Insufficient cpu"),
 	})
 }

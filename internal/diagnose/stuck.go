@@ -61,6 +61,12 @@ func (r rank) idle() bool {
 	return r.Still != nil && r.Still.CPU <= busyShare*r.stillFor() && float64(r.Still.IO) <= busyBytes*r.stillFor()
 }
 
+// polls reports whether its replica has printed anything of late, as one does that waits for something outside the job.
+func (r rank) polls(patience float64) bool {
+	log := r.replica.Log
+	return len(log) > 0 && r.At-float64(log[len(log)-1].At.Unix()) < patience
+}
+
 // innermost is the call that it stands in.
 func (r rank) innermost() observe.Frame {
 	if r.Still == nil || len(r.Still.Stack) == 0 {

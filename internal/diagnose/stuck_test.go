@@ -38,13 +38,14 @@ func TestAHangIsRanksThatWaitWhileNoneWorks(t *testing.T) {
 		"stalled": says(amended(jobOf(waiting(5), standingAt(9, "", 90, 0)), func(f *Facts) { f.Job = Job{Ended: true, Stalled: true, StallTimeout: time.Minute} }), "hang",
 			"no replica has printed anything for 1m0s", "for worker-1"),
 
-		"not for long":            says(jobOf(standingAt(5, "site-packages/torch/distributed/c10d.py", 30, 0), standingAt(9, "", 30, 0)), ""),
-		"while one evaluates":     says(jobOf(waiting(5), inProcess(waiting(5), func(p *observe.Process) { p.Still = nil })), ""),
-		"while one computes":      says(jobOf(waiting(5), standingAt(9, "", 90, 85)), ""),
-		"while one downloads":     says(jobOf(waiting(5), inProcess(standingAt(9, "socket.py", 90, 0), func(p *observe.Process) { p.Still.IO = 1 << 30 })), ""),
-		"in one long step":        says(jobOf(standingAt(5, "site-packages/tensorflow/python/execute.py", 90, 170), standingAt(5, "site-packages/tensorflow/python/execute.py", 90, 170)), ""),
-		"all asleep":              says(jobOf(standingAt(9, "", 90, 0), standingAt(9, "", 90, 0)), ""),
-		"servers after a success": says(amended(jobOf(exited(0, 1, ""), waiting(5)), func(f *Facts) { f.Job.Ended = true }), ""),
+		"not for long":                says(jobOf(standingAt(5, "site-packages/torch/distributed/c10d.py", 30, 0), standingAt(9, "", 30, 0)), ""),
+		"while one evaluates":         says(jobOf(waiting(5), inProcess(waiting(5), func(p *observe.Process) { p.Still = nil })), ""),
+		"while one polls and says so": says(jobOf(waiting(5), edited(standingAt(9, "", 90, 0), func(r *Replica) { r.Log = exited(0, 595, "staging").Log })), ""),
+		"while one computes":          says(jobOf(waiting(5), standingAt(9, "", 90, 85)), ""),
+		"while one downloads":         says(jobOf(waiting(5), inProcess(standingAt(9, "socket.py", 90, 0), func(p *observe.Process) { p.Still.IO = 1 << 30 })), ""),
+		"in one long step":            says(jobOf(standingAt(5, "site-packages/tensorflow/python/execute.py", 90, 170), standingAt(5, "site-packages/tensorflow/python/execute.py", 90, 170)), ""),
+		"all asleep":                  says(jobOf(standingAt(9, "", 90, 0), standingAt(9, "", 90, 0)), ""),
+		"servers after a success":     says(amended(jobOf(exited(0, 1, ""), waiting(5)), func(f *Facts) { f.Job.Ended = true }), ""),
 	}
 	judge(t, cases)
 	evaluating := cases["while one evaluates"].facts

@@ -10,6 +10,8 @@ import (
 const (
 	// lastWords is how long before a log's end a traceback can be the cause of that end.
 	lastWords = time.Minute
+	// An error's lines come within oneBreath. A process that prints other things after goingOn has handled it.
+	oneBreath, goingOn = 100 * time.Millisecond, 2 * time.Second
 	// A traceback that is quoted keeps so many lines of its calls, and of its error.
 	quotedCallLines, quotedErrorLines = 24, 4
 )
@@ -28,6 +30,8 @@ type traceback struct {
 	prefix string
 	// calls has the lines between its heading and its error, and error that with the lines that follow.
 	calls, error []string
+	// final says that it shows by itself to have ended its process.
+	final bool
 }
 
 func (t *traceback) text() string {
@@ -85,6 +89,7 @@ func shortPath(file string) string { return pathStart.ReplaceAllString(file, "")
 // tracebacks returns the last one that each of a replica's processes printed as it ended, oldest first.
 func tracebacks(log []Line) []*traceback {
 	var all []*traceback
+	var lastOrdinary time.Time
 	open := map[string]*traceback{}
 	for _, line := range log {
 		text := colourCode.ReplaceAllString(line.Text, "")
@@ -98,18 +103,30 @@ func tracebacks(log []Line) []*traceback {
 			if all = append(all, open[prefix]); indented {
 				open[prefix].calls = []string{text}
 			}
+		case current == nil && text != "" && !logLine.MatchString(text):
+			lastOrdinary = line.At
 		case current == nil:
 		case len(current.error) == 0 && indented:
 			current.calls = append(current.calls, text)
 		case len(current.error) == 0 && !errorLine.MatchString(text): // another process's line
-		case len(current.error) == 0, len(current.error) < quotedErrorLines && text != "" && !logLine.MatchString(text) && line.At.Sub(current.at) < time.Second:
+		case len(current.error) == 0:
+			current.error, current.at = []string{text}, line.At
+		case len(current.error) < quotedErrorLines && text != "" && !logLine.MatchString(text) && line.At.Sub(current.at) < oneBreath:
 			current.error = append(current.error, text)
+		case text != "" && !logLine.MatchString(text):
+			lastOrdinary = line.At
+			fallthrough
 		default:
 			delete(open, prefix)
 		}
 	}
+	all = slices.DeleteFunc(all, func(t *traceback) bool { return len(t.error) == 0 })
+	// Other ranks may print on, under a launcher. PyTorch gives a prefix only to an error that ends its rank.
+	launched := slices.ContainsFunc(all, func(t *traceback) bool { return launcherError.MatchString(t.error[0]) })
 	all = slices.DeleteFunc(all, func(t *traceback) bool {
-		return len(t.error) == 0 || launcherError.MatchString(t.error[0]) || log[len(log)-1].At.Sub(t.at) > lastWords
+		t.final = t.prefix != "" || launched || len(t.error) == 1 && lastOrdinary.Before(t.at)
+		handled := t.prefix == "" && !launched && lastOrdinary.Sub(t.at) > goingOn
+		return handled || launcherError.MatchString(t.error[0]) || log[len(log)-1].At.Sub(t.at) > lastWords
 	})
 	return lastOfEach(all)
 }

@@ -7,6 +7,9 @@ import (
 
 // unobserved says what could not be looked for, so that no finding does not pass for no fault.
 func unobserved(f *Facts) Diagnosis {
+	if f.Job.Ended && f.origin() != nil && !f.Job.Succeeded { // the failure is what there is to know
+		return Diagnosis{}
+	}
 	var unseen, unhooked []string
 	for _, r := range f.Replicas {
 		switch {

@@ -27,7 +27,7 @@ func unschedulable(f *Facts) Diagnosis {
 	if f.Job.Ended {
 		return Diagnosis{}
 	}
-	finding := cmp.Or(f.withoutNode(), f.withoutVolume(), f.refusedByQuota())
+	finding := cmp.Or(f.withoutNode(), f.withoutScheduler(), f.withoutVolume(), f.refusedByQuota())
 	if finding == nil && f.Job.Queued {
 		finding = &Finding{Severity: Info, Message: "The job waits: " + sentence(f.Job.Message), Fix: "It starts by itself once there is room."}
 		if f.Room != nil && f.Room.Wait != queue.BackingOff {
@@ -69,6 +69,22 @@ func (f *Facts) withoutNode() *Finding {
 			finding.Severity = Info
 		}
 		return finding
+	}
+	return nil
+}
+
+// withoutScheduler is for a pod that no scheduler has answered.
+func (f *Facts) withoutScheduler() *Finding {
+	for _, r := range f.Replicas {
+		if r.Pod == nil || r.Stopped || r.Pod.Spec.NodeName != "" || !job.Starting(r.Pod) || len(r.Pod.Status.Conditions) > 0 || f.Now.Sub(r.Pod.CreationTimestamp.Time) < SettlingTime {
+			continue
+		}
+		// A gang scheduler may say nothing of a pod until its group is admitted.
+		return &Finding{
+			Severity: Warning, Message: fmt.Sprintf("No scheduler has taken up %s.", r.title()),
+			Evidence: fmt.Sprintf("Pod %s names the scheduler %s, and has neither a node nor a reason for that.", r.Pod.Name, quote(r.Pod.Spec.SchedulerName)),
+			Fix:      "Check that this scheduler runs and has admitted the job, or remove schedulerName.",
+		}
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ func (s Sources) Gather(ctx context.Context, w workload.Workload, pods []*corev1
 	summary := w.Summarize(pods, now)
 	g := &gathering{Sources: s, job: w.Record().Job, pods: pods, Facts: &diagnose.Facts{Now: now, Job: diagnose.Job{
 		Kind: w.GetKind(), Name: w.GetName(), Namespace: w.GetNamespace(), Local: s.Local, Script: w.IsScript(),
-		Ended: summary.State.Final(), Succeeded: summary.State == workload.Succeeded, Queued: summary.State == workload.Queued, Message: summary.Message,
+		Ended: summary.State.Final(), Succeeded: summary.State == workload.Succeeded, Queued: summary.State == workload.Queued,
+		Starting: summary.State == workload.Starting, Message: summary.Message,
 	}}}
 	g.Job.StallTimeout, _ = time.ParseDuration(w.GetAnnotations()[trainyard.StallTimeout]) // a bad one has failed the job
 	g.findRuns(ctx, summary.State == workload.Failed)
@@ -162,7 +163,7 @@ func (g *gathering) whyUnobserved(w workload.Workload) string {
 	case w.GetAnnotations()[trainyard.Observe] == "false" || slices.ContainsFunc(g.pods, job.ObservationOff):
 		return "observation is switched off for this job."
 	case g.Local || g.Job.Script || len(g.pods) == 0 || slices.ContainsFunc(g.pods, job.Observed):
-		return "nothing has been reported, as happens while no Python has run there, or with " + observe.SwitchVariable + "=0."
+		return "nothing has been reported, as when no Python has run there for two seconds, or with " + observe.SwitchVariable + "=0."
 	case w.GroupVersionKind() == framework.PlainJob:
 		return "a plain Job gets the agent only from trainyard run, under trainyard install --observe or with the annotation " + trainyard.Observe + `: "true".`
 	}

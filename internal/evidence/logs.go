@@ -30,10 +30,17 @@ func (r *run) trains() bool {
 	return r.Report != nil && slices.ContainsFunc(r.Report.Processes, func(p observe.Process) bool { return len(p.Progress) > 0 })
 }
 
-// worthReading chooses among runs. If one has failed, the cause may be in the log of any.
+// mayWait reports whether one of its ranks has stood still for longer than a step takes.
+func (r *run) mayWait() bool {
+	return !r.started.IsZero() && r.Report != nil && slices.ContainsFunc(r.Report.Processes, func(p observe.Process) bool {
+		return p.Group != nil && p.Still != nil && p.At-p.Still.Since > diagnose.SettlingTime.Seconds()
+	})
+}
+
+// worthReading chooses among runs. If one has failed or waits, the cause may be in the log of any.
 func (g *gathering) worthReading(runs []*run) []*run {
 	runs = slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.Pod != nil && r.Exit == nil && r.started.IsZero() && r.stored == nil })
-	if !slices.ContainsFunc(runs, (*run).mayHaveFailed) {
+	if !slices.ContainsFunc(runs, (*run).mayHaveFailed) && !slices.ContainsFunc(runs, (*run).mayWait) {
 		return nil
 	}
 	end := func(r *run) time.Time {

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ type Clues map[Clue]Sighting
 
 var clueWords = map[string]Clue{
 	"MirroredStrategy": OneMachineStrategy, "MultiWorkerMirroredStrategy": MultiWorkerStrategy, "ParameterServerStrategy": OtherStrategy, "TPUStrategy": OtherStrategy,
-	"fit": CallsFit, "tf_keras": LegacyKeras, "TF_USE_LEGACY_KERAS": LegacyKeras, "backward": CallsBackward,
+	"fit": CallsFit, "TF_USE_LEGACY_KERAS": LegacyKeras, "backward": CallsBackward,
 	"init_process_group": ProcessGroup, "init_device_mesh": ProcessGroup, "init_rpc": ExchangesTensors,
 	"DistributedDataParallel": WrapsModel, "DistributedDataParallelCPU": WrapsModel, "FullyShardedDataParallel": WrapsModel, "fully_shard": WrapsModel,
 	"all_reduce": ExchangesTensors, "reduce_scatter_tensor": ExchangesTensors, "broadcast": ExchangesTensors, "send": ExchangesTensors, "isend": ExchangesTensors,
@@ -53,19 +54,29 @@ var clueWords = map[string]Clue{
 var (
 	namesRank = regexp.MustCompile(`(?i)rank|completion_index`)
 	// plainUseOfRank is a line that reads the rank, prints it, branches on it or chooses a device by it.
-	plainUseOfRank = regexp.MustCompile(`^(if|elif|print|log\w*|def)\b|^[\w ,.]+ = (int \( )?(os \. (environ|getenv)|[\w .]*get_rank)|init_process_group|device|cuda|add_argument`)
+	plainUseOfRank = regexp.MustCompile(`^(if|elif|print|log\w*|def)\b|^[\w ,.]+ = (int \( )?(os \. (environ|getenv)|[\w .]*get_rank)|init_process_group|device|cuda|add_argument|^setup \(`)
+	indexesByRank  = regexp.MustCompile(`(?i)[\w)\]] \[ [^\]"']*rank`)
 )
 
 // note adds the clues of one logical line.
-func (c Clues) note(file string, tokens []token) {
+func (c Clues) note(file string, tokens []token, aliases map[string]string) {
+	if isImport(tokens) { // a name counts where it is used
+		for i, t := range tokens[:len(tokens)-1] {
+			if t.text == "as" {
+				aliases[tokens[i+1].text] = tokens[i-1].text
+			} else if t.text == "tf_keras" || tokens[i+1].text == "tf_keras" {
+				c[LegacyKeras] = Sighting{File: file, Line: t.line}
+			}
+		}
+		return
+	}
 	see := func(clue Clue, line int) {
 		if _, seen := c[clue]; !seen {
 			c[clue] = Sighting{File: file, Line: line}
 		}
 	}
 	for _, t := range tokens {
-		// Where a name is only imported is not the place to show.
-		if clue, found := clueWords[strings.Trim(t.text, `"'`)]; found && (clue != LoadsData && clue != OneMachineStrategy || !isImport(tokens)) {
+		if clue, found := clueWords[cmp.Or(aliases[t.text], strings.Trim(t.text, `"'`))]; found {
 			see(clue, t.line)
 		}
 	}
@@ -76,7 +87,7 @@ func (c Clues) note(file string, tokens []token) {
 	for i, t := range tokens {
 		words[i] = t.text
 	}
-	if !plainUseOfRank.MatchString(strings.Join(words, " ")) {
+	if text := strings.Join(words, " "); indexesByRank.MatchString(text) || !plainUseOfRank.MatchString(text) {
 		see(SplitsData, tokens[0].line)
 	}
 }
@@ -88,8 +99,9 @@ func isImport(tokens []token) bool { return tokens[0].text == "import" || tokens
 func ReadClues(root, script string) (clues Clues, delegated bool, err error) {
 	clues = Clues{}
 	imports, err := readImports(root, script, func(file, text string) {
+		aliases := map[string]string{}
 		for line := range logicalLines(text) {
-			clues.note(file, line.tokens)
+			clues.note(file, line.tokens, aliases)
 		}
 		for clue, sighting := range clues {
 			if sighting.File == file {

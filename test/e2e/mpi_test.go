@@ -42,17 +42,19 @@ func trainWithMPI(implementation string) func(*session) {
 			// With no retry, a launcher that started too early would fail the job.
 			pod.Spec.InitContainers = []corev1.Container{{Name: "late", Image: container.Image, Command: []string{"sleep", "2"}}}
 		})
+		// One implementation shows that sshd also works under the agent that observes.
+		hasAgent := s.isCluster && (implementation == "" || implementation == "MPICH")
 		if spec := example.object["spec"].(map[string]any); implementation != "" {
 			example.object["apiVersion"], spec["mpiImplementation"] = "kubeflow.org/v2beta1", implementation
 			spec["runPolicy"] = map[string]any{"backoffLimit": 0}
-			if s.isCluster { // or the installation would add the agent
+			if s.isCluster && !hasAgent { // or the installation would add the agent
 				example.object["metadata"].(map[string]any)["annotations"] = map[string]string{"trainyard.dev/observe": "false"}
 			}
 		}
 		s.wantOneMPIModel(s.trainyard("run", example.file()).ok(), 4)
 		s.wantSucceededAcrossNodes("linear-mpi")
-		// On a cluster a v2beta1 job has only its author's images, and so must have used their sshd.
-		if added := len(s.pods()["linear-mpi-launcher"].Spec.InitContainers) > 0; added != (s.isCluster && implementation == "") {
+		// On a cluster an unobserved v2beta1 job has only its author's images, and so must have used their sshd.
+		if added := len(s.pods()["linear-mpi-launcher"].Spec.InitContainers) > 0; added != hasAgent {
 			s.Errorf("the launcher has the agent's init container: %t", added)
 		}
 		s.await(func() error {
