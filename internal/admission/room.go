@@ -12,6 +12,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/trainyard-ml/trainyard/internal/amount"
+	"github.com/trainyard-ml/trainyard/internal/gpu"
 	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/report"
@@ -20,7 +21,7 @@ import (
 // Surveyor says why a job, or a pod, has no node.
 type Surveyor struct {
 	Desk *Desk
-	Pods typedcorev1.PodsGetter
+	Core typedcorev1.CoreV1Interface
 	// Usage may be nil.
 	Usage Usage
 }
@@ -43,11 +44,11 @@ func (s *Surveyor) Survey(ctx context.Context, subject string, mayView report.Ma
 		if !mayView(namespace) {
 			return nil, errNotWaiting
 		}
-		pod, err := s.Pods.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+		pod, err := s.Core.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return nil, errNotWaiting
 		}
-		groups = []queue.Group{{Shape: queue.ShapeOf(pod), Unplaced: 1}}
+		room.Since, groups = pod.CreationTimestamp.Time, []queue.Group{{Shape: queue.ShapeOf(pod), Unplaced: 1}}
 	} else {
 		last, index := s.Desk.find(types.UID(subject))
 		if index < 0 || !mayView(last.jobs[index].Namespace) {
@@ -56,8 +57,9 @@ func (s *Surveyor) Survey(ctx context.Context, subject string, mayView report.Ma
 		last.reporting.Lock()
 		room.Quotas = slices.DeleteFunc(last.Shortages(index), func(short queue.Shortage) bool { return short.Quota == "" })
 		last.reporting.Unlock()
-		room.Wait, groups = last.Verdicts[index].Wait, last.jobs[index].Groups
+		room.Since, room.Wait, groups = last.jobs[index].QueuedAt, last.Verdicts[index].Wait, last.jobs[index].Groups
 	}
+	room.Autoscaled = gpu.Survey(s.Desk.Census.Nodes()).Autoscaled || HasClusterAutoscaler(ctx, s.Core)
 	var used map[string]amount.Set
 	if s.Usage != nil {
 		var err error
@@ -70,6 +72,12 @@ func (s *Surveyor) Survey(ctx context.Context, subject string, mayView report.Ma
 		room.Wants = append(room.Wants, placement.Survey(group.Shape, group.Unplaced, nodes))
 	}
 	return room, nil
+}
+
+// HasClusterAutoscaler looks for the ConfigMap that it keeps, also where a cloud runs it out of sight.
+func HasClusterAutoscaler(ctx context.Context, core typedcorev1.ConfigMapsGetter) bool {
+	_, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, "cluster-autoscaler-status", metav1.GetOptions{})
+	return err == nil
 }
 
 // alike merges the roles that need the same, and leaves out the pods that a job can do without.

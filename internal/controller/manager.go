@@ -138,7 +138,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 }
 
 func addFindings(mgr manager.Manager, setup Setup, core typedcorev1.CoreV1Interface) error {
-	surveyor := &admission.Surveyor{Desk: setup.Desk, Pods: core, Usage: setup.Usage}
+	surveyor := &admission.Surveyor{Desk: setup.Desk, Core: core, Usage: setup.Usage}
 	sources := evidence.Sources{Core: core, Room: func(ctx context.Context, namespace, subject string) (*placement.Room, error) {
 		return surveyor.Survey(ctx, subject, func(other string) bool { return other == namespace }) // its events are the namespace's to read
 	}}

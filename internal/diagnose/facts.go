@@ -2,11 +2,11 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/placement"
 )
@@ -39,6 +39,8 @@ type Job struct {
 	// Queued says that it waits for room, and Starting that it does for anything else. Message says why, or why it failed or restarts.
 	Queued, Starting bool
 	Message          string
+	// Interrupted says that it failed by a deadline or a timeout, which then stopped its replicas.
+	Interrupted bool
 	// Stalled says that it last failed or restarted for its StallTimeout.
 	Stalled      bool
 	StallTimeout time.Duration
@@ -86,11 +88,13 @@ func (r *Replica) running() bool {
 	return r.Pod != nil && r.Exit == nil && !r.Stopped && r.Pod.Status.Phase == corev1.PodRunning
 }
 
-// main is the container that trains. It is empty once the pod is gone.
+// main is the container that trains, or the one that kept it from running. It is empty once the pod is gone.
 func (r *Replica) main() *corev1.Container {
 	if r.Pod != nil {
-		if container := job.ContainerNamed(&r.Pod.Spec, r.Container); container != nil {
-			return container
+		for _, container := range slices.Concat(r.Pod.Spec.Containers, r.Pod.Spec.InitContainers) {
+			if container.Name == r.Container {
+				return &container
+			}
 		}
 	}
 	return &corev1.Container{}

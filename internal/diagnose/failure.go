@@ -28,7 +28,12 @@ var peerError = regexp.MustCompile(`(?i)connection (closed|reset) by (remote )?p
 var ownConnection = regexp.MustCompile(`^(Connection\w*Error|BrokenPipeError|OSError|(urllib3?|requests|http|httpx|aiohttp|botocore|ssl)\.)`)
 
 func blamesPeer(t *traceback) bool {
-	return !ownConnection.MatchString(t.error[0]) && peerError.MatchString(strings.Join(t.error, "\n"))
+	// What counts is the error that began a chain.
+	first := t.error
+	if len(t.handling) > 0 && !strings.HasPrefix(t.error[0], "torch.distributed") {
+		first = t.handling
+	}
+	return !ownConnection.MatchString(first[0]) && peerError.MatchString(strings.Join(first, "\n"))
 }
 
 // blame is how likely a replica's end is to be the cause of the others', the likeliest first.
@@ -36,6 +41,8 @@ type blame int
 
 const (
 	ownFault blame = iota
+	// terminated is a SIGTERM that Kubernetes did not send. A launcher may have, after another's failure.
+	terminated
 	lostPeer
 	blameless
 )
@@ -81,6 +88,8 @@ func failureOf(r *Replica) *failure {
 		f.blame = lostPeer
 	case f.traceback != nil, r.Exit != nil && !r.Stopped && f.status != exitTerminated:
 		f.blame = ownFault
+	case r.Exit != nil && !r.Stopped:
+		f.blame = terminated
 	}
 	if f.traceback != nil {
 		f.at = f.traceback.at
@@ -125,7 +134,7 @@ func (f *failure) lastLines(count int) string {
 // says matches what it died with: its traceback or, if it has none, the end of its log.
 func (f *failure) says(pattern *regexp.Regexp) []string {
 	if f.traceback != nil {
-		return pattern.FindStringSubmatch(strings.Join(f.traceback.error, "\n"))
+		return pattern.FindStringSubmatch(f.traceback.errors())
 	}
 	return pattern.FindStringSubmatch(f.closing())
 }
@@ -164,7 +173,7 @@ func (f *Facts) origin() *failure {
 	// Clocks of nodes differ, and exits are stamped in whole seconds, so time only decides between equals.
 	first := slices.MinFunc(all, func(a, b *failure) int { return cmp.Or(cmp.Compare(a.blame, b.blame), a.at.Compare(b.at)) })
 	for _, other := range all {
-		if other.blame == lostPeer && first.blame == ownFault {
+		if other.blame == lostPeer && first.blame != lostPeer {
 			first.followers = append(first.followers, other.title())
 		}
 	}
@@ -179,6 +188,9 @@ var causes = []func(*Facts, *failure) *Finding{
 // failed explains the failure that came first, by the most exact cause that fits.
 func failed(f *Facts) Diagnosis {
 	first := f.origin()
+	if first == nil && f.Job.Ended && !f.Job.Succeeded && !f.Job.Interrupted && f.Job.Kind != "" {
+		return unknown("first-failure", "No replica shows why the job failed: its pods are gone, or never ran, and no log that was kept tells.")
+	}
 	// Servers and stragglers may lose their peers once the work is done.
 	if first == nil || f.Job.Succeeded && first.blame != ownFault {
 		return Diagnosis{}
@@ -203,7 +215,7 @@ func setback(f *Facts) Diagnosis {
 		return Diagnosis{}
 	}
 	before := *f
-	before.Replicas, before.Job.Succeeded = f.Earlier, false
+	before.Replicas, before.Job.Ended, before.Job.Succeeded = f.Earlier, false, false
 	result := failed(&before)
 	if f.Job.Stalled {
 		result = found(stall(&before))

@@ -22,18 +22,23 @@ func ranked(rank, text string) string {
 
 func TestTheFirstFailureIsNotAPeersError(t *testing.T) {
 	stopped := func(r *Replica) { r.Stopped = true }
+	const chained = "\nDuring handling of the above exception, another exception occurred:\n\n"
 	launcher := raised("run", "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ")
 	judge(t, map[string]verdict{
 		"though the peer exits first": says(jobOf(exited(1, 1, peerGone), exited(1, 5, ownError)), "first-failure",
 			"worker-1 failed first, with KeyError: 'label'.", "error of worker-0 only followed", "train.py:7"),
-		"of two own errors":       says(jobOf(exited(1, 5, ownError), exited(1, 1, ownError)), "first-failure", "worker-1 failed first"),
-		"killed without a word":   says(jobOf(exited(1, 1, peerGone), exited(137, 2, "")), "first-failure", "worker-1 failed first: it exited with code 137", "SIGKILL"),
-		"stopped while it exited": says(jobOf(exited(1, 1, peerGone), edited(exited(143, 2, ownError), stopped)), "first-failure", "worker-1 failed first"),
-		"one that we killed":      says(jobOf(edited(exited(137, 1, ""), stopped), exited(1, 5, ownError)), "first-failure", "worker-1 failed first"),
-		"ranks under torchrun":    says(jobOf(exited(1, 1, ranked("0", peerGone)+ranked("1", ownError)+launcher)), "first-failure", "worker-0 (rank 1) failed, with KeyError"),
-		"ranks without a prefix":  says(jobOf(exited(1, 1, ownError+"\n"+peerGone+"\n"+launcher)), "first-failure", "with KeyError"),
-		"the end of a chain":      says(jobOf(exited(1, 1, ownError+"\nDuring handling:\n\n"+raised("save", "OSError: disk"))), "first-failure", "with OSError: disk"),
-		"a download that broke":   says(jobOf(exited(1, 1, raised("get", "ConnectionResetError: [Errno 104] Connection reset by peer"))), "first-failure", "with ConnectionResetError"),
+		"of two own errors":             says(jobOf(exited(1, 5, ownError), exited(1, 1, ownError)), "first-failure", "worker-1 failed first"),
+		"killed without a word":         says(jobOf(exited(1, 1, peerGone), exited(137, 2, "")), "first-failure", "worker-1 failed first: it exited with code 137", "SIGKILL"),
+		"stopped while it exited":       says(jobOf(exited(1, 1, peerGone), edited(exited(143, 2, ownError), stopped)), "first-failure", "worker-1 failed first"),
+		"one that we killed":            says(jobOf(edited(exited(137, 1, ""), stopped), exited(1, 5, ownError)), "first-failure", "worker-1 failed first"),
+		"ranks under torchrun":          says(jobOf(exited(1, 1, ranked("0", peerGone)+ranked("1", ownError)+launcher)), "first-failure", "worker-0 (rank 1) failed, with KeyError"),
+		"ranks without a prefix":        says(jobOf(exited(1, 1, ownError+"\n"+peerGone+"\n"+launcher)), "first-failure", "with KeyError"),
+		"the end of a chain":            says(jobOf(exited(1, 1, ownError+chained+raised("save", "OSError: disk"))), "first-failure", "with OSError: disk", "while handling KeyError"),
+		"a cause within a chain":        says(jobOf(exited(1, 1, raised("f", "RuntimeError: CUDA out of memory.")+chained+ownError)), "cuda-out-of-memory"),
+		"a peer's error within a chain": says(jobOf(exited(1, 1, peerGone+chained+ownError), exited(137, 2, "")), "first-failure", "worker-1 failed first"),
+		"a finalizer's error":           says(jobOf(exited(1, 1, ownError+"Exception ignored in: <function __del__>\n"+raised("__del__", "AttributeError: f"))), "first-failure", "with KeyError"),
+		"told to stop by another":       says(jobOf(exited(1, 1, peerGone), exited(143, 1, "")), "first-failure", "worker-1 failed first", "SIGTERM"),
+		"a download that broke":         says(jobOf(exited(1, 1, raised("get", "ConnectionResetError: [Errno 104] Connection reset by peer"))), "first-failure", "with ConnectionResetError"),
 		"a file that is no Python": says(jobOf(exited(1, 1, "  File \"train.py\", line 2\n    def\n       ^\nSyntaxError: invalid syntax\n")), "first-failure",
 			"with SyntaxError", "train.py:2"),
 		"an error that was handled long before": says(jobOf(edited(exited(139, 0, ownError), func(r *Replica) { r.Log = append(r.Log, exited(0, 500, "step 9").Log...) })),

@@ -8,11 +8,12 @@ import (
 
 // signals says what the usual ones mean, by exit status.
 var signals = map[int32]string{
-	132:          "SIGILL: a library was built for instructions that this CPU lacks; install a build for it",
-	exitAborted:  "SIGABRT: a native library gave up; its last lines say why",
-	exitBusError: "SIGBUS: a mapped file could not grow or was cut short; check the free space of /dev/shm and of the data's disk",
-	exitKilled:   "SIGKILL: a person or a tool killed it, or the system did for want of memory; the kernel's log (dmesg) says if it was that",
-	139:          "SIGSEGV: a native library crashed; set PYTHONFAULTHANDLER=1 to see from which line of Python",
+	132:            "SIGILL: a library was built for instructions that this CPU lacks; install a build for it",
+	exitAborted:    "SIGABRT: a native library gave up; its last lines say why",
+	exitBusError:   "SIGBUS: a mapped file could not grow or was cut short; check the free space of /dev/shm and of the data's disk",
+	exitKilled:     "SIGKILL: a person or a tool killed it, or the system did for want of memory; the kernel's log (dmesg) says if it was that",
+	exitTerminated: "SIGTERM: something told it to stop, such as a timeout around it, a daemon that guards memory, or its node shutting down",
+	139:            "SIGSEGV: a native library crashed; set PYTHONFAULTHANDLER=1 to see from which line of Python",
 }
 
 func firstFailure(f *Facts, first *failure) *Finding {

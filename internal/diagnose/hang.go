@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
 const (
@@ -16,9 +17,8 @@ const (
 
 var (
 	collectiveTimeout = regexp.MustCompile(collectiveTimeoutText)
-	// exchangeFiles hold the calls in which a rank waits for its peers, and lockFiles those in which it waits for its own threads and children.
+	// exchangeFiles hold the calls in which a rank waits for its peers.
 	exchangeFiles = regexp.MustCompile(`/torch/(distributed|autograd|nn/parallel)/|/tensorflow/python/|/horovod/|/jax/`)
-	lockFiles     = regexp.MustCompile(`/(threading|queue|selectors)\.py$|/(multiprocessing|concurrent)/`)
 )
 
 // waits reports whether a rank that stands still does so for its peers. On a GPU it spins, wherever it next needs a result.
@@ -27,6 +27,10 @@ func (r rank) waits() bool {
 		return false
 	}
 	return r.within(exchangeFiles) && r.idle() || strings.Contains(r.Group.Backend, "nccl") && !r.idle() && float64(r.Still.IO) <= busyBytes*r.stillFor()
+}
+
+func (r rank) waitsForLoader() bool {
+	return r.Still != nil && slices.ContainsFunc(r.Still.Stack, func(frame observe.Frame) bool { return strings.HasSuffix(frame.File, "/utils/data/dataloader.py") })
 }
 
 // trainers leaves out helper processes.
@@ -56,10 +60,10 @@ func hang(f *Facts, live []rank) Diagnosis {
 			finding.Severity, finding.Fix = Warning, "If that rank is not meant to wait there, mend that. "+sameCallsFix
 		}
 		return found(finding)
-	case len(working) == 0 && len(f.Replicas) == 1 && len(absent) > 0 && !slices.ContainsFunc(absent, func(r rank) bool { return !r.within(lockFiles) }):
+	case len(working) == 0 && len(f.Replicas) == 1 && len(absent) > 0 && !slices.ContainsFunc(absent, func(r rank) bool { return !r.waitsForLoader() }):
 		return found(Finding{
-			ID: "hang", Severity: Error, Evidence: stacks(absent), Fix: "If it waits for a DataLoader, try num_workers=0, which shows the worker's error, or multiprocessing_context=\"spawn\".",
-			Message: fmt.Sprintf("%s has waited %s at %s for a thread or a process of its own, and none is at work.", absent[0], seconds(absent[0].stillFor()), absent[0].place()),
+			ID: "hang", Severity: Error, Evidence: stacks(absent), Fix: "Try num_workers=0, which shows a worker's error, or multiprocessing_context=\"spawn\".",
+			Message: fmt.Sprintf("%s has waited %s at %s for its DataLoader, and no worker of that is busy.", absent[0], seconds(absent[0].stillFor()), absent[0].place()),
 		})
 	}
 	return Diagnosis{}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -113,8 +114,12 @@ func wrongPlatform(_ *Facts, first *failure) *Finding {
 	if len(first.Log) > 2 || !wrongMachine.MatchString(said) {
 		return nil
 	}
-	return &Finding{
+	finding := &Finding{
 		ID: "image-pull", Message: fmt.Sprintf("%s cannot run its command: the image %s seems to be for another platform than the node's.", first.who(), quote(first.main().Image)),
 		Evidence: said, Fix: platformFix + " If the command is a script, give it a #! line.",
 	}
+	if first.Container == job.AgentContainer {
+		finding.Fix = "That is Trainyard's own image, which was built for other nodes. A manifest can do without it, by the annotation " + trainyard.Observe + `: "false".`
+	}
+	return finding
 }

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -12,11 +11,8 @@ const lostLines = 3
 // printedLoss leaves out a best_loss or a val_loss, which may well be infinite before there is any.
 var printedLoss = regexp.MustCompile(`(?i)(?:^|[^\w/])(?:train(?:ing)?[_/ ])?loss['"]? ?[=: ] ?(?:tensor\()?(-?(?:nan|inf)\b|-?\d)`)
 
-// lossInLog stands in where no training was observed.
+// lossInLog finds what the hook cannot: in a job that is not observed, or that skips such steps.
 func lossInLog(f *Facts) Diagnosis {
-	if slices.ContainsFunc(f.ranks(), func(r rank) bool { return len(r.Progress) > 0 }) {
-		return Diagnosis{}
-	}
 	for i := range f.Replicas {
 		var lost []string
 		for _, line := range f.Replicas[i].Log {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/queue"
 )
 
+// scalingTime is how long an autoscaler may take to bring a node with its drivers.
+const scalingTime = 15 * time.Minute
+
 // explainRoom words what a job lacks. What no wait can mend comes first. It is nil if the nodes show nothing in the way.
 func explainRoom(f *Facts) *Finding {
 	var lasting, passing *Finding
@@ -21,7 +25,11 @@ func explainRoom(f *Facts) *Finding {
 		lasting = cmp.Or(lasting, driverless(want), barred(f, want), tooLarge(f, want))
 		passing = cmp.Or(passing, full(f, want))
 	}
-	return cmp.Or(lasting, shortOfQuota(f), passing)
+	finding := cmp.Or(lasting, shortOfQuota(f), passing)
+	if finding != nil && f.Room.Autoscaled && f.Room.Wait != queue.QuotaTooSmall && f.Now.Sub(f.Room.Since) < scalingTime {
+		finding.Severity, finding.Fix = Info, "The cluster's autoscaler may be adding nodes, which takes some minutes. If none comes: "+finding.Fix
+	}
+	return finding
 }
 
 func shortOfQuota(f *Facts) *Finding {
@@ -132,9 +140,6 @@ func tooLarge(f *Facts, want placement.Want) *Finding {
 	case short.FitEmpty == 0:
 		finding.Message = fmt.Sprintf("A pod of the job needs %s, which is more than any node has.", each)
 		finding.Fix = fmt.Sprintf("Ask for less than %s with %s, and for more workers if need be.", &largest, requestField(f, short.Resource))
-	}
-	if !f.Job.Local {
-		finding.Fix += " If an autoscaler can add such nodes, it is enough to wait."
 	}
 	return finding
 }

@@ -83,9 +83,12 @@ func TestWhyAJobHasNoNode(t *testing.T) {
 		"too large a pod":  says(waits(queue.TooLarge, 1, nil, resources("cpu", "9"), node(plain)), id, "error", "more than any node has", "less than 8"),
 		"too many pods":    says(waits(queue.TooLarge, 9, nil, oneCPU, node(plain)), id, "hold only 8 of them"),
 		"no GPUs":          says(waits(queue.TooLarge, 1, nil, oneGPU, node(plain)), id, "no node that it may go to has any"),
-		"a selector":       says(waits(queue.TooLarge, 1, map[string]string{"pool": "b"}, oneCPU, node(plain)), id, "label pool=b", "but a"),
-		"a taint":          says(waits(queue.TooLarge, 1, nil, oneGPU, node(plain), tainted), id, "taint team=x:NoSchedule", "{key: team, operator: Exists}"),
-		"a cordon":         says(waits(queue.TooLarge, 1, nil, oneCPU, node(func(n *placement.Node) { n.Spec.Unschedulable = true })), id, "uncordon"),
+		"a pool that is yet to grow": says(amended(waits(queue.TooLarge, 1, nil, oneGPU, node(plain)), func(f *Facts) {
+			f.Room.Autoscaled, f.Room.Since = true, noon.Add(55*time.Minute)
+		}), id, "info", "autoscaler may be adding"),
+		"a selector": says(waits(queue.TooLarge, 1, map[string]string{"pool": "b"}, oneCPU, node(plain)), id, "label pool=b", "but a"),
+		"a taint":    says(waits(queue.TooLarge, 1, nil, oneGPU, node(plain), tainted), id, "taint team=x:NoSchedule", "{key: team, operator: Exists}"),
+		"a cordon":   says(waits(queue.TooLarge, 1, nil, oneCPU, node(func(n *placement.Node) { n.Spec.Unschedulable = true })), id, "uncordon"),
 		"no driver": says(waits(queue.TooLarge, 1, nil, oneGPU, node(func(n *placement.Node) { n.Labels["cloud.google.com/gke-accelerator"] = "nvidia-l4" })), id,
 			"driver or device plugin", "Node n has a GPU"),
 		"a small quota": says(amended(waits(queue.QuotaTooSmall, 4, nil, oneCPU, node(plain)), func(f *Facts) {

@@ -34,7 +34,8 @@ func TestAHangIsRanksThatWaitWhileNoneWorks(t *testing.T) {
 		"for one that has ended": says(jobOf(waiting(5), exited(0, 1, "")), "hang", "for worker-1, which exited with code 0"),
 		"for one that is frozen": says(jobOf(waiting(5), inProcess(waiting(5), func(p *observe.Process) { p.At, p.Still = p.At-90, nil })), "hang", "no longer answers"),
 		"spinning on a GPU":      says(jobOf(inProcess(standingAt(5, "", 90, 90), onGPU), inProcess(standingAt(9, "", 90, 0), onGPU)), "hang", "worker-0 has waited"),
-		"alone, for its loader":  says(jobOf(standingAt(5, "queue.py", 90, 0)), "hang", "num_workers=0"),
+		"alone, for its loader":  says(jobOf(standingAt(5, "site-packages/torch/utils/data/dataloader.py", 90, 0)), "hang", "num_workers=0"),
+		"alone, for a future":    says(jobOf(standingAt(5, "threading.py", 90, 0)), ""),
 		"stalled": says(amended(jobOf(waiting(5), standingAt(9, "", 90, 0)), func(f *Facts) { f.Job = Job{Ended: true, Stalled: true, StallTimeout: time.Minute} }), "hang",
 			"no replica has printed anything for 1m0s", "for worker-1"),
 

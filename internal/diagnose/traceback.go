@@ -30,6 +30,10 @@ type traceback struct {
 	prefix string
 	// calls has the lines between its heading and its error, and error that with the lines that follow.
 	calls, error []string
+	// handling has the errors that this one was raised in the handling of.
+	handling []string
+	// aside says that Python printed it and went on, as for a thread or a finalizer.
+	aside bool
 	// final says that it shows by itself to have ended its process.
 	final bool
 }
@@ -40,6 +44,9 @@ func (t *traceback) text() string {
 	}
 	return strings.Join(slices.Concat(t.calls, t.error), "\n")
 }
+
+// errors holds its own, and then those that led to it.
+func (t *traceback) errors() string { return strings.Join(slices.Concat(t.error, t.handling), "\n") }
 
 // quoted keeps the user's own calls, and the last of a library's.
 func (t *traceback) quoted() string {
@@ -60,6 +67,9 @@ func (t *traceback) quoted() string {
 	kept = append([]string{"Traceback (most recent call last):"}, kept[max(len(kept)-quotedCallLines, 0):]...)
 	for _, line := range t.error {
 		kept = append(kept, quote(line))
+	}
+	if len(t.handling) > 0 {
+		kept = append(kept, quote("It was raised while handling "+t.handling[0]))
 	}
 	return strings.Join(kept, "\n")
 }
@@ -90,16 +100,20 @@ func shortPath(file string) string { return pathStart.ReplaceAllString(file, "")
 func tracebacks(log []Line) []*traceback {
 	var all []*traceback
 	var lastOrdinary time.Time
-	open := map[string]*traceback{}
+	open, leadIn := map[string]*traceback{}, map[string]string{}
 	for _, line := range log {
 		text := colourCode.ReplaceAllString(line.Text, "")
 		prefix := linePrefix.FindString(text)
 		text, prefix = text[len(prefix):], strings.TrimSpace(prefix)
 		current, indented := open[prefix], strings.HasPrefix(text, " ")
 		switch {
+		case chainLine.MatchString(text) || asideLine.MatchString(text):
+			leadIn[prefix] = text
+			delete(open, prefix)
 		// A file that does not parse has no heading, and a progress bar may have left its line open.
 		case strings.HasSuffix(text, "Traceback (most recent call last):"), current == nil && callLine.MatchString(text) && !strings.Contains(text, " in "):
-			open[prefix] = &traceback{at: line.At, prefix: prefix}
+			open[prefix] = follow(all, &traceback{at: line.At, prefix: prefix}, leadIn[prefix])
+			delete(leadIn, prefix)
 			if all = append(all, open[prefix]); indented {
 				open[prefix].calls = []string{text}
 			}
@@ -124,14 +138,32 @@ func tracebacks(log []Line) []*traceback {
 	// Other ranks may print on, under a launcher. PyTorch gives a prefix only to an error that ends its rank.
 	launched := slices.ContainsFunc(all, func(t *traceback) bool { return launcherError.MatchString(t.error[0]) })
 	all = slices.DeleteFunc(all, func(t *traceback) bool {
-		t.final = t.prefix != "" || launched || len(t.error) == 1 && lastOrdinary.Before(t.at)
+		t.final = !t.aside && (t.prefix != "" || launched || len(t.error) == 1 && lastOrdinary.Before(t.at))
 		handled := t.prefix == "" && !launched && lastOrdinary.Sub(t.at) > goingOn
 		return handled || launcherError.MatchString(t.error[0]) || log[len(log)-1].At.Sub(t.at) > lastWords
 	})
+	if slices.ContainsFunc(all, func(t *traceback) bool { return !t.aside }) {
+		all = slices.DeleteFunc(all, func(t *traceback) bool { return t.aside })
+	}
 	return lastOfEach(all)
 }
 
+// follow relates a new traceback to the one before it, by the line between them.
+func follow(all []*traceback, next *traceback, leadIn string) *traceback {
+	next.aside = asideLine.MatchString(leadIn)
+	for _, before := range slices.Backward(all) {
+		if before.prefix == next.prefix && chainLine.MatchString(leadIn) {
+			next.aside, next.handling = before.aside, slices.Concat(before.handling, before.error)
+			next.handling = next.handling[:min(len(next.handling), 2*quotedErrorLines)]
+			break
+		}
+	}
+	return next
+}
+
 var (
+	chainLine = regexp.MustCompile(`^(During handling of the above exception|The above exception was the direct cause)`)
+	asideLine = regexp.MustCompile(`^(Exception ignored|Error in atexit|Exception in thread)`)
 	errorLine = regexp.MustCompile(`^[A-Za-z_][\w.]*(: |:$|$)`)
 	// logLine begins as those of glog, of logging and of the agent do.
 	logLine = regexp.MustCompile(`^(\[?[IWEF]\d{3,4} |\d{4}-\d\d-\d\d[ T]|trainyard: |(INFO|WARNING|ERROR)\b)`)

@@ -75,6 +75,12 @@ func TestTheSameCodeOnFewerWorkers(t *testing.T) {
 	})
 }
 
+func TestAFailureWithoutEvidenceIsUnknown(t *testing.T) {
+	if open := Diagnose(&Facts{Job: Job{Kind: "Job", Ended: true}}).Unknown; len(open) != 1 || open[0].IDs[0] != "first-failure" {
+		t.Errorf("got %+v", open)
+	}
+}
+
 func TestWhatWasNotSeenIsSaid(t *testing.T) {
 	facts := jobOf(exited(0, 1, ""), exited(0, 1, ""))
 	facts.Unobserved = "the reason."

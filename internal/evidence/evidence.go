@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,9 @@ const (
 	mostEventSources, mostEvents = 3, 200
 )
 
+// interruption is in the words of a job that was ended from outside its replicas.
+var interruption = regexp.MustCompile(`^(DeadlineExceeded|Stalled) |activeDeadlineSeconds|its stall timeout`)
+
 // Sources are where the facts come from.
 type Sources struct {
 	Core typedcorev1.CoreV1Interface
@@ -53,7 +57,8 @@ func (s Sources) Gather(ctx context.Context, w workload.Workload, pods []*corev1
 		Starting: summary.State == workload.Starting, Message: summary.Message,
 	}}}
 	g.Job.StallTimeout, _ = time.ParseDuration(w.GetAnnotations()[trainyard.StallTimeout]) // a bad one has failed the job
-	g.findRuns(ctx, summary.State == workload.Failed)
+	g.Job.Interrupted = summary.State == workload.Failed && interruption.MatchString(summary.Reason+" "+summary.Message)
+	g.findRuns(ctx, summary.State == workload.Failed && !g.Job.Interrupted)
 	if len(g.earlier) > 0 || !g.Job.Ended && summary.State != workload.Running {
 		g.readEvents(ctx, w.GetUID())
 	}

@@ -16,18 +16,14 @@ import (
 )
 
 const (
-	// Of mostLogs replicas, the last tailLines are kept, each cut at longestLine. A node is asked for no more than tailBytes.
-	mostLogs, tailLines, longestLine, tailBytes = 64, 400, 2000, 4 << 20
-	parallelLogs                                = 8
+	// Of mostLogs replicas, the last tailLines are kept, each cut at longestLine. A limit on the bytes would cut off the end.
+	mostLogs, tailLines, longestLine = 64, 400, 2000
+	parallelLogs                     = 8
 )
 
 // mayHaveFailed is true of a run that is gone, too, as its log may tell.
 func (r *run) mayHaveFailed() bool {
 	return !r.Stopped && (r.Exit != nil && r.Exit.ExitCode != 0 || r.Pod == nil || r.Pod.Status.Phase == corev1.PodFailed)
-}
-
-func (r *run) trains() bool {
-	return r.Report != nil && slices.ContainsFunc(r.Report.Processes, func(p observe.Process) bool { return len(p.Progress) > 0 })
 }
 
 // mayWait reports whether one of its ranks has stood still for longer than a step takes.
@@ -55,8 +51,7 @@ func (g *gathering) worthReading(runs []*run) []*run {
 
 func (g *gathering) readLogs(ctx context.Context) {
 	chosen := g.worthReading(g.latest)
-	if len(chosen) == 0 && (g.Thorough || g.Job.Ended) && !slices.ContainsFunc(g.latest, (*run).trains) {
-		// The loss that it prints is all there is to go by.
+	if len(chosen) == 0 && (g.Thorough || g.Job.Ended) { // for the loss that it prints
 		if i := slices.IndexFunc(g.latest, func(r *run) bool {
 			return r.Role != "ps" && r.Role != "evaluator" && (r.Exit != nil || !r.started.IsZero())
 		}); i >= 0 {
@@ -82,7 +77,7 @@ func (g *gathering) readLogs(ctx context.Context) {
 // readLog asks the node, which is never behind, and otherwise the store.
 func (g *gathering) readLog(ctx context.Context, r *run) (err error) {
 	if r.Pod != nil {
-		options := &corev1.PodLogOptions{Container: r.Container, Previous: r.previous, Timestamps: true, TailLines: new(int64(tailLines)), LimitBytes: new(int64(tailBytes))}
+		options := &corev1.PodLogOptions{Container: r.Container, Previous: r.previous, Timestamps: true, TailLines: new(int64(tailLines))}
 		if err = r.keepTail(g.Core.Pods(r.Pod.Namespace).GetLogs(r.Pod.Name, options).Stream(ctx)); err == nil && len(r.Log) > 0 {
 			return nil
 		}

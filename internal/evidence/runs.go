@@ -152,6 +152,9 @@ func (g *gathering) recallExits() {
 	recall := func(runs []*run, told string) {
 		match := toldExit.FindStringSubmatch(told)
 		for _, r := range runs {
+			if match != nil && r.Pod == nil { // the others were stopped for this one
+				r.Stopped = true
+			}
 			if match != nil && r.Pod == nil && (strings.HasSuffix(match[1], "-"+r.Name) || strings.HasPrefix(match[1], g.job.Name+"-"+r.Name+"-")) {
 				code, _ := strconv.ParseInt(match[2], 10, 32)
 				r.Exit, r.Stopped = &corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: match[3]}, false

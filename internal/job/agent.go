@@ -12,6 +12,8 @@ const (
 	// AgentPath is where a container has the agent.
 	AgentPath   = "/trainyard-agent/agent"
 	agentVolume = "trainyard-agent"
+	// AgentContainer is the init container that brings the agent.
+	AgentContainer = "trainyard"
 	// MovablePrefix starts the names of volumes that we add to a pod. A process on
 	// one machine, which may have no mount namespace, is told their real paths instead.
 	MovablePrefix = "trainyard-own-"
@@ -44,7 +46,7 @@ func AddAgent(spec *corev1.PodSpec, container *corev1.Container, image string) {
 		security.RunAsNonRoot = nil
 	}
 	spec.InitContainers = append(spec.InitContainers, corev1.Container{
-		Name: "trainyard", Image: image, Command: []string{"/trainyard-agent", "copy", "/tools/agent"},
+		Name: AgentContainer, Image: image, Command: []string{"/trainyard-agent", "copy", "/tools/agent"},
 		VolumeMounts: []corev1.VolumeMount{{Name: agentVolume, MountPath: "/tools"}},
 		// A quota wants them of every container, and an init container's add nothing to the pod's.
 		Resources:       *container.Resources.DeepCopy(),

@@ -7,14 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/gpu"
 	"github.com/trainyard-ml/trainyard/internal/gpu/dcgm"
 	"github.com/trainyard-ml/trainyard/internal/report"
 )
-
-// autoscalerStatus is the ConfigMap that the cluster autoscaler keeps, also where a cloud runs it out of sight.
-const autoscalerStatus = "cluster-autoscaler-status"
 
 var errNotCounted = errors.New("the operator has not listed the cluster's nodes and pods yet; try again, and if it lasts, ask the cluster's administrator to run trainyard install again")
 
@@ -27,8 +25,7 @@ func GPUReports(view *census.Census, core typedcorev1.CoreV1Interface) report.Se
 				return nil, errNotCounted
 			}
 			inventory := gpu.Survey(view.Nodes())
-			_, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, autoscalerStatus, metav1.GetOptions{})
-			inventory.Autoscaled = inventory.Autoscaled || err == nil
+			inventory.Autoscaled = inventory.Autoscaled || admission.HasClusterAutoscaler(ctx, core)
 			return inventory, nil
 		},
 		gpu.HoldingsReport: func(ctx context.Context, mayView report.MayView) (any, error) {

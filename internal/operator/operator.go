@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	desk := admission.NewDesk(view)
-	surveyor := &admission.Surveyor{Desk: desk, Pods: core, Usage: nodeUsage(core.RESTClient())}
+	surveyor := &admission.Surveyor{Desk: desk, Core: core, Usage: nodeUsage(core.RESTClient())}
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,

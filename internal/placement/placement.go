@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,6 +28,9 @@ type Room struct {
 	// Quotas are those of its namespace that it would exceed.
 	Quotas []queue.Shortage `json:"quotas,omitempty"`
 	Wants  []Want           `json:"wants"`
+	// Since is when the wait began, and Autoscaled says that nodes are added on demand.
+	Since      time.Time `json:"since"`
+	Autoscaled bool      `json:"autoscaled,omitempty"`
 	// Unmeasured says why real use is not known, if it is not.
 	Unmeasured string `json:"unmeasured,omitempty"`
 }

@@ -63,6 +63,23 @@ func TestWhyFindsNothingInAJobThatWasStopped(t *testing.T) {
 	expectIn(t, m.output("why", "t"), "Suspended", "No findings.")
 }
 
+func TestWhyDoesNotBlameAJobForItsDeadline(t *testing.T) {
+	m := newMachine(t)
+	const raises = `trap 'echo "Traceback (most recent call last):"; echo "  File x"; echo "RuntimeError: got SIGTERM"; exit 1' TERM; `
+	m.write("job.yaml", torchJob(1, "activeDeadlineSeconds: 3, cleanPodPolicy: All", "Never", raises+untilFile("never")))
+	m.run(1, "run", "job.yaml")
+	m.site().awaitNames("Pod")
+	if got := m.output("why", "t"); !strings.Contains(got, "No findings.") || strings.Contains(got, "first-failure") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestWhyFindsAnErrorBehindALongProgressBar(t *testing.T) {
+	m := newMachine(t)
+	m.write("job.yaml", soloJob("Never", `yes 'step 1 of many ##########' | head -n 300000 | tr '\n' '\r'; printf '\nthe real cause\n'; exit 1`))
+	expectIn(t, m.refusal("run", "job.yaml"), "| the real cause\n  Fix:")
+}
+
 func TestWhyReadsTheLossOfAJobThatSucceeded(t *testing.T) {
 	m := newMachine(t)
 	m.write("job.yaml", soloJob("Never", `for loss in 2.3 inf nan nan; do echo "step loss=$loss"; done`))

@@ -153,7 +153,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		return err
 	}
 	reports[queue.ReportName] = desk.Report
-	reports[placement.ReportName] = (&admission.Surveyor{Desk: desk, Pods: clientset.CoreV1(), Usage: machineUsage}).Report
+	reports[placement.ReportName] = (&admission.Surveyor{Desk: desk, Core: clientset.CoreV1(), Usage: machineUsage}).Report
 	close(reportsReady)
 	background("the job controller", func() error { return mgr.Start(ctx) })
 	if err := plane.StartControllers(ctx); err != nil {
