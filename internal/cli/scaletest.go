@@ -100,11 +100,12 @@ func (a *app) scaleTest(ctx context.Context, o *scaleOptions) error {
 	var failure error
 	for _, workers := range o.workers {
 		size, err := a.trySize(ctx, o, workers)
-		if err != nil && (len(sizes) == 0 || ctx.Err() != nil) {
+		switch {
+		case err != nil && (len(sizes) == 0 || ctx.Err() != nil):
 			return err
-		} else if errors.Is(err, errReported) {
+		case errors.Is(err, errReported):
 			size.Problem = "The job was refused, for the reason given above."
-		} else if err != nil {
+		case err != nil:
 			size.Problem = "The job could not be run: " + a.target.Explain(err).Error()
 		}
 		if sizes = append(sizes, size); size.Problem != "" {

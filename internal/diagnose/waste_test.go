@@ -24,8 +24,8 @@ func TestThrottlingThatCostsTime(t *testing.T) {
 func TestIdleGPUs(t *testing.T) {
 	device := func(percent int, span time.Duration) observe.GPU {
 		gpu := observe.GPU{Name: "NVIDIA L4", UUID: "GPU-1"}
-		for i := range time.Duration(10) {
-			gpu.Busy = append(gpu.Busy, observe.Reading{At: noon.Add(span * i / 9), Percent: percent})
+		for i := range 10 {
+			gpu.Busy = append(gpu.Busy, observe.Reading{At: noon.Add(span / 9 * time.Duration(i)), Percent: percent})
 		}
 		return gpu
 	}
@@ -64,8 +64,8 @@ func TestALossInTheLog(t *testing.T) {
 }
 
 func TestTheSameCodeOnFewerWorkers(t *testing.T) {
-	took := func(seconds, onOne time.Duration) Facts {
-		return Facts{Took: Timing{"five", 5, seconds * time.Second}, Relatives: []Timing{{"one", 1, onOne * time.Second}}}
+	took := func(onFive, onOne int) Facts {
+		return Facts{Took: Timing{"five", 5, time.Duration(onFive) * time.Second}, Relatives: []Timing{{"one", 1, time.Duration(onOne) * time.Second}}}
 	}
 	judge(t, map[string]verdict{
 		"slower":     says(took(619, 228), "faster-with-fewer-workers", "five ran for 10m19s on 5 workers", "one ran for 3m48s on 1 worker."),
