@@ -5,7 +5,7 @@
 //
 // Two runs, and even two processes that take turns, differ by more than the hook costs. So one
 // process takes steps in pairs, with the hook's wrappers and without, and what the hook costs
-// outside steps is measured by itself.
+// outside steps is measured by itself. Steps are timed in CPU time, which other programs disturb least.
 package main
 
 import (
@@ -34,7 +34,7 @@ var (
 	//go:embed idle.py
 	idleScript string
 
-	seconds = flag.Float64("seconds", 20, "how long each model trains")
+	seconds = flag.Float64("seconds", 60, "how long each model trains")
 	// ownImport is a line of -X importtime, with the microseconds that one of the hook's modules took.
 	ownImport = regexp.MustCompile(`(?m)^import time: +(\d+) \|.*\| +trainyard_observe`)
 )
@@ -96,20 +96,22 @@ func (b bench) startUp(name string, flags ...string) {
 		}
 	}
 	fmt.Printf("start-up, %s: %.1f ms added to the %.1f ms of an empty program; %.0f ms of loading with PyTorch\n",
-		name, quantile(added, 0.5), quantile(plain, 0.5), loading)
+		name, median(added), median(plain), loading)
 }
 
 func (b bench) steps(framework, width string) {
 	var pairs [][2]float64
 	lastLine(b.python(true, "-c", stepsScript, framework, width, fmt.Sprint(*seconds)), &pairs)
-	var plain, added, ratios []float64
+	// A median would hide the few steps that the hook looks at closely.
+	var plain, added, squares float64
+	count := float64(len(pairs))
 	for _, pair := range pairs {
-		plain, added, ratios = append(plain, pair[0]), append(added, pair[1]-pair[0]), append(ratios, pair[1]/pair[0])
+		difference := pair[1] - pair[0]
+		plain, added, squares = plain+pair[0]/count, added+difference/count, squares+difference*difference/count
 	}
-	// These ranks around the median bound it with 95% confidence, whatever the distribution.
-	margin := min(0.5, 0.98/math.Sqrt(float64(len(pairs))))
-	fmt.Printf("%s, width %s: %.2f ms a step, %+.0f µs observed, ratio %.4f (%.4f to %.4f) over %d pairs\n", framework, width,
-		1e3*quantile(plain, 0.5), 1e6*quantile(added, 0.5), quantile(ratios, 0.5), quantile(ratios, 0.5-margin), quantile(ratios, 0.5+margin), len(pairs))
+	margin := 1.96 * math.Sqrt((squares-added*added)/count)
+	fmt.Printf("%s, width %s: %.2f ms of CPU a step, %+.0f µs observed, ratio %.4f ± %.4f (95%%) over %d pairs\n",
+		framework, width, 1e3*plain, 1e6*added, 1+added/plain, margin/plain, len(pairs))
 }
 
 // lastLine runs a command, and reads the JSON that it prints last.
@@ -121,9 +123,7 @@ func lastLine(cmd *exec.Cmd, value any) {
 	check(json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], value))
 }
 
-func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1))]
-}
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func check(err error) {
 	if err != nil {

@@ -1,4 +1,4 @@
-"""Time training steps in pairs, one with the hook's wrappers in place and one without."""
+"""Take the CPU time of steps in pairs, one with the hook's wrappers in place and one without."""
 
 from __future__ import annotations
 
@@ -84,9 +84,9 @@ def main() -> None:
         took = {}
         for on in random.sample([False, True], 2):
             turn(on)
-            began = time.perf_counter()
+            began = time.process_time()
             step()
-            took[on] = time.perf_counter() - began
+            took[on] = time.process_time() - began
         pairs.append([took[False], took[True]])
     seen = sys.modules["trainyard_observe.record"].current.progress.steps
     assert seen == WARM_UP + len(pairs), "the hook must see every observed step, and no other"

@@ -5,12 +5,11 @@ package hook
 import (
 	"bytes"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 )
 
 // PathFile, in the hook's folder, may hold a PYTHONPATH that the folder has displaced. The hook puts it back.
@@ -57,9 +56,25 @@ func installFolder(source, target string) error {
 		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, content) {
 			continue
 		}
-		if err := atomicfile.Copy(path, bytes.NewReader(content), 0o644); err != nil {
+		if err := replace(path, content); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// replace does not sync, which would hold up every pod's start. The next Install mends a torn file.
+func replace(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".partial-*")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
 }

@@ -126,6 +126,12 @@ def joined(*_: object) -> None:
     note_nccl(backend)
 
 
+def leaving(*_: object) -> None:
+    group = record.current.group
+    if group is not None:
+        group["collectives"] = count_default()
+
+
 def note_nccl(backend: str) -> None:
     if "nccl" in backend.lower() and c10d().is_nccl_available():
         version = sys.modules["torch"].cuda.nccl.version()
@@ -151,6 +157,7 @@ class Counted:
 
 def follow_group(module: Any) -> None:
     wrap.patch(module, "init_process_group", before=joining, after=joined)
+    wrap.patch(module, "destroy_process_group", before=leaving)
     for name in METHODS.keys() & vars(module.ProcessGroup).keys():
         setattr(module.ProcessGroup, name, Counted(module.ProcessGroup, name))
 
