@@ -40,8 +40,11 @@ func dataNotSharded(f *Facts) Diagnosis {
 		all = append(all, c.compare(i))
 	}
 	switch {
-	case slices.Contains(all, different), slices.Contains(all, samePool):
+	case slices.Contains(all, different):
 		return Diagnosis{}
+	case slices.Contains(all, samePool):
+		return unknown(notSharded, "Every rank draws from the whole data set in an order of its own, and none has got through it. "+
+			"If training goes by epochs, more workers will not shorten them: shard the data, as with a DistributedSampler.")
 	case slices.Contains(all, incomparable):
 		return unknown(notSharded, "The ranks' data cannot be compared, because what their data sets hold shows only by running them.")
 	case !c.every(func(r rank) bool { return !r.Training.Inputs[0].PartlyUsed }):

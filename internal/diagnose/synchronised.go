@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -14,10 +15,12 @@ const (
 
 func workersNotSynchronised(f *Facts) Diagnosis {
 	c := f.cohort()
-	if len(c) == 0 {
-		return stepsUnseen(f)
-	}
-	if !f.watched(c, briefly) {
+	if len(c) == 0 || !f.watched(c, briefly) {
+		if finding := mirroredAhead(f); finding != nil {
+			return found(*finding)
+		} else if len(c) == 0 {
+			return stepsUnseen(f)
+		}
 		return tooFewSteps(f, c)
 	}
 	if c.inIslands() {
@@ -113,19 +116,51 @@ func tooFewSteps(f *Facts, c cohort) Diagnosis {
 	return Diagnosis{Unknown: []Unknown{{IDs: []string{notSynchronised, notSharded}, Reason: reason}}}
 }
 
-// stepsUnseen owns up to replicas that may have trained in a way that the hook does not follow.
-func stepsUnseen(f *Facts) Diagnosis {
-	ranks := f.ranks()
-	if len(f.Replicas) < 2 || slices.ContainsFunc(ranks, func(r rank) bool { return r.Training != nil }) {
-		return Diagnosis{}
-	}
-	for _, r := range ranks {
-		for _, framework := range []string{"jax", "paddle", "mxnet", "xgboost"} {
-			if r.replica.Role != "" && r.Versions[framework] != "" {
-				reason := fmt.Sprintf("%s uses %s, and only the steps of PyTorch and TensorFlow are observed.", r, framework)
-				return Diagnosis{Unknown: []Unknown{{IDs: []string{notSynchronised, notSharded}, Reason: reason}}}
+// workers counts the replicas whose role is to train together.
+func (f *Facts) workers() int {
+	return len(slices.DeleteFunc(slices.Clone(f.Replicas), func(r Replica) bool { return slices.Contains([]string{"", "evaluator", "ps", "launcher"}, r.Role) }))
+}
+
+// mirroredAhead is for a worker that has trained before the others began, and may have ended the job by that.
+// Under any other strategy or none, its peers may be there for something else.
+func mirroredAhead(f *Facts) *Finding {
+	for _, r := range f.ranks() {
+		if f.workers() < 2 || r.Training == nil || r.Training.Wrapper != "MirroredStrategy" || r.replica.Role == "evaluator" || len(r.Progress) == 0 || !f.watched(cohort{r}, briefly) {
+			continue
+		}
+		if alone, _ := r.alone(); alone {
+			cause, fix := whyAlone(r)
+			return &Finding{
+				ID: notSynchronised, Severity: Warning, Fix: fix, Evidence: cohort{r}.describe(rank.describeTraffic),
+				Message: fmt.Sprintf("%s trains a model of its own, without waiting for the others of the %d workers: %s.", r, f.workers(), cause),
 			}
 		}
 	}
-	return Diagnosis{}
+	return nil
+}
+
+// stepsUnseen owns up to workers that may have trained in a way that the hook does not follow, or not at all.
+func stepsUnseen(f *Facts) Diagnosis {
+	reason := ""
+	for _, r := range f.ranks() {
+		if f.workers() < 2 || r.replica.Role == "evaluator" {
+			continue
+		}
+		if r.Training != nil {
+			reason = fmt.Sprintf("Only %s has been seen to train, of %d workers.", r.replica.Name, f.workers())
+			break
+		}
+		if r.Versions["torch"] != "" || r.Versions["tensorflow"] != "" {
+			reason = cmp.Or(reason, "No training step has been seen. Those of torch.optim and of TensorFlow's GradientTape are, but not under a parameter server.")
+		}
+		for _, framework := range []string{"jax", "paddle", "mxnet", "xgboost"} {
+			if r.Versions[framework] != "" {
+				reason = fmt.Sprintf("%s uses %s, and only the steps of PyTorch and TensorFlow are observed.", r, framework)
+			}
+		}
+	}
+	if reason == "" {
+		return Diagnosis{}
+	}
+	return Diagnosis{Unknown: []Unknown{{IDs: []string{notSynchronised, notSharded}, Reason: reason}}}
 }

@@ -86,6 +86,12 @@ func onGPU(_ int, p *observe.Process)     { p.Device = "cuda" }
 func unmetered(_ int, p *observe.Process) { p.Progress[0].Sent, p.Progress[1].Sent = nil, nil }
 func inDDP(_ int, p *observe.Process)     { p.Training.Wrapper = "DistributedDataParallel" }
 
+func onlyFirst(place int, p *observe.Process) {
+	if place > 0 {
+		p.Training, p.Progress = nil, nil
+	}
+}
+
 var (
 	idleGroup = inGroup("nccl", observe.Exchange{Hidden: new(int64(0))})
 	busyGroup = inGroup("nccl", observe.Exchange{Hidden: new(int64(100))})
@@ -122,6 +128,7 @@ func TestWorkersNotSynchronised(t *testing.T) {
 		"no group, on a Mac":         {facts: pairOf(unmetered), finding: "began 0 collectives"},
 		"uploads a checkpoint":       {facts: pairOf(lasting(1001, 20), sending(3*megabyte)), finding: "sent 3.0 MiB"},
 		"MirroredStrategy on GPUs":   {facts: pairOf(underStrategy("MirroredStrategy", 1), onGPU), finding: "Replace MirroredStrategy"},
+		"done before its peer began": {facts: pairOf(underStrategy("MirroredStrategy", 1), onlyFirst), finding: "without waiting for the others of the 2 workers"},
 		"a strategy of one worker":   {facts: pairOf(underStrategy(multiWorkerStrategy, 1)), finding: "Leave TF_CONFIG"},
 		"NCCL carries only the loss": {facts: pairOf(onGPU, collectives(observe.Exchange{Calls: 100, Bytes: 400, Reduced: 400})), finding: "no gradients go through it"},
 		"the loss outweighs a tiny model": {finding: "no gradients go through it", facts: pairOf(
@@ -146,6 +153,10 @@ func TestWorkersNotSynchronised(t *testing.T) {
 			p.Started, p.At = 140, 170
 		})},
 
+		"steps by hand": {doubt: "No training step", facts: pairOf(func(_ int, p *observe.Process) {
+			p.Training, p.Progress, p.Versions = nil, nil, map[string]string{"torch": "2.10"}
+		})},
+		"only one trains":        {facts: pairOf(onlyFirst), doubt: "Only worker-0"},
 		"just begun":             {facts: pairOf(lasting(101, 5)).whileRunning(), doubt: "long enough"},
 		"ended at once":          {facts: pairOf(lasting(2, 5)), doubt: "4 steps"},
 		"may average later":      {facts: pairOf(idleGroup).whileRunning(), doubt: "may yet average"},
@@ -194,7 +205,7 @@ func TestDataNotSharded(t *testing.T) {
 		"a sampler":          {facts: pairOf(busyGroup, inDDP)},
 		"sharded by hand":    {facts: pairOf(reading(observe.Input{Shuffled: true, Length: 500, Samples: 5000, Content: "x%", First: own}))},
 		"a sharded stream":   {facts: pairOf(reading(observe.Input{Source: observe.SourceIterable, First: own}))},
-		"less than a pass":   {facts: pairOf(multiWorker, shuffled(observe.SourceFunction, "seed%", 500))},
+		"less than a pass":   {facts: pairOf(multiWorker, shuffled(observe.SourceFunction, "seed%", 500)), doubt: "If training goes by epochs"},
 		"one of two inputs":  {facts: pairOf(reading(observe.Input{First: same}, observe.Input{First: own}))},
 		"independent tasks":  {facts: pairOf(whole).withRoles("", "")},
 		"just begun":         {facts: pairOf(whole, lasting(101, 5)).whileRunning()},
