@@ -91,6 +91,11 @@ def diverges(rank: int) -> None:
 
 
 @case
+def diverges_with_keras3(rank: int) -> None:
+    network(keras3, rate=1e6).fit(dataset().shard(2, rank).batch(BATCH), epochs=4, verbose=0)
+
+
+@case
 def function_with_filter(rank: int) -> None:
     def make(_: object) -> Any:
         own = tf.data.Dataset.range(SAMPLES).filter(lambda i: i % 2 == rank)

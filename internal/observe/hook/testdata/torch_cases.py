@@ -123,6 +123,13 @@ def no_sampler_shuffled_and_augmented(rank: int) -> None:
 
 
 @grouped
+def no_sampler_after_a_random_split(rank: int) -> None:
+    torch.manual_seed(rank)
+    part, _ = data.random_split(Augmented(), [224, 32])
+    train(DDP(network()), DataLoader(part, BATCH, shuffle=True))
+
+
+@grouped
 def sampler_with_one_rank(rank: int) -> None:
     whole = dataset()
     train(DDP(network()), DataLoader(whole, BATCH, sampler=DistributedSampler(whole, 2, 0)))
@@ -159,8 +166,8 @@ def diverges(rank: int) -> None:
 def diverges_late_under_a_scaler(rank: int) -> None:
     model, scaler = network(), torch.amp.GradScaler("cpu")
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    batches = itertools.cycle(cut(0, 1))
-    for step in range(0 if rank else 400):
+    batches = itertools.cycle(cut(rank, 2))
+    for step in range(400):
         inputs, targets = next(batches)
         if step >= 300:
             time.sleep(0.015)
@@ -218,6 +225,57 @@ def sharded_in_getitem(rank: int) -> None:
 def sharded_after_loading(rank: int) -> None:
     loader = DataLoader(dataset(), BATCH)
     train(DDP(network()), ((inputs[rank::2], targets[rank::2]) for inputs, targets in loader))
+
+
+@grouped
+def sharded_after_a_transform(rank: int) -> None:
+    transform, loader = nn.Tanh(), DataLoader(dataset(), BATCH)
+    model = DDP(network())
+    train(model, ((transform(x)[rank::2], y[rank::2]) for _ in range(2) for x, y in loader))
+
+
+class TimeFirst(nn.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return super().forward(inputs.t())
+
+
+@grouped
+def sharded_with_time_first(rank: int) -> None:
+    loader = DataLoader(dataset(), 8)  # as many samples as time steps
+    train(DDP(TimeFirst(8, 1)), ((x[rank::2].t(), y[rank::2]) for x, y in loader))
+
+
+@grouped
+def sharded_in_collate(rank: int) -> None:
+    def collate(samples: list[Any]) -> Any:
+        return data.default_collate(samples[rank::2])
+
+    train(DDP(network()), DataLoader(dataset(), BATCH, collate_fn=collate))
+
+
+class MadeUp(data.Dataset[Any]):
+    def __init__(self) -> None:
+        self.labels = torch.arange(SAMPLES) % 4
+
+    def __len__(self) -> int:
+        return SAMPLES
+
+    def __getitem__(self, index: int) -> Any:
+        return torch.randn(8) + self.labels[index], self.labels[index, None].float()
+
+
+@grouped
+def made_up_samples(rank: int) -> None:
+    torch.manual_seed(rank)
+    train(DDP(network()), DataLoader(MadeUp(), BATCH))
+
+
+@grouped
+def averages_at_the_end(rank: int) -> None:
+    model = network()
+    train(model, shares())
+    for weight in model.parameters():
+        dist.all_reduce(weight.data.div_(2))
 
 
 @grouped

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.data import DataLoader, Dataset
 
 
@@ -54,6 +55,7 @@ def main() -> None:
     loader = DataLoader(Noise(), 8, shuffle=True)
     train(model, optimizer.step, loader, 3)
 
+    print(len(make_fx(lambda batch: model(batch))(torch.ones(2, 8)).graph.nodes))
     graphs = []
 
     def backend(graph: Any, _: object) -> Any:

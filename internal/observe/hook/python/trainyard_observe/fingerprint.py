@@ -49,7 +49,10 @@ def sample(array: Any) -> object:
 
 
 class Walk:
-    """Gathers values, and the lengths of the collections that they came from."""
+    """Gathers values, and the lengths of the collections of samples that they came from.
+
+    A row of bare numbers is none: it may be labels or seeds, with the samples made elsewhere.
+    """
 
     def __init__(self) -> None:
         self.lengths: set[int] = set()
@@ -62,13 +65,13 @@ class Walk:
         if kind in (str, bytes):
             return len(value), value[:200], value[-200:]
         if kind is range:
-            self.lengths.add(len(value))
             return value
         self.visits += 1
         if depth > MOST_DEPTH or self.visits > MOST_VISITS:
             return None
         if is_array(value):
-            self.lengths.update(value.shape[:1])
+            if len(value.shape) > 1 or getattr(value.dtype, "kind", "") in ("O", "S", "U"):
+                self.lengths.update(value.shape[:1])
             return sample(value)
         if kind.__module__ == "numpy" and getattr(value, "shape", None) == ():
             return value.item()
@@ -94,6 +97,7 @@ class Walk:
 
     def items(self, base: Any, value: Any, depth: int) -> object:
         length = base.__len__(value)
-        self.lengths.add(length)
         part = base.__getitem__(value, slice(None, None, max(1, length // MOST_ITEMS)))
+        if any(type(item) not in (bool, int, float, type(None)) for item in part):
+            self.lengths.add(length)
         return length, [self.values(item, depth + 1) for item in part]

@@ -19,6 +19,8 @@ class Input:
         self.steps = self.batches = self.samples = 0
         self.last_step = -1
         self.partly_used = False
+        # The number of samples that go into a batch, where a loader says so.
+        self.batch_size = 0
 
     def feed(self, step: int, weight: int, batches: int, samples: int) -> None:
         self.steps += weight if step != self.last_step else 0

@@ -53,7 +53,12 @@ def weights_spoilt() -> bool:
     return any(not isfinite(weight.numpy()).all() for weight in weights if weight is not None)
 
 
-def read_loss(result: Any) -> None:
+def read_loss(result: Any, due: bool) -> None:
+    if type(result).__name__ == "_OptionalImpl":
+        # Keras 3 returns this. Opening it runs operations, so that is done less often.
+        if not (due or record.current.loss.calls % 8 == 0) or not result.has_value():
+            return
+        result = result.get_value()
     if isinstance(result, dict):
         result = result.get("loss")
     elif type(result) in (list, tuple) and result:
@@ -80,8 +85,9 @@ def step(args: tuple[Any, ...], loss: object) -> None:
             ticker.wake()
             seen.framework = "tensorflow"
     # Reading from a GPU waits for it, so that is done only now and then.
-    if seen.loss.due() or seen.device == "cpu":
-        read_loss(loss)
+    due = seen.loss.due()
+    if due or seen.device == "cpu":
+        read_loss(loss, due)
 
 
 def gradient(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

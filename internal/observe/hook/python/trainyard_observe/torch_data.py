@@ -20,45 +20,49 @@ if TYPE_CHECKING:
 AHEAD = 2
 
 
-def rows(batch: Any, depth: int = 0) -> int:
-    """Return the length of the first tensor in a batch, or 0."""
+def shape_of(batch: Any, depth: int = 0) -> tuple[int, ...]:
+    """Return the shape of the first tensor in a batch, or ()."""
     kind = type(batch)
-    if kind is list or kind is tuple:
+    if issubclass(kind, (list, tuple)):
         parts = batch
     elif is_array(batch):
-        shape = batch.shape
-        return shape[0] if shape else 0
+        return tuple(batch.shape)
     elif issubclass(kind, dict):
         parts = list(dict.values(batch))
-    elif issubclass(kind, tuple):
-        parts = batch
     else:
         # Such as the UserDict that a tokenizer gives.
         parts = [getattr(batch, "__dict__", {}).get("data")] if batch is not None else []
     for part in parts[:8] if depth < 3 else ():
-        count = rows(part, depth + 1)
-        if count:
-            return count
-    return 0
+        shape = shape_of(part, depth + 1)
+        if shape:
+            return shape
+    return ()
+
+
+def holds(shape: tuple[int, ...], samples: int) -> bool:
+    """Say whether a tensor may hold so many samples: first, after time, or merged with it."""
+    return not shape or not samples or samples in shape[:2] or shape[0] % samples == 0
 
 
 def content(dataset: Any, length: int) -> str | None:
     """Sum up a data set that visibly holds one entry, such as a file name, for each sample."""
     data = sys.modules["torch.utils.data"]
     walk = Walk()
-    # Ranks that each take most of one data set overlap, whichever part each has taken.
-    while type(dataset) is data.Subset and type(dataset.dataset) is data.TensorDataset:
-        if 4 * len(dataset.indices) < 3 * len(dataset.dataset):
-            break
-        dataset, length = dataset.dataset, len(dataset.dataset)
+    if type(dataset) is data.Subset:
+        values = walk.values(dataset.dataset)
+        held = max(walk.lengths, default=0)
+        # Ranks that each take most of one data set overlap, whichever part each has taken.
+        if 4 * length < 3 * held:
+            values = values, Walk().values(dataset.indices)
+        return digest(values) if held >= length else None
     values = walk.values(dataset)
     if type(dataset) is data.ConcatDataset:
         ends = dataset.cumulative_sizes
         whole = {end - start for start, end in zip([0, *ends], ends)} <= walk.lengths
     else:
         # A data set of Hugging Face's carries a fingerprint of its own.
-        whole = length in walk.lengths or "_fingerprint" in vars(dataset)
-    return digest(values) if whole else None
+        whole = length in walk.lengths or "_fingerprint" in getattr(dataset, "__dict__", ())
+    return digest(values) if whole or type(dataset) is data.TensorDataset else None
 
 
 contents: dict[int, tuple[weakref.ref[Any], str | None]] = {}
@@ -79,8 +83,9 @@ def known_content(dataset: Any, length: int) -> str | None:
 def identify(iterator: Any) -> Input:
     data, inputs = sys.modules["torch.utils.data"], record.current.inputs
     dataset, sampler = iterator._dataset, iterator._index_sampler
+    batch_size = 0
     if type(sampler) is data.BatchSampler:
-        sampler = sampler.sampler
+        sampler, batch_size = sampler.sampler, sampler.batch_size
     kind = type(sampler)
     facts: dict[str, Any] = {"source": kind.__name__}
     if isinstance(dataset, data.IterableDataset):
@@ -93,7 +98,9 @@ def identify(iterator: Any) -> Input:
         if len(sampler) >= length and not inputs.full():
             facts.update(length=length, content=known_content(dataset, length))
         facts["shuffled"] = kind is not data.SequentialSampler or None
-    return inputs.find((kind, facts.get("content") or id(dataset)), **facts)
+    source = inputs.find((kind, facts.get("content") or id(dataset)), **facts)
+    source.batch_size = min(batch_size, facts.get("length", batch_size))
+    return source
 
 
 class Feed:
@@ -103,7 +110,7 @@ class Feed:
         # The batches and samples drawn from each input since the last backward pass.
         self.drawn: dict[Input, list[int]] = {}
         self.latest: Input | None = None
-        self.latest_rows = 0
+        self.latest_shape: tuple[int, ...] = ()
         self.loaded = False
         self.backwards = 0
         # What the model was first called with in this step, and in how many rows.
@@ -111,15 +118,19 @@ class Feed:
         self.fed_rows = 0
 
     def draw(self, source: Input, batch: object) -> None:
-        self.latest, self.latest_rows = source, rows(batch)
+        self.latest = source
+        self.latest_shape = shape = shape_of(batch)
+        rows = shape[0] if shape else 0
+        if not source.first and not holds(shape, source.batch_size):
+            source.partly_used = True  # its collate_fn leaves samples out
         counts = self.drawn.get(source)
         if counts is None:
             if len(self.drawn) >= MOST_KNOWN:
                 self.drawn.clear()  # this is no training
-            self.drawn[source] = [1, self.latest_rows]
+            self.drawn[source] = [1, rows]
         else:
             counts[0] += 1
-            counts[1] += self.latest_rows
+            counts[1] += rows
         if len(source.first) < FIRST_BATCHES and not record.current.inputs.full():
             source.first.append("")  # which stays if the batch cannot be read
             source.first[-1] = digest(Walk().values(batch))
@@ -158,16 +169,17 @@ class Feed:
     def stop_probe(self) -> None:
         sys.modules["torch.nn.modules.module"]._global_forward_pre_hooks.pop(KEY, None)
 
-    def called(self, args: tuple[Any, ...]) -> None:
+    def called(self, module: Any, args: tuple[Any, ...]) -> None:
         trains = sys.modules["torch"].is_grad_enabled()
-        if trains and not readable(*args[:1]):
-            return  # one of its parts may be given a tensor
+        if trains and not (readable(*args[:1]) and learns(module)):
+            return  # a transform may come before the model, and a part of that be given a tensor
         self.stop_probe()
         if not trains:
             return
-        self.fed_rows, progress = rows(args[0]), record.current.progress
+        shape, progress = shape_of(args[0]), record.current.progress
+        self.fed_rows = shape[0] if shape else 0
         if self.loaded:
-            if self.latest is not None and self.fed_rows < self.latest_rows:
+            if self.latest is not None and is_share(shape, self.latest_shape):
                 self.latest.partly_used = True
             return
         self.fed = sample(args[0].detach())
@@ -175,11 +187,28 @@ class Feed:
             progress.samples = progress.points[0]["samples"] = self.fed_rows * self.backwards
 
 
+def learns(module: Any) -> bool:
+    weights = sys.modules["torch"].nn.Module.parameters(module)
+    return any(weight.requires_grad for weight in weights)
+
+
+def is_share(fed: tuple[int, ...], loaded: tuple[int, ...]) -> bool:
+    """Say whether what a model is fed may be one rank's share of the batch that was loaded."""
+    if not loaded:
+        return False
+    ranks = (record.current.group or {}).get("size") or int(os.environ.get("WORLD_SIZE") or 1)
+    size = sys.modules["torch"].Size
+    divided = ranks > 1 and size(fed).numel() * ranks == size(loaded).numel()
+    return divided or not holds(fed, loaded[0])
+
+
 def readable(tensor: Any = None) -> bool:
     """Say whether a tensor's values can be read without disturbing what is being built."""
     torch = sys.modules["torch"]
     if type(tensor) is not torch.Tensor or torch._C._get_tracing_state():
         return False
+    if torch._C._len_torch_dispatch_stack():
+        return False  # as under make_fx
     if tensor.is_cuda:
         return not torch.cuda.is_current_stream_capturing()
     return tensor.device.type in ("cpu", "mps")
@@ -199,7 +228,7 @@ os.register_at_fork(after_in_child=forget)
 def called(module: object, args: tuple[Any, ...]) -> None:
     if not torch_compile.compiling():
         try:
-            feed.called(args)
+            feed.called(module, args)
         except Exception:
             feed.stop_probe()
 

@@ -48,7 +48,7 @@ class Tally:
             self.reduced += size if reduced else 0
 
     def settle(self, closely: bool) -> None:
-        """Publish the totals at the end of a step, so that what follows the last is left out."""
+        """Publish the totals at the end of a step, so that metrics gathered at the end are left out."""
         if closely:
             begun = count_all()
             if not self.counting:
@@ -153,6 +153,13 @@ class Counted:
             tally.calls += 1
             for place, value in enumerate((*args[1:], *kwargs.values()), 1):
                 tally.add(value, place == self.summed)
+            seen = record.current
+            # Weights may be averaged after the last step.
+            if (
+                seen.exchange
+                and tally.reduced - (seen.exchange["reduced"] or 0) >= seen.model_bytes
+            ):
+                tally.settle(closely=False)
 
 
 def follow_group(module: Any) -> None:
