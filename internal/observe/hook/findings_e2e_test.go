@@ -62,7 +62,7 @@ func TestHookJudgesPyTorch(t *testing.T) {
 		{name: "sharded_by_skipping", open: whole},
 		{name: "sharded_stream", samples: 256},
 		{name: "sharded_tensors", samples: 256},
-		{name: "random_draws"},
+		{name: "random_draws", open: whole},
 		{name: "manual_all_reduce"},
 		{name: "averages_each_epoch", open: alone},
 		{name: "accumulates", samples: 384},
@@ -70,7 +70,7 @@ func TestHookJudgesPyTorch(t *testing.T) {
 		{name: "fsdp2"},
 		{name: "split_by_layer", open: whole},
 		{name: "overflows_in_mixed_precision"},
-		{name: "only_infers"},
+		{name: "only_infers", open: alone + " " + whole},
 		{name: "lightning_sampler", samples: 256},
 	})
 }
@@ -87,7 +87,7 @@ func TestHookJudgesTensorFlow(t *testing.T) {
 
 		{name: "function_with_filter", samples: 128},
 		{name: "sharded_by_hand", samples: 128},
-		{name: "parameter_server"},
+		{name: "parameter_server", open: alone + " " + whole},
 	})
 }
 

@@ -48,7 +48,7 @@ class Tally:
             self.reduced += size if reduced else 0
 
     def settle(self, closely: bool) -> None:
-        """Publish the totals at the end of a step, so that metrics gathered at the end are left out."""
+        """Publish the totals. Metrics gathered after the last step are left out."""
         if closely:
             begun = count_all()
             if not self.counting:
