@@ -1,4 +1,4 @@
-"""Two PyTorch ranks that go wrong in the way that the argument names."""
+"""Two PyTorch ranks that go wrong in the way that the first argument names."""
 
 import os
 import sys
@@ -13,10 +13,10 @@ def load_batch():
     raise ValueError("shard 7 has no labels")
 
 
-fault, rank = sys.argv[1], int(os.environ["RANK"])
+fault, patience, rank = sys.argv[1], int(sys.argv[2]), int(os.environ["RANK"])
 if fault == "absent" and rank == 1:
     sys.exit(0)
-dist.init_process_group("nccl" if fault == "nccl" else "gloo", timeout=timedelta(seconds=int(sys.argv[2])))
+dist.init_process_group("nccl" if fault == "nccl" else "gloo", timeout=timedelta(seconds=patience))
 dist.barrier()
 print("joined", flush=True)
 if fault == "raise" and rank == 1:
