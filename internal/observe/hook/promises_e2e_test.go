@@ -4,6 +4,7 @@ package hook_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,6 +92,23 @@ func TestHookIsUnseenByPlainPrograms(t *testing.T) {
 				t.Errorf("with the hook:\n%s\nwithout:\n%s", with, without)
 			}
 		})
+	}
+}
+
+// XGBoost gives up on a recv that a signal interrupts, which SA_RESTART does not mend on a socket with a timeout.
+func TestStartingTheAgentInterruptsNoSystemCall(t *testing.T) {
+	t.Parallel()
+	o := newObserved(t)
+	agent := filepath.Join(o.work, "agent")
+	o.check(os.WriteFile(agent, []byte("#!/bin/sh\n[ $2 = flush ] || (while kill -0 $$; do sleep 0.05; done; echo >&9) &\n"), 0o755))
+	const program = `import ctypes, os, socket, struct
+near, far = socket.socketpair()
+os.dup2(far.fileno(), 9)
+near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 60, 0))
+received = ctypes.CDLL(None, use_errno=True).recv(near.fileno(), ctypes.create_string_buffer(1), 1, 0)
+print(received if received > 0 else os.strerror(ctypes.get_errno()))`
+	if got := o.output([]string{observe.AgentVariable + "=" + agent}, "-c", program); got != "1\n" {
+		t.Errorf("want the byte that follows the agent's end, got %q", got)
 	}
 }
 

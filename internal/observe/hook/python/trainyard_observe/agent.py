@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import time
 
@@ -11,8 +12,23 @@ PROGRAM = os.environ.get("TRAINYARD_OBSERVE_AGENT")
 PATIENCE = 3.0
 
 
-def tell(verb: str) -> None:
-    """Have the agent "start" a watcher or "flush" it. This prints nothing and never raises."""
+def start_watcher() -> None:
+    """Have the agent start a watcher. This is for the hook's own thread, which may wait."""
+    # A SIGCHLD that the parent thread blocks is not dropped, but interrupts another's system call.
+    mask = _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGCHLD])
+    try:
+        tell("start", float("inf"))
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+
+def flush() -> None:
+    """Have the watcher store a last report."""
+    tell("flush", PATIENCE)
+
+
+def tell(verb: str, patience: float) -> None:
+    """Run the agent. This prints nothing and never raises."""
     if not PROGRAM:
         return
     try:
@@ -26,7 +42,7 @@ def tell(verb: str) -> None:
             file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)],
             setsigmask=(),
         )
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + patience
         while os.waitpid(pid, os.WNOHANG)[0] == 0 and time.monotonic() < deadline:
             time.sleep(0.005)
     except Exception:

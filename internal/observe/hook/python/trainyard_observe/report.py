@@ -51,8 +51,10 @@ class Reporter:
             self.replace(f'{{"at":{now:.6f},{text[1:]}')
             first = not self.written
             self.written, self.written_at = text, now
-            if first or owner.ended:
-                agent.tell("flush" if owner.ended else "start")
+            if owner.ended:
+                agent.flush()
+            elif first:
+                agent.start_watcher()
 
     def replace(self, text: str) -> None:
         draft = self.path[: -len("json")] + "partial"
