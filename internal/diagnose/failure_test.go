@@ -23,6 +23,17 @@ func ranked(rank, text string) string {
 func TestTheFirstFailureIsNotAPeersError(t *testing.T) {
 	stopped := func(r *Replica) { r.Stopped = true }
 	const chained = "\nDuring handling of the above exception, another exception occurred:\n\n"
+	const group = `  + Exception Group Traceback (most recent call last):
+  |   File "train.py", line 7, in <module>
+  |     asyncio.run(main())
+  | ExceptionGroup: unhandled errors in a TaskGroup (1 sub-exception)
+  +-+---------------- 1 ----------------
+    | Traceback (most recent call last):
+    |   File "train.py", line 3, in load
+    |     row["label"]
+    | KeyError: 'label'
+    +------------------------------------
+`
 	launcher := raised("run", "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ")
 	judge(t, map[string]verdict{
 		"though the peer exits first": says(jobOf(exited(1, 1, peerGone), exited(1, 5, ownError)), "first-failure",
@@ -34,6 +45,7 @@ func TestTheFirstFailureIsNotAPeersError(t *testing.T) {
 		"ranks under torchrun":          says(jobOf(exited(1, 1, ranked("0", peerGone)+ranked("1", ownError)+launcher)), "first-failure", "worker-0 (rank 1) failed, with KeyError"),
 		"ranks without a prefix":        says(jobOf(exited(1, 1, ownError+"\n"+peerGone+"\n"+launcher)), "first-failure", "with KeyError"),
 		"the end of a chain":            says(jobOf(exited(1, 1, ownError+chained+raised("save", "OSError: disk"))), "first-failure", "with OSError: disk", "while handling KeyError"),
+		"a task's error in a group":     says(jobOf(exited(1, 1, group)), "first-failure", "with KeyError: 'label'.", "train.py:3"),
 		"a cause within a chain":        says(jobOf(exited(1, 1, raised("f", "RuntimeError: CUDA out of memory.")+chained+ownError)), "cuda-out-of-memory"),
 		"a peer's error within a chain": says(jobOf(exited(1, 1, peerGone+chained+ownError), exited(137, 2, "")), "first-failure", "worker-1 failed first"),
 		"a finalizer's error":           says(jobOf(exited(1, 1, ownError+"Exception ignored in: <function __del__>\n"+raised("__del__", "AttributeError: f"))), "first-failure", "with KeyError"),

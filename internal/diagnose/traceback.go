@@ -14,12 +14,16 @@ const (
 	oneBreath, goingOn = 100 * time.Millisecond, 2 * time.Second
 	// A traceback that is quoted keeps so many lines of its calls, and of its error.
 	quotedCallLines, quotedErrorLines = 24, 4
+
+	heading = "Traceback (most recent call last):"
 )
 
 var (
 	// linePrefix is what PyTorch, torchrun and Open MPI put before a rank's lines.
 	linePrefix = regexp.MustCompile(`^(\[(rank|default|trainer)\d+\]:|\[\d+,\d+\]<std(err|out)>:)+ ?`)
 	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	// groupFrame is what Python draws around the tracebacks of an ExceptionGroup.
+	groupFrame = regexp.MustCompile(`^( {2})+(\| ?|\+ |\+-[-+ \d.]*$)`)
 	// launcherError only says that a rank has failed.
 	launcherError = regexp.MustCompile(`ChildFailedError|SignalException|ProcessExitedException|^KeyboardInterrupt`)
 )
@@ -64,7 +68,7 @@ func (t *traceback) quoted() string {
 			kept = append(kept, quote(line))
 		}
 	}
-	kept = append([]string{"Traceback (most recent call last):"}, kept[max(len(kept)-quotedCallLines, 0):]...)
+	kept = append([]string{heading}, kept[max(len(kept)-quotedCallLines, 0):]...)
 	for _, line := range t.error {
 		kept = append(kept, quote(line))
 	}
@@ -100,18 +104,21 @@ func shortPath(file string) string { return pathStart.ReplaceAllString(file, "")
 func tracebacks(log []Line) []*traceback {
 	var all []*traceback
 	var lastOrdinary time.Time
-	open, leadIn := map[string]*traceback{}, map[string]string{}
+	open, leadIn, grouped := map[string]*traceback{}, map[string]string{}, map[string]bool{}
 	for _, line := range log {
 		text := colourCode.ReplaceAllString(line.Text, "")
 		prefix := linePrefix.FindString(text)
 		text, prefix = text[len(prefix):], strings.TrimSpace(prefix)
+		if grouped[prefix] = strings.HasSuffix(text, "Exception Group "+heading) || grouped[prefix] && groupFrame.MatchString(text); grouped[prefix] {
+			text = groupFrame.ReplaceAllString(text, "")
+		}
 		current, indented := open[prefix], strings.HasPrefix(text, " ")
 		switch {
 		case chainLine.MatchString(text) || asideLine.MatchString(text):
 			leadIn[prefix] = text
 			delete(open, prefix)
 		// A file that does not parse has no heading, and a progress bar may have left its line open.
-		case strings.HasSuffix(text, "Traceback (most recent call last):"), current == nil && callLine.MatchString(text) && !strings.Contains(text, " in "):
+		case strings.HasSuffix(text, heading), current == nil && callLine.MatchString(text) && !strings.Contains(text, " in "):
 			open[prefix] = follow(all, &traceback{at: line.At, prefix: prefix}, leadIn[prefix])
 			delete(leadIn, prefix)
 			if all = append(all, open[prefix]); indented {
