@@ -29,6 +29,8 @@ import (
 const (
 	// mostEventSources is how many pods are asked for their events, and mostEvents how many of each are read.
 	mostEventSources, mostEvents = 3, 200
+
+	slowestPace = time.Minute
 )
 
 // interruption is in the words of a job that was ended from outside its replicas.
@@ -43,7 +45,7 @@ type Sources struct {
 	Room func(ctx context.Context, namespace, subject string) (*placement.Room, error)
 	// Local says that this is one machine.
 	Local bool
-	// Thorough also reads the log of a job that is running well.
+	// Thorough also reads the logs of a job that is running well, and has for a while.
 	Thorough bool
 }
 
@@ -59,10 +61,14 @@ func (s Sources) Gather(ctx context.Context, w workload.Workload, pods []*corev1
 	g.Job.StallTimeout, _ = time.ParseDuration(w.GetAnnotations()[trainyard.StallTimeout]) // a bad one has failed the job
 	g.Job.Interrupted = summary.State == workload.Failed && interruption.MatchString(summary.Reason+" "+summary.Message)
 	g.findRuns(ctx, summary.State == workload.Failed && !g.Job.Interrupted)
-	if len(g.earlier) > 0 || !g.Job.Ended && summary.State != workload.Running {
+	if g.longSinceRestart() && !g.Thorough && !g.Job.Ended {
+		g.earlier = nil
+	}
+	// Other kinds say in their status why a pod was refused.
+	if w.GroupVersionKind() == framework.PlainJob && summary.State == workload.Starting && len(pods) == 0 {
 		g.readEvents(ctx, w.GetUID())
 	}
-	g.recallExits()
+	g.recallExits(job.ReadLedger(w).Setback)
 	g.readLogs(ctx)
 	if !g.Job.Ended {
 		g.askWhyWaiting(ctx, w)
@@ -126,6 +132,14 @@ func (g *gathering) findRuns(ctx context.Context, failed bool) {
 	}
 }
 
+// longSinceRestart says that whoever looks at the job at its Pace has been told why it restarted.
+func (g *gathering) longSinceRestart() bool {
+	return len(g.latest) > 0 && !slices.ContainsFunc(g.latest, func(r *run) bool {
+		return r.started.IsZero() && (r.Exit == nil || r.Exit.ExitCode != 0) || g.Now.Sub(r.started) < 2*slowestPace
+	})
+}
+
+// readEvents is costly, as the API server has no index for it.
 func (g *gathering) readEvents(ctx context.Context, about types.UID) {
 	list, err := g.Core.Events(g.job.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(about), Limit: mostEvents})
 	if err != nil {
@@ -176,4 +190,4 @@ func (g *gathering) whyUnobserved(w workload.Workload) string {
 }
 
 // Pace is how long to wait before looking at a job again, when it has run for so long.
-func Pace(age time.Duration) time.Duration { return min(max(age/10, 3*time.Second), time.Minute) }
+func Pace(age time.Duration) time.Duration { return min(max(age/10, 3*time.Second), slowestPace) }

@@ -142,13 +142,7 @@ func (r *run) reportAmong(reports []observe.Report) (best *observe.Report) {
 var toldExit = regexp.MustCompile(`of pod (\S+) exited with code (\d+)(?: \((\w+)\))?`)
 
 // recallExits takes from the job's own words how a pod ended that is gone, and whether the job stalled.
-func (g *gathering) recallExits() {
-	restart := ""
-	for _, event := range g.Events {
-		if strings.HasSuffix(event.Reason, "Restarting") {
-			restart = event.Message
-		}
-	}
+func (g *gathering) recallExits(setback string) {
 	recall := func(runs []*run, told string) {
 		match := toldExit.FindStringSubmatch(told)
 		for _, r := range runs {
@@ -162,6 +156,6 @@ func (g *gathering) recallExits() {
 		}
 	}
 	recall(g.latest, g.Job.Message)
-	recall(g.earlier, restart)
-	g.Job.Stalled = g.Job.StallTimeout > 0 && strings.Contains(cmp.Or(g.Job.Message, restart), job.StallCause(g.Job.StallTimeout))
+	recall(g.earlier, setback)
+	g.Job.Stalled = g.Job.StallTimeout > 0 && strings.Contains(cmp.Or(g.Job.Message, setback), job.StallCause(g.Job.StallTimeout))
 }

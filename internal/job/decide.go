@@ -170,7 +170,7 @@ func (p *planner) resume() {
 
 func (p *planner) start() {
 	if p.Ledger.Interrupted {
-		p.Ledger.Interrupted = false
+		p.Ledger.Interrupted, p.Ledger.Setback = false, ""
 		p.Ledger.Attempt++
 	}
 	if p.Status.StartTime == nil && p.facts.Held == nil {

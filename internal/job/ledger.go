@@ -18,6 +18,8 @@ const (
 	maxCounted = 500
 	// maxBlamed is how many failures' nodes are remembered.
 	maxBlamed = 32
+	// longestSetback bounds a cause, which may quote a container's last words.
+	longestSetback = 400
 	// steadyAfter is how long an attempt must last for the next retry to come quickly again.
 	steadyAfter = 10 * time.Minute
 )
@@ -35,6 +37,8 @@ type Ledger struct {
 	Counted []types.UID `json:"counted,omitempty"`
 	// RetryAt is when the counted pods are replaced.
 	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Setback is why the attempt before this one was given up, unless it was only interrupted.
+	Setback string `json:"setback,omitempty"`
 	// Streak counts the retries in quick succession.
 	Streak int `json:"streak,omitempty"`
 	// Stalls counts the stall timeouts, and Floor is the attempt after the last.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -170,6 +171,7 @@ func (p *planner) exhausted(restarts int, pod *corev1.Pod) bool {
 }
 
 func (p *planner) announceRestart(cause string) {
+	p.Ledger.Setback = strings.ToValidUTF8(cause[:min(len(cause), longestSetback)], "")
 	remove(&p.Status, kubeflowv1.JobRunning)
 	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), p.Ledger.Attempt, cause))
 }

@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -75,4 +76,15 @@ func TestADeletedPodRestartsItsGroupForFree(t *testing.T) {
 func TestAResumedGroupIsOneAttempt(t *testing.T) {
 	s := group(t, "backoffLimit: 0").set(true, "spec", "runPolicy", "suspend").expectPods()
 	s.set(false, "spec", "runPolicy", "suspend").expectAttempt(1).runAll().wait(time.Hour).expectAttempt(1)
+}
+
+func TestTheCauseOfARestartLastsUntilTheNextAttempt(t *testing.T) {
+	s := group(t, "").exit("worker-1", 137).wait(time.Second).runAll().wait(24 * time.Hour).expect(isRunning)
+	if got := job.ReadLedger(s.object).Setback; !strings.Contains(got, "t-worker-1 exited with code 137") {
+		t.Errorf("a day later the setback is %q", got)
+	}
+	s.set(true, "spec", "runPolicy", "suspend").set(false, "spec", "runPolicy", "suspend").expectAttempt(2)
+	if got := job.ReadLedger(s.object).Setback; got != "" {
+		t.Errorf("the attempt that was stopped is said to have ended because %s", got)
+	}
 }

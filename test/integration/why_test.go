@@ -54,6 +54,15 @@ func TestWhyExplainsTheCrashBeforeARestartInPlace(t *testing.T) {
 	expectIn(t, stderr, "warning: first-failure", "Before the last restart: master-0 failed: it exited with code 7.", "| first run\n  Fix:")
 }
 
+func TestWhyExplainsARestartWhoseEventsHaveExpired(t *testing.T) {
+	m := newMachine(t)
+	m.write("job.yaml", soloJob("ExitCode", `if [ ! -e once ]; then touch once; echo first run; exit 130; fi; echo second run`))
+	m.run(0, "run", "job.yaml")
+	await(t, "PyTorchJobRestarting", m.site().warnings("t"))
+	check(t, m.site().api.DeleteAllOf(t.Context(), &corev1.Event{}, client.InNamespace(namespaceOf(t))))
+	expectIn(t, m.output("why", "t"), "Before the last restart: master-0 failed", "130", "| first run")
+}
+
 func TestWhyFindsNothingInAJobThatWasStopped(t *testing.T) {
 	m := newMachine(t)
 	m.write("job.yaml", torchJob(1, "", "Never", `trap 'echo Connection closed by peer; exit 1' TERM; echo up; `+untilFile("never")))
