@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_POINTS = 40
-# Following a step takes some tens of microseconds, which would show in steps of a few milliseconds.
-ALL_FOLLOWED, REST_SECONDS = 100, 0.05
+# Following a step takes about 0.2 ms, which would show in steps of a few milliseconds.
+ALL_FOLLOWED = 100
+# A rest is this share of the training so far, which is all that a run's end can hide.
+REST_SHARE, SHORTEST_REST, LONGEST_REST = 0.02, 0.05, 0.5
 # Points are taken at least this many times further apart than one takes to make.
 THRIFT = 2000
 
@@ -45,8 +47,9 @@ class Progress:
         before, now, steps = self.at, time(), self.steps + 1
         self.followed = (steps, self.samples, process_time(), self.waited)
         self.steps, self.at = steps, now
-        if may_rest and steps >= ALL_FOLLOWED and now - before < REST_SECONDS:
-            self.resting, self.rest_until = True, now + REST_SECONDS
+        if may_rest and steps >= ALL_FOLLOWED:
+            rest = min(max(REST_SHARE * (now - self.points[0]["at"]), SHORTEST_REST), LONGEST_REST)
+            self.resting, self.rest_until = now - before < rest, now + rest
         if steps < self.next_step and now < self.next_time:
             return False
         began = perf_counter()
