@@ -89,9 +89,7 @@ var exhaustion = []scenario{
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.interrupted = []string{"tensorflow"}
-	local.play(t, everywhere...)
-	local.play(t, scripts...)
-	local.playTogether(t, slices.Concat(resizing, otherFrameworks, mpi, trainJobs)...)
+	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs)...)
 	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
 	local.playTogether(t, failures...)
 	local.playTogether(t, append(observed, scenario{"scale-test", measureScaling})...)
@@ -111,8 +109,7 @@ func TestOrdinaryUser(t *testing.T) {
 		t.Fatal("this user can create a mount namespace; start this test through hack/as-ordinary-user")
 	}
 	local := startLocal(t, "process")
-	local.play(t, everywhere...)
-	local.play(t, scripts...)
+	local.playTogether(t, slices.Concat(everywhere, scripts)...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
@@ -144,12 +141,11 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, scenario{"no-helper-image", useOnlyTheUsersImage})
 	cluster.install(t, "--observe")
-	cluster.play(t, everywhere...)
-	cluster.play(t, scripts...)
-	if needTools := slices.Concat(otherFrameworks, mpi, trainJobs); cluster.testcluster != "" {
-		cluster.playTogether(t, slices.Concat(resizing, needTools)...)
+	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs)
+	if cluster.testcluster != "" {
+		cluster.playTogether(t, slices.Concat(anywhere, needTools)...)
 	} else {
-		cluster.playTogether(t, resizing...)
+		cluster.playTogether(t, anywhere...)
 		playOnTestcluster(needTools...)
 	}
 	cluster.playTogether(t, exhaustion...)
