@@ -112,6 +112,21 @@ print(received if received > 0 else os.strerror(ctypes.get_errno()))`
 	}
 }
 
+// A peer acknowledges late, so DDP's first broadcast would otherwise pass for traffic of the steps after it.
+func TestBytesCountAsSentOnceTheyAreWritten(t *testing.T) {
+	t.Parallel()
+	const program = `import socket
+from trainyard_observe import tcp
+server = socket.create_server(("127.0.0.1", 0))
+client, meter = socket.create_connection(server.getsockname()), tcp.Meter()
+client.setblocking(False)
+written = client.send(bytes(64 << 20))  # more than the peer takes without reading
+print(meter.read(), meter.sent - written)`
+	if got := newObserved(t).output(nil, "-c", program); got != "True 0\n" {
+		t.Errorf("want no difference between the bytes counted and written, got %q", got)
+	}
+}
+
 func TestHookImportsNextToNothing(t *testing.T) {
 	t.Parallel()
 	o := newObserved(t)

@@ -7,8 +7,9 @@ import os
 import sys
 
 MOST_FILES = 8192
-# Offsets in struct tcp_info.
-BYTES_ACKED, BYTES_RECEIVED, END = 120, 128, 136
+# Fields of struct tcp_info. Before Linux 4.19 it ends short of the last two.
+ACKED, RECEIVED, NOT_SENT = slice(120, 128), slice(128, 136), slice(144, 148)
+SENT, RESENT = slice(200, 208), slice(208, 216)
 
 
 class Borrowed(_socket.socket):
@@ -23,15 +24,17 @@ def counters(descriptor: int) -> tuple[int, int] | None:
     kind = _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK
     borrowed = Borrowed(_socket.AF_INET, kind, 0, descriptor)
     try:
-        info = borrowed.getsockopt(_socket.IPPROTO_TCP, _socket.TCP_INFO, END)
+        info = borrowed.getsockopt(_socket.IPPROTO_TCP, _socket.TCP_INFO, RESENT.stop)
     finally:
         borrowed.detach()
-    if len(info) < END:
+    if len(info) < RECEIVED.stop:
         return None
-    return (
-        int.from_bytes(info[BYTES_ACKED:BYTES_RECEIVED], sys.byteorder),
-        int.from_bytes(info[BYTES_RECEIVED:END], sys.byteorder),
+    acked, received, not_sent, sent, resent = (
+        int.from_bytes(info[field], sys.byteorder)
+        for field in (ACKED, RECEIVED, NOT_SENT, SENT, RESENT)
     )
+    # What was written counts at once. Its acknowledgement may come many steps later.
+    return (sent - resent + not_sent if len(info) >= RESENT.stop else acked), received
 
 
 def supported() -> bool:
