@@ -6,6 +6,7 @@ import contextlib
 import gc
 import itertools
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -66,9 +67,10 @@ def train(
     after_backward: Callable[[torch.Tensor], object] = lambda _: None,
     after_epoch: Callable[[], object] = lambda: None,
     rate: float = 0.01,
+    epochs: int = 2,
 ) -> None:
     optimizer = torch.optim.SGD(model.parameters(), lr=rate)
-    for _ in range(2):
+    for _ in range(epochs):
         for inputs, targets in batches:
             optimizer.zero_grad()
             loss = nn.functional.mse_loss(model(inputs), targets)
@@ -183,6 +185,14 @@ def many_short_steps(rank: int) -> None:
     loader = DataLoader(dataset(), 2, shuffle=True)
     for _ in range(3):
         train(network(), loader)
+
+
+@case
+def ends_in_a_rest(rank: int) -> None:
+    """Its one epoch is complete only with the steps that the hook does not follow."""
+    vars(sys.modules["trainyard_observe.progress"]).update(SHORTEST_REST=600, LONGEST_REST=600)
+    torch.manual_seed(rank)
+    train(network(), DataLoader(dataset(), 2, shuffle=True), epochs=1)
 
 
 @grouped

@@ -28,6 +28,13 @@ class Input:
         self.batches += batches
         self.samples += weight * samples
 
+    def totals(self, steps: int, followed: int) -> tuple[int, int]:
+        """Return its steps and samples. If it fed the last followed step, it fed the rest since."""
+        if self.last_step != followed - 1 or not self.steps:
+            return self.steps, self.samples
+        fed = self.steps + steps - followed
+        return fed, self.samples * fed // self.steps
+
 
 class Inputs:
     def __init__(self) -> None:
@@ -43,15 +50,16 @@ class Inputs:
             self.known[key] = found
         return found
 
-    def describe(self, steps: int) -> list[dict[str, Any]]:
+    def describe(self, steps: int, followed: int) -> list[dict[str, Any]]:
         """List those that have fed at least half of the steps."""
+        totals = [(source, *source.totals(steps, followed)) for source in list(self.known.values())]
         return [
             {
                 **source.facts,
                 "first": source.first or None,
-                "samples": source.samples,
+                "samples": samples,
                 "partlyUsed": source.partly_used or None,
             }
-            for source in list(self.known.values())
-            if 2 * source.steps >= steps > 0
+            for source, fed, samples in totals
+            if 2 * fed >= steps > 0
         ][:MOST_SHOWN]

@@ -53,7 +53,7 @@ class Record:
             "wrapper": self.wrapper,
             "channels": sorted(self.channels | imported) or None,
             "exchange": self.exchange,
-            "inputs": self.inputs.describe(self.progress.steps) or None,
+            "inputs": self.inputs.describe(self.progress.steps, self.progress.followed[0]) or None,
         }
 
     def counters(self) -> object:
