@@ -14,11 +14,22 @@ const (
 	periodSeconds = 0.1
 	// A process that just fills its limit is stopped often, but only for moments, and loses nothing.
 	throttledShare, heldShare = 0.5, 0.25
+	// fullShare of the limit counts as meeting it. The periods in which the pod's equal limit was met first are not counted for a container.
+	fullShare = 0.8
 )
 
 func throttled(cpu *observe.CPU) bool {
+	if cpu.Limit <= 0 || cpu.Periods < fewestPeriods {
+		return false
+	}
 	periods := float64(cpu.Periods)
-	return cpu.Limit > 0 && cpu.Periods >= fewestPeriods && float64(cpu.Throttled) >= throttledShare*periods && cpu.ThrottledSeconds >= heldShare*periods*periodSeconds
+	atLimit := float64(cpu.Throttled) >= throttledShare*periods || usedShare(cpu) >= fullShare
+	return atLimit && cpu.ThrottledSeconds >= heldShare*periods*periodSeconds
+}
+
+// usedShare is how much of its limit a container used, in the periods in which it ran.
+func usedShare(cpu *observe.CPU) float64 {
+	return min(cpu.Seconds/(cpu.Limit*float64(cpu.Periods)*periodSeconds), 1)
 }
 
 func cpuThrottled(f *Facts) Diagnosis {
@@ -47,8 +58,8 @@ func cpuThrottled(f *Facts) Diagnosis {
 	wanted := max(math.Ceil(2*cpu.Limit), 1)
 	finding := Finding{
 		ID: "cpu-throttled", Severity: Warning, Message: fmt.Sprintf("%s %s slowed by a CPU limit of %.3g.", list(names), verb(len(names), "is", "are"), cpu.Limit),
-		Evidence: fmt.Sprintf("%s met the limit in %d%% of the scheduler's periods. It got %s of CPU time, and its threads were held back for %s.",
-			worst.title(), 100*cpu.Throttled/cpu.Periods, seconds(cpu.Seconds), seconds(cpu.ThrottledSeconds)),
+		Evidence: fmt.Sprintf("%s got %s of CPU time, which is %.0f%% of its limit, and its threads were held back for %s.",
+			worst.title(), seconds(cpu.Seconds), 100*usedShare(cpu), seconds(cpu.ThrottledSeconds)),
 		Fix: f.either(fmt.Sprintf("That limit is the default of the namespace's LimitRange; have it raised, say to %g", wanted), fmt.Sprintf("Raise resources.limits.cpu, say to %g, or keep only the request", wanted)),
 	}
 	if cores := int(math.Ceil(cpu.Limit)); threads > cores {

@@ -10,14 +10,16 @@ import (
 )
 
 func TestThrottlingThatCostsTime(t *testing.T) {
-	cpu := func(periods, throttled int64, held float64) Facts {
-		return jobOf(using(alive(), observe.Usage{CPU: &observe.CPU{Limit: 2, Periods: periods, Throttled: throttled, ThrottledSeconds: held}}, observe.Process{Threads: 16}))
+	cpu := func(periods, throttled int64, used, held float64) Facts {
+		return jobOf(using(alive(), observe.Usage{CPU: &observe.CPU{Limit: 2, Periods: periods, Throttled: throttled, Seconds: used, ThrottledSeconds: held}}, observe.Process{Threads: 16}))
 	}
 	judge(t, map[string]verdict{
-		"many threads":         says(cpu(600, 540, 300), "cpu-throttled", "limit of 2", "90%", "OMP_NUM_THREADS=2"),
-		"just fills its limit": says(cpu(600, 540, 2), ""),
-		"now and then":         says(cpu(600, 60, 30), ""),
-		"only while importing": says(cpu(50, 50, 30), ""),
+		"many threads":             says(cpu(600, 540, 108, 300), "cpu-throttled", "limit of 2", "90%", "OMP_NUM_THREADS=2"),
+		"in bursts":                says(cpu(600, 360, 75, 200), "cpu-throttled"),
+		"by its pod's equal limit": says(cpu(600, 20, 121, 300), "cpu-throttled", "100% of its limit"),
+		"just fills its limit":     says(cpu(600, 540, 119, 2), ""),
+		"now and then":             says(cpu(600, 60, 40, 30), ""),
+		"only while importing":     says(cpu(50, 50, 10, 30), ""),
 	})
 }
 

@@ -44,10 +44,10 @@ type Usage struct {
 type CPU struct {
 	// Limit is in cores, and 0 for none.
 	Limit float64 `json:"limit"`
-	// Periods counts the scheduler's periods in which the container ran, and Throttled those in which it met its limit.
+	// Periods counts the scheduler's periods in which the container ran, and Throttled those in which it met its own limit.
 	Periods   int64 `json:"periods"`
 	Throttled int64 `json:"throttled"`
-	// Seconds is the CPU time that it got, and ThrottledSeconds the time for which its threads were held back.
+	// Seconds is the CPU time that it got, and ThrottledSeconds the time for which its threads were held back, by that limit or its pod's.
 	Seconds          float64 `json:"seconds"`
 	ThrottledSeconds float64 `json:"throttledSeconds"`
 }

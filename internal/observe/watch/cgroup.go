@@ -68,7 +68,7 @@ func (g ControlGroup) cpu() *observe.CPU {
 		}
 		return &observe.CPU{
 			Limit: cores(number(folder, "cpu.cfs_quota_us"), number(folder, "cpu.cfs_period_us")), Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
-			Seconds: float64(number(g["cpuacct"], "cpuacct.usage")) / 1e9, ThrottledSeconds: float64(stat["throttled_time"]) / 1e9,
+			Seconds: float64(number(g["cpuacct"], "cpuacct.usage")) / 1e9, ThrottledSeconds: float64(g.heldBack("cpu", "throttled_time", stat)) / 1e9,
 		}
 	}
 	stat := g.counters(unified, "cpu.stat")
@@ -78,8 +78,14 @@ func (g ControlGroup) cpu() *observe.CPU {
 	quota, period, _ := strings.Cut(readKernelFile(g[unified], "cpu.max"), " ")
 	return &observe.CPU{
 		Limit: cores(parse(quota), parse(period)), Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
-		Seconds: float64(stat["usage_usec"]) / 1e6, ThrottledSeconds: float64(stat["throttled_usec"]) / 1e6,
+		Seconds: float64(stat["usage_usec"]) / 1e6, ThrottledSeconds: float64(g.heldBack(unified, "throttled_usec", stat)) / 1e6,
 	}
+}
+
+// heldBack counts the limits of the groups above too, where the kernel can (since 6.6). A pod's group
+// has the same limit as its only container, and chance decides which of the two is met first.
+func (g ControlGroup) heldBack(controller, counter string, stat map[string]int64) int64 {
+	return max(stat[counter], g.counters(controller, "cpu.stat.local")[counter])
 }
 
 func cores(quota, period int64) float64 {

@@ -164,3 +164,12 @@ func TestOnlyTheContainersGPUsAreNoted(t *testing.T) {
 	memory := observe.Memory{Limit: 200, Peak: 100}
 	equal(t, m.measure().GPUs, []observe.GPU{{UUID: "GPU-a", Name: "L4", Memory: memory, Busy: busy[5:]}, {UUID: "MIG-c", Name: "A100 MIG 1g.10gb", Slice: true, Memory: memory}})
 }
+
+func TestTimeHeldBackByThePodsLimit(t *testing.T) {
+	for controller, counter := range map[string]string{"cpu": "throttled_time %d000000000\n", unified: "throttled_usec %d000000\n"} {
+		dir := t.TempDir()
+		write(t, dir, "cpu.stat", fmt.Sprintf(counter, 3))
+		write(t, dir, "cpu.stat.local", fmt.Sprintf(counter, 21))
+		equal(t, ControlGroup{controller: dir}.cpu().ThrottledSeconds, 21.0)
+	}
+}
