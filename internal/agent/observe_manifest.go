@@ -44,7 +44,11 @@ const (
 
 func observeManifest(args []string) (int, error) {
 	root := filepath.Dir(os.Getenv(observe.FolderVariable))
-	switch verb := args[0]; {
+	verb := args[0]
+	if verb == "start" || verb == "flush" {
+		defer awaitLeave()
+	}
+	switch {
 	case verb == ObserveExec && len(args) > 3:
 		if filepath.IsAbs(root) && os.Getenv(observe.SwitchVariable) != "0" && prepareContainer(root, args[1], args[2]) == nil {
 			_ = os.Setenv(observe.PathVariable, observe.HookFirst(filepath.Join(root, observe.HookFolder), os.Getenv(observe.PathVariable)))
@@ -66,6 +70,9 @@ func observeManifest(args []string) (int, error) {
 	}
 	return 0, errors.New("this command is for the pods of an observed job; if a newer trainyard made the job, upgrade the installation")
 }
+
+// awaitLeave waits for the hook's byte. An earlier exit's SIGCHLD would interrupt a system call of the training.
+func awaitLeave() { _, _ = os.Stdin.Read(make([]byte, 1)) }
 
 func prepareContainer(root, server, tokenFile string) error {
 	if err := layOut(root); err != nil {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/base64"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,5 +51,25 @@ func TestAPodWithoutAnIndexReportsUnderTheEndOfItsName(t *testing.T) {
 	}
 	if got, err := readReporting("", token); err != nil || got.Replica != "x7k2p" || got.Pod != "p" {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTheHooksVerbsWaitForLeaveToExit(t *testing.T) {
+	t.Setenv(observe.FolderVariable, "") // so that they fail, and start no watcher
+	stdin := os.Stdin
+	defer func() { os.Stdin = stdin }()
+	for _, verb := range []string{"start", "flush"} {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		os.Stdin = reader
+		_, _ = writer.WriteString("ab")
+		_ = writer.Close()
+		_, _ = observeManifest([]string{verb})
+		if left, _ := io.ReadAll(reader); string(left) != "b" {
+			t.Errorf("%s left %q of its input, want all but one byte", verb, left)
+		}
+		_ = reader.Close()
 	}
 }

@@ -100,8 +100,16 @@ func TestStartingTheAgentInterruptsNoSystemCall(t *testing.T) {
 	t.Parallel()
 	o := newObserved(t)
 	agent := filepath.Join(o.work, "agent")
-	o.check(os.WriteFile(agent, []byte("#!/bin/sh\n[ $2 = flush ] || (while kill -0 $$; do sleep 0.05; done; echo >&9) &\n"), 0o755))
-	const program = `import ctypes, os, socket, struct
+	o.check(os.WriteFile(agent, []byte("#!/bin/sh\n[ $2 = flush ] || (while kill -0 $$; do sleep 0.05; done; echo >&9) &\nread byte\n"), 0o755))
+	// posix_spawn blocks all signals while it runs. This one is as slow as on a busy machine.
+	const program = `import ctypes, os, signal, socket, struct, time
+def slow_spawn(*args, spawn=os.posix_spawn, **options):
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    pid = spawn(*args, **options)
+    time.sleep(0.3)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return pid
+os.posix_spawn = slow_spawn
 near, far = socket.socketpair()
 os.dup2(far.fileno(), 9)
 near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 60, 0))
@@ -109,6 +117,23 @@ received = ctypes.CDLL(None, use_errno=True).recv(near.fileno(), ctypes.create_s
 print(received if received > 0 else os.strerror(ctypes.get_errno()))`
 	if got := o.output([]string{observe.AgentVariable + "=" + agent}, "-c", program); got != "1\n" {
 		t.Errorf("want the byte that follows the agent's end, got %q", got)
+	}
+}
+
+func TestWithoutPosixSpawnTheAgentStartsBeforeTheProgram(t *testing.T) {
+	t.Parallel()
+	o := newObserved(t)
+	agent := filepath.Join(o.work, "agent")
+	o.check(os.WriteFile(agent, []byte("#!/bin/sh\necho $2 >>\"$0.verbs\"\n"), 0o755))
+	const program = `import os, site, time
+del os.posix_spawn
+site.main()
+verbs = open(os.environ["TRAINYARD_OBSERVE_AGENT"] + ".verbs")
+print(verbs.read().split())
+while not os.listdir(os.environ["TRAINYARD_OBSERVE_DIR"]): time.sleep(0.05)
+with __import__("trainyard_observe").ticker.current.busy: print(verbs.read().split())`
+	if got := o.output([]string{observe.AgentVariable + "=" + agent}, "-S", "-c", program); got != "['start']\n[]\n" {
+		t.Errorf("want one start before the program and none in it, got %q", got)
 	}
 }
 

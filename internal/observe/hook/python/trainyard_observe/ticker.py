@@ -136,4 +136,9 @@ def begin() -> None:
         after_in_child=in_child,
     )
     if not current.helper:
+        if not hasattr(os, "posix_spawn"):
+            # os.system blocks SIGCHLD, so it must run while there is no thread to interrupt.
+            from . import agent
+
+            agent.tell("start", agent.PATIENCE)
         current.start(FIRST_TICK)
