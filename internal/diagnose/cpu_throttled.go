@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,9 +10,9 @@ import (
 )
 
 const (
-	// fewestPeriods, of a tenth of a second each, outlast the imports that begin a run.
-	fewestPeriods = 150
-	periodSeconds = 0.1
+	// shortestRun, in seconds, outlasts the imports that begin a run.
+	shortestRun = 15
+	usualPeriod = 0.1
 	// A process that just fills its limit is stopped often, but only for moments, and loses nothing.
 	throttledShare, heldShare = 0.5, 0.25
 	// fullShare of the limit counts as meeting it. The periods in which the pod's equal limit was met first are not counted for a container.
@@ -19,18 +20,20 @@ const (
 )
 
 func throttled(cpu *observe.CPU) bool {
-	if cpu.Limit <= 0 || cpu.Periods < fewestPeriods {
+	if cpu.Limit <= 0 || runSeconds(cpu) < shortestRun {
 		return false
 	}
-	periods := float64(cpu.Periods)
-	atLimit := float64(cpu.Throttled) >= throttledShare*periods || usedShare(cpu) >= fullShare
-	return atLimit && cpu.ThrottledSeconds >= heldShare*periods*periodSeconds
+	atLimit := float64(cpu.Throttled) >= throttledShare*float64(cpu.Periods) || usedShare(cpu) >= fullShare
+	// The time held back is a sum over cores, so a wide job gathers much of it in moments.
+	return atLimit && cpu.ThrottledSeconds >= heldShare*runSeconds(cpu)*max(cpu.Limit, 1)
 }
 
-// usedShare is how much of its limit a container used, in the periods in which it ran.
-func usedShare(cpu *observe.CPU) float64 {
-	return min(cpu.Seconds/(cpu.Limit*float64(cpu.Periods)*periodSeconds), 1)
+// runSeconds is the length of the periods in which a container ran.
+func runSeconds(cpu *observe.CPU) float64 {
+	return float64(cpu.Periods) * cmp.Or(cpu.Period, usualPeriod)
 }
+
+func usedShare(cpu *observe.CPU) float64 { return min(cpu.Seconds/(cpu.Limit*runSeconds(cpu)), 1) }
 
 func cpuThrottled(f *Facts) Diagnosis {
 	var names []string
@@ -58,7 +61,7 @@ func cpuThrottled(f *Facts) Diagnosis {
 	wanted := max(math.Ceil(2*cpu.Limit), 1)
 	finding := Finding{
 		ID: "cpu-throttled", Severity: Warning, Message: fmt.Sprintf("%s %s slowed by a CPU limit of %.3g.", list(names), verb(len(names), "is", "are"), cpu.Limit),
-		Evidence: fmt.Sprintf("%s got %s of CPU time, which is %.0f%% of its limit, and its threads were held back for %s.",
+		Evidence: fmt.Sprintf("%s got %s of CPU time, which is %.0f%% of its limit, and its threads were held back for %s in total.",
 			worst.title(), seconds(cpu.Seconds), 100*usedShare(cpu), seconds(cpu.ThrottledSeconds)),
 		Fix: f.either(fmt.Sprintf("That limit is the default of the namespace's LimitRange; have it raised, say to %g", wanted), fmt.Sprintf("Raise resources.limits.cpu, say to %g, or keep only the request", wanted)),
 	}

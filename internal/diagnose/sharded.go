@@ -103,6 +103,9 @@ func (r rank) describeInput() string {
 	text := plural(int(last.Steps), "step")
 	if input.Samples > 0 {
 		text = fmt.Sprintf("%d samples in %s", input.Samples, text)
+		if last.Steps > observe.AllFollowed {
+			text = "about " + text
+		}
 	}
 	if input.Length > 0 {
 		text += fmt.Sprintf(", from a data set of %d", input.Length)

@@ -13,13 +13,18 @@ func TestThrottlingThatCostsTime(t *testing.T) {
 	cpu := func(periods, throttled int64, used, held float64) Facts {
 		return jobOf(using(alive(), observe.Usage{CPU: &observe.CPU{Limit: 2, Periods: periods, Throttled: throttled, Seconds: used, ThrottledSeconds: held}}, observe.Process{Threads: 16}))
 	}
+	exactly := func(cpu observe.CPU) Facts { return jobOf(using(alive(), observe.Usage{CPU: &cpu}, observe.Process{})) }
 	judge(t, map[string]verdict{
-		"many threads":             says(cpu(600, 540, 108, 300), "cpu-throttled", "limit of 2", "90%", "OMP_NUM_THREADS=2"),
-		"in bursts":                says(cpu(600, 360, 75, 200), "cpu-throttled"),
-		"by its pod's equal limit": says(cpu(600, 20, 121, 300), "cpu-throttled", "100% of its limit"),
-		"just fills its limit":     says(cpu(600, 540, 119, 2), ""),
-		"now and then":             says(cpu(600, 60, 40, 30), ""),
-		"only while importing":     says(cpu(50, 50, 10, 30), ""),
+		"for moments on many cores":        says(exactly(observe.CPU{Limit: 32, Periods: 600, Throttled: 20, Seconds: 1632, ThrottledSeconds: 64}), ""),
+		"all along on many cores":          says(exactly(observe.CPU{Limit: 32, Periods: 600, Throttled: 590, Seconds: 1920, ThrottledSeconds: 1900}), "cpu-throttled"),
+		"in short periods":                 says(exactly(observe.CPU{Limit: 1, Period: 0.01, Periods: 6000, Throttled: 20, Seconds: 60, ThrottledSeconds: 60}), "cpu-throttled", "100% of its limit"),
+		"while importing in short periods": says(exactly(observe.CPU{Limit: 1, Period: 0.01, Periods: 500, Throttled: 500, Seconds: 5, ThrottledSeconds: 15}), ""),
+		"many threads":                     says(cpu(600, 540, 108, 300), "cpu-throttled", "limit of 2", "90%", "OMP_NUM_THREADS=2"),
+		"in bursts":                        says(cpu(600, 360, 75, 200), "cpu-throttled"),
+		"by its pod's equal limit":         says(cpu(600, 20, 121, 300), "cpu-throttled", "100% of its limit"),
+		"just fills its limit":             says(cpu(600, 540, 119, 2), ""),
+		"now and then":                     says(cpu(600, 60, 40, 30), ""),
+		"only while importing":             says(cpu(50, 50, 10, 30), ""),
 	})
 }
 

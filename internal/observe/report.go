@@ -40,14 +40,19 @@ type Usage struct {
 	GPUs         []GPU   `json:"gpus,omitempty"`
 }
 
+// AllFollowed is the number of steps after which the hook rests, and estimates the samples.
+const AllFollowed = 100
+
 // CPU holds the counters of the container's control group.
 type CPU struct {
 	// Limit is in cores, and 0 for none.
 	Limit float64 `json:"limit"`
+	// Period is the length of the scheduler's periods in seconds, or 0 if it is not known.
+	Period float64 `json:"period,omitempty"`
 	// Periods counts the scheduler's periods in which the container ran, and Throttled those in which it met its own limit.
 	Periods   int64 `json:"periods"`
 	Throttled int64 `json:"throttled"`
-	// Seconds is the CPU time that it got, and ThrottledSeconds the time for which its threads were held back, by that limit or its pod's.
+	// Seconds is the CPU time that it got, and ThrottledSeconds the time for which its threads were held back, summed over the cores, by that limit or its pod's.
 	Seconds          float64 `json:"seconds"`
 	ThrottledSeconds float64 `json:"throttledSeconds"`
 }

@@ -48,7 +48,8 @@ func TestHookJudgesPyTorch(t *testing.T) {
 		{name: "diverges", findings: []string{nan}, says: "clip_grad_norm_"},
 		{name: "diverges_late_under_a_scaler", findings: []string{alone, nan}, says: "NaN since step 301"},
 		{name: "many_short_steps", findings: []string{alone, whole}, says: "in 767 steps", samples: 1536},
-		{name: "ends_in_a_rest", findings: []string{alone, whole}, says: "256 samples in 128 steps", samples: 256},
+		{name: "ends_in_a_rest", findings: []string{alone, whole}, says: "about 256 samples in 128 steps", samples: 256},
+		{name: "rests_until_a_short_batch", findings: []string{alone, whole}, says: "about 1201 samples in 151 steps", samples: 1201},
 
 		{name: "validates_on_everything", samples: 256},
 		{name: "sharded_by_hand", samples: 256},

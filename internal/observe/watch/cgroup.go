@@ -66,8 +66,9 @@ func (g ControlGroup) cpu() *observe.CPU {
 		if len(stat) == 0 {
 			return nil
 		}
+		period := number(folder, "cpu.cfs_period_us")
 		return &observe.CPU{
-			Limit: cores(number(folder, "cpu.cfs_quota_us"), number(folder, "cpu.cfs_period_us")), Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
+			Limit: cores(number(folder, "cpu.cfs_quota_us"), period), Period: float64(period) / 1e6, Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
 			Seconds: float64(number(g["cpuacct"], "cpuacct.usage")) / 1e9, ThrottledSeconds: float64(g.heldBack("cpu", "throttled_time", stat)) / 1e9,
 		}
 	}
@@ -77,7 +78,7 @@ func (g ControlGroup) cpu() *observe.CPU {
 	}
 	quota, period, _ := strings.Cut(readKernelFile(g[unified], "cpu.max"), " ")
 	return &observe.CPU{
-		Limit: cores(parse(quota), parse(period)), Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
+		Limit: cores(parse(quota), parse(period)), Period: float64(parse(period)) / 1e6, Periods: stat["nr_periods"], Throttled: stat["nr_throttled"],
 		Seconds: float64(stat["usage_usec"]) / 1e6, ThrottledSeconds: float64(g.heldBack(unified, "throttled_usec", stat)) / 1e6,
 	}
 }

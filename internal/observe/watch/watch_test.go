@@ -140,7 +140,7 @@ func TestControlGroups(t *testing.T) {
 			mounts := strings.ReplaceAll(test.mounts, "DIR", dir)
 			equal(t, (&meter{group: parseGroup(test.memberships, mounts, "another")}).measure(), observe.Usage{})
 			m := &meter{group: parseGroup(test.memberships, mounts, "c0ffee")}
-			want := observe.Usage{CPU: &observe.CPU{Limit: 0.5, Periods: 10, Throttled: 8, Seconds: 2, ThrottledSeconds: 3}, Memory: &observe.Memory{Peak: 700, Kills: 1}}
+			want := observe.Usage{CPU: &observe.CPU{Limit: 0.5, Period: 0.1, Periods: 10, Throttled: 8, Seconds: 2, ThrottledSeconds: 3}, Memory: &observe.Memory{Peak: 700, Kills: 1}}
 			equal(t, m.measure(), want)
 			must(t, os.RemoveAll(dir)) // as when the container has ended
 			equal(t, m.measure(), want)

@@ -195,6 +195,21 @@ def ends_in_a_rest(rank: int) -> None:
     train(network(), DataLoader(dataset(), 2, shuffle=True), epochs=1)
 
 
+@case
+def rests_until_a_short_batch(rank: int) -> None:
+    """The step that stands for the rest has one sample, where the others had eight."""
+    vars(sys.modules["trainyard_observe.progress"]).update(SHORTEST_REST=600, LONGEST_REST=600)
+    progress = sys.modules["trainyard_observe.record"].current.progress
+    whole = TensorDataset(*(part.repeat(5, 1)[: 150 * 8 + 1] for part in tensors()))
+
+    def end_rest(_: torch.Tensor) -> None:
+        if progress.steps == 149:
+            progress.rest_until = 0.0
+
+    torch.manual_seed(rank)
+    train(network(), DataLoader(whole, 8, shuffle=True), end_rest, epochs=1)
+
+
 @grouped
 def validates_on_everything(rank: int) -> None:
     model, held_out = DDP(network()), DataLoader(dataset(), BATCH)

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 MOST_KNOWN, MOST_SHOWN = 32, 3
 FIRST_BATCHES = 6
+# The usual number of samples is a mean over about this many followed steps.
+RECENT = 16
 
 
 class Input:
@@ -21,12 +23,19 @@ class Input:
         self.partly_used = False
         # The number of samples that go into a batch, where a loader says so.
         self.batch_size = 0
+        self.usual = 0.0
 
-    def feed(self, step: int, weight: int, batches: int, samples: int) -> None:
+    def feed(self, step: int, weight: int, batches: int, samples: int) -> int:
+        """Count a followed step and the rest before it, and return their samples."""
+        # This batch may be an epoch's short last one, and so says little about the rest.
+        usual = self.usual or samples
+        total = samples + round((weight - 1) * usual)
+        self.usual = usual + (samples - usual) / RECENT
         self.steps += weight if step != self.last_step else 0
         self.last_step = step
         self.batches += batches
-        self.samples += weight * samples
+        self.samples += total
+        return total
 
     def totals(self, steps: int, followed: int) -> tuple[int, int]:
         """Return its steps and samples. If it fed the last followed step, it fed the rest since."""

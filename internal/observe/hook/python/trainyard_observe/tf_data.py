@@ -76,8 +76,7 @@ def feed(args: tuple[Any, ...]) -> None:
     if source.input is None:
         source.input = record.current.inputs.find(None, source="Dataset")  # if the next line fails
         source.input = source.identify()
-    source.input.feed(progress.steps, progress.weight(), 1, source.rows)
-    progress.samples += progress.weight() * source.rows
+    progress.samples += source.input.feed(progress.steps, progress.weight(), 1, source.rows)
 
 
 def iterating(args: tuple[Any, ...], token: object, iterator: Any) -> None:

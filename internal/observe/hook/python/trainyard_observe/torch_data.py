@@ -143,20 +143,19 @@ class Feed:
             self.stop_probe()
         if self.drawn:
             for source, (batches, samples) in self.drawn.items():
+                if source is not self.latest and batches > AHEAD:
+                    continue
+                total = source.feed(progress.steps, weight, batches, samples)
                 if source is self.latest:
                     self.loaded = True
-                    progress.samples += weight * samples
-                elif batches > AHEAD:
-                    continue
-                source.feed(progress.steps, weight, batches, samples)
+                    progress.samples += total
                 if source.batches > 1.5 * self.backwards + 2 * AHEAD:
                     source.partly_used = True
             self.drawn.clear()
         elif self.fed_rows and not self.loaded:
             # There is no loader. Equal losses show that the ranks' labels are equal too.
             source = seen.inputs.find("tensors", source="tensors")
-            source.feed(progress.steps, weight, 1, self.fed_rows)
-            progress.samples += weight * self.fed_rows
+            progress.samples += source.feed(progress.steps, weight, 1, self.fed_rows)
             if self.fed is not None and loss is not None:
                 source.first.append(digest((self.fed, loss)))
         self.fed = None
