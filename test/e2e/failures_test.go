@@ -21,7 +21,7 @@ func (s *session) runFaulty(script string, args ...string) result {
 func nameFirstFailure(s *session) {
 	const cause = "worker-0 (rank 1) failed first, with ValueError: shard 7 has no labels."
 	s.wantIn(s.runFaulty("ranks.py", "--retries", "0", "--", "raise", "120").exits(1).stderr, "error: first-failure", cause)
-	got := s.awaitFinding("faulty", "first-failure", cause, `File "ranks.py", line 13, in load_batch`, "ranks.py:13")
+	got := s.awaitFinding("faulty", "first-failure", cause, `File "ranks.py", line 16, in load_batch`, "ranks.py:16")
 	if strings.Contains(got.Evidence, "peer") {
 		s.Errorf("the evidence is a peer's error:\n%s", got.Evidence)
 	}
@@ -37,7 +37,7 @@ func nameAbsentRank(s *session) {
 // nameHang has a stall timeout, which shortens the wait for a verdict.
 func nameHang(s *session) {
 	s.runFaulty("ranks.py", "-d", "--stall-timeout", "40s", "--", "hang", "600").ok()
-	s.awaitFinding("faulty", "hang", "master-0 (rank 0) has waited", "ranks.py:31 (all_reduce) for worker-0 (rank 1)", `File "ranks.py", line 30`)
+	s.awaitFinding("faulty", "hang", "master-0 (rank 0) has waited", "ranks.py:32 (all_reduce) for worker-0 (rank 1)", `File "ranks.py", line 31`)
 }
 
 func nameNCCLWithoutGPUs(s *session) {

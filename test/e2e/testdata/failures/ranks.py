@@ -5,6 +5,9 @@ import sys
 import time
 from datetime import timedelta
 
+if sys.argv[1] == "absent" and os.environ["RANK"] == "1":
+    sys.exit(0)  # before the slow import, so that it is gone when its peer gives up
+
 import torch
 import torch.distributed as dist
 
@@ -14,8 +17,6 @@ def load_batch():
 
 
 fault, patience, rank = sys.argv[1], int(sys.argv[2]), int(os.environ["RANK"])
-if fault == "absent" and rank == 1:
-    sys.exit(0)
 dist.init_process_group("nccl" if fault == "nccl" else "gloo", timeout=timedelta(seconds=patience))
 dist.barrier()
 print("joined", flush=True)
