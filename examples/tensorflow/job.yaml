@@ -8,6 +8,7 @@ metadata:
     trainyard.dev/restart-group: "true"
     trainyard.dev/retry-exit-codes: 1-255
 spec:
+  successPolicy: AllWorkers # by default worker 0 alone decides, and the other may end a minute later
   runPolicy: {backoffLimit: 3}
   tfReplicaSpecs:
     Worker:

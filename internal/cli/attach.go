@@ -13,15 +13,11 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/framework"
-	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-const (
-	// How long the other replicas' last lines are waited for once a job has ended.
-	patienceAfterSuccess = 15 * time.Second
-	patienceAfterFailure = 2 * time.Second
-)
+// briefPatience is how long the last lines of a job's replicas are waited for without a word.
+const briefPatience = 2 * time.Second
 
 // attach streams the jobs that run has made until they end, and says how they did.
 func (a *app) attach(ctx context.Context, jobs []workload.Workload) error {
@@ -71,7 +67,7 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	}
 	select {
 	case <-followed:
-	case <-time.After(patienceAfterFailure):
+	case <-time.After(briefPatience):
 	}
 	return cmp.Or(err, errReported)
 }
@@ -110,21 +106,18 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 		return slices.ContainsFunc(pods, func(old *corev1.Pod) bool { return old.UID == pod.UID })
 	}
 	if end.State.Final() {
-		if patience, awaited = patienceAfterFailure, endsByItself; end.State == workload.Succeeded {
-			patience = patienceAfterSuccess
-		}
+		patience, awaited = briefPatience, workload.EndsByItself
 	}
 	last := logs.Drain(ctx, watcher, patience, awaited)
+	if late, patience := workload.Latecomers(last.Pods); end.State == workload.Succeeded && len(late) > 0 {
+		a.sayf("%s has succeeded. Waiting up to %.0f s for the last lines of %s.", w, patience.Seconds(), strings.Join(late, ", "))
+		last = logs.Drain(ctx, watcher, patience-briefPatience, awaited)
+	}
 	end.Replicas, end.deleted = last.Job.Summarize(last.Pods, time.Now()).Replicas, end.deleted || last.Deleted
 	return end, nil
 }
 
 func (a *app) warnOnce(err error) { a.sayOnce("warning: " + a.target.Explain(err).Error()) }
-
-// endsByItself is false for a server, and for a sidecar that has had its grace.
-func endsByItself(pod *corev1.Pod) bool {
-	return pod.Labels[kubeflowv1.ReplicaTypeLabel] != "ps" && !job.Serves(pod) && !workload.OnlySidecarsRun(pod)
-}
 
 // conclude says how a job ended and what can be done next. Anything but success is an error.
 func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) error {

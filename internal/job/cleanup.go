@@ -53,7 +53,7 @@ func (p *planner) cleanUp() {
 }
 
 func (p *planner) stopSurvivor(pod *corev1.Pod) {
-	grace := defaultGraceAfterSuccess
+	grace := DefaultGraceAfterSuccess
 	if is(&p.Status, kubeflowv1.JobFailed) {
 		grace = defaultGraceAfterFailure
 	}

@@ -21,9 +21,9 @@ const (
 	defaultSidecarGrace = 30 * time.Second
 	// defaultStartTimeout leaves time to pull a CUDA image onto a new node.
 	defaultStartTimeout = 15 * time.Minute
-	// Survivors of a success may still be saving or evaluating. Those of a
-	// failure mostly wait for a peer that is gone.
-	defaultGraceAfterSuccess = time.Minute
+	// DefaultGraceAfterSuccess is for survivors that may still be saving or evaluating.
+	DefaultGraceAfterSuccess = time.Minute
+	// The survivors of a failure mostly wait for a peer that is gone.
 	defaultGraceAfterFailure = 10 * time.Second
 	// longestWait keeps sums of times from overflowing.
 	longestWait = 100 * 365 * 24 * time.Hour

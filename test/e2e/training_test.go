@@ -67,7 +67,7 @@ func (s *session) wantOneModelOf(samples int, logs string, replicas ...string) s
 	s.Helper()
 	reports := reportLine.FindAllStringSubmatch(logs, -1)
 	if len(reports) != len(replicas) {
-		s.Fatalf("want a report from each of %v, got %d in:\n%s", replicas, len(reports), logs)
+		s.Fatalf("want a report from each of %v, got %q in:\n%s", replicas, reportLine.FindAllString(logs, -1), logs)
 	}
 	weights := reports[0][5]
 	for _, report := range reports {

@@ -123,7 +123,7 @@ func TestAReplicaThatFailsAfterSuccessIsNamed(t *testing.T) {
 	m := newMachine(t)
 	running := m.start("run", m.write("job.yaml", torchJob(1, "", "Never", `echo up; [ $RANK = 0 ] && exit 0; `+untilFile("fail")+`; exit 5`)))
 	await(t, "[worker-0] up", running.stdout.String)
-	m.run(0, "wait", "t")
+	await(t, "Waiting up to 60 s for the last lines of worker-0.", running.stderr.String)
 	m.write("fail", "")
 	_, stderr := running.finish(0)
 	expectIn(t, stderr, "warning: success does not depend on worker-0", "exited with code 5")
