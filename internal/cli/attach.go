@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -65,6 +66,12 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	if err == nil {
 		err = a.stop(streaming, []workload.Workload{current})
 	}
+	if err == nil && current.State().Final() { // only the wait for its last lines was interrupted
+		if err = <-followed; err == nil {
+			err = a.conclude(streaming, w, end)
+		}
+		return cmp.Or(err, errReported)
+	}
 	select {
 	case <-followed:
 	case <-time.After(briefPatience):
@@ -76,6 +83,8 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 type ending struct {
 	workload.Summary
 	deleted bool
+	// cutShort are the replicas that were stopped at their work.
+	cutShort []string
 }
 
 // follow streams a job's logs and reports its troubles until it ends, is
@@ -114,6 +123,7 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 		last = logs.Drain(ctx, watcher, patience-briefPatience, awaited)
 	}
 	end.Replicas, end.deleted = last.Job.Summarize(last.Pods, time.Now()).Replicas, end.deleted || last.Deleted
+	end.cutShort = workload.CutShort(last.Pods)
 	return end, nil
 }
 
@@ -133,7 +143,7 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 	}
 	if end.State.Final() && !end.deleted {
 		a.concludeFindings(ctx, w)
-		a.describeRemains(ctx, w, end.Summary)
+		a.describeRemains(ctx, w, end)
 	}
 	if end.State != workload.Succeeded {
 		return errReported
@@ -142,12 +152,14 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 }
 
 // describeRemains says what is left of a job that has ended.
-func (a *app) describeRemains(ctx context.Context, w workload.Workload, end workload.Summary) {
+func (a *app) describeRemains(ctx context.Context, w workload.Workload, end ending) {
 	var survivors []string
 	for _, replica := range end.Replicas {
 		switch {
 		case replica.Message != "" && end.State == workload.Succeeded && w.GetKind() != framework.PlainJob.Kind:
 			a.sayf("warning: success does not depend on %s, but %s.", replica.Name, replica.Message)
+		case end.State == workload.Succeeded && slices.Contains(end.cutShort, replica.Name):
+			a.sayf("warning: %s was stopped before it had ended, as success does not depend on it. To give it longer, set the annotation %s.", replica.Name, trainyard.SurvivorGrace)
 		case replica.State == string(corev1.PodRunning) || replica.State == string(corev1.PodPending):
 			survivors = append(survivors, replica.Name)
 		}

@@ -34,3 +34,16 @@ func Latecomers(pods []*corev1.Pod) (replicas []string, patience time.Duration) 
 	}
 	return replicas, job.DefaultGraceAfterSuccess
 }
+
+// CutShort names the replicas that were stopped, but would have ended by themselves. Beside parameter servers that cannot be told.
+func CutShort(pods []*corev1.Pod) (replicas []string) {
+	if slices.ContainsFunc(pods, isParameterServer) {
+		return nil
+	}
+	for _, pod := range pods {
+		if wasStopped(pod) && !job.Serves(pod) && !succeededBesideSidecars(pod) {
+			replicas = append(replicas, ReplicaName(pod))
+		}
+	}
+	return replicas
+}

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
 func TestLatecomers(t *testing.T) {
@@ -31,5 +33,27 @@ func TestLatecomers(t *testing.T) {
 		if late, patience := Latecomers(test.pods); !slices.Equal(late, test.late) || patience != test.patience {
 			t.Errorf("%s: got %v for %s, want %v for %s", name, late, patience, test.late, test.patience)
 		}
+	}
+}
+
+func TestOnlyWorkersAreCutShort(t *testing.T) {
+	stopped := func(role string, change func(*corev1.Pod)) *corev1.Pod {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{ActiveDeadlineSeconds: new(job.StopDeadline), Containers: []corev1.Container{{Name: "main"}}}}
+		pod.Status.Phase, pod.Labels = corev1.PodFailed, map[string]string{kubeflowv1.ReplicaTypeLabel: role, kubeflowv1.ReplicaIndexLabel: "0"}
+		change(pod)
+		return pod
+	}
+	asItIs := func(*corev1.Pod) {}
+	pods := []*corev1.Pod{
+		stopped("worker", asItIs),
+		stopped("failed", func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = nil }),
+		stopped("server", func(pod *corev1.Pod) { pod.Annotations = map[string]string{trainyard.Serves: "true"} }),
+		stopped("done", func(pod *corev1.Pod) {
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "sidecar"})
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}}
+		}),
+	}
+	if got := slices.Concat(CutShort(pods), CutShort(append(pods, stopped("ps", asItIs)))); !slices.Equal(got, []string{"worker-0"}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -97,7 +97,7 @@ func summarizePod(pod *corev1.Pod) Replica {
 	switch obstacle := job.ObstacleOf(pod); {
 	case pod.DeletionTimestamp != nil:
 		replica.State = "Terminating"
-	case pod.Status.Phase == corev1.PodFailed && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == job.StopDeadline:
+	case wasStopped(pod):
 		replica.State = "Stopped"
 	case pod.Status.Phase == corev1.PodFailed || crashing(pod):
 		replica.Message = job.Failure(pod)
@@ -105,6 +105,10 @@ func summarizePod(pod *corev1.Pod) Replica {
 		replica.Message = obstacle.Message
 	}
 	return replica
+}
+
+func wasStopped(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == job.StopDeadline
 }
 
 // crashing reports whether a container has failed and waits to be restarted.

@@ -208,7 +208,11 @@ func MainContainer(pod *corev1.Pod) string {
 
 // OnlySidecarsRun reports whether a pod runs on although its main container has succeeded.
 func OnlySidecarsRun(pod *corev1.Pod) bool {
-	return !job.Ended(pod) && len(pod.Spec.Containers) > 1 && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+	return !job.Ended(pod) && succeededBesideSidecars(pod)
+}
+
+func succeededBesideSidecars(pod *corev1.Pod) bool {
+	return len(pod.Spec.Containers) > 1 && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 		return status.Name == MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 	})
 }

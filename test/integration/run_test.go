@@ -119,6 +119,20 @@ func TestASlowReaderGetsTheEndOfADeletedPodsLog(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatIsStoppedAfterSuccessIsNamed(t *testing.T) {
+	m := newMachine(t)
+	const named = "warning: worker-0 was stopped before it had ended"
+	text := torchJob(1, "", "Never", `if [ $RANK = 0 ]; then `+untilFile("up")+`; else touch up; exec sleep 600; fi`)
+	_, stderr := m.run(0, "run", m.write("job.yaml", strings.Replace(text, "name: t", "name: brief, annotations: {trainyard.dev/survivor-grace: 4s}", 1)))
+	expectIn(t, stderr, named)
+
+	running := m.start("run", m.write("job.yaml", text))
+	await(t, "Waiting up to 60 s", running.stderr.String)
+	check(t, running.command.Process.Signal(os.Interrupt))
+	running.finish(1)
+	expectIn(t, running.stderr.String(), "PyTorchJob t succeeded after", "trainyard why t")
+}
+
 func TestAReplicaThatFailsAfterSuccessIsNamed(t *testing.T) {
 	m := newMachine(t)
 	running := m.start("run", m.write("job.yaml", torchJob(1, "", "Never", `echo up; [ $RANK = 0 ] && exit 0; `+untilFile("fail")+`; exit 5`)))
