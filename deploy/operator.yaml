@@ -17,10 +17,10 @@ kind: ClusterRole
 metadata:
   name: trainyard-operator
 rules:
-  # Patch stores the retry ledger; delete carries out ttlSecondsAfterFinished.
+  # Patch stores the retry ledger; delete carries out ttlSecondsAfterFinished; create is for pipelines' steps.
   - apiGroups: [kubeflow.org]
     resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mxjobs, mpijobs]
-    verbs: [get, list, watch, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Finalizers are what blockOwnerDeletion is checked against.
   - apiGroups: [kubeflow.org]
     resources:
@@ -41,17 +41,29 @@ rules:
     verbs: [update]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs/status, trainjobs/finalizers]
     verbs: [update]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [get]
-  # The claims that a runtime gives each of its jobs.
+  # Delete carries out a pipeline's time to live.
+  - apiGroups: [trainyard.dev]
+    resources: [pipelineruns]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [trainyard.dev]
+    resources: [pipelineruns/status, pipelineruns/finalizers]
+    verbs: [update]
+  # kfp 1.8 names this account in every pipeline, and most namespaces lack it.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [pipeline-runner]
+    verbs: [get]
+  # The claims that a runtime gives each of its jobs, and those that pipelines make and delete.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, create]
+    verbs: [get, create, patch, delete]
   # Patch lifts a scheduling gate, and stops a pod that outlives its job.
   - apiGroups: [""]
     resources: [pods]
@@ -86,7 +98,7 @@ rules:
   # The file store has to know whether a plain Job still exists. The queue suspends and resumes those with its label.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # A plain Job's pod on a lost node has no kubelet to say that it has ended.
   - apiGroups: [""]
     resources: [pods/status]
@@ -169,6 +181,9 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainingruntimes]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [trainyard.dev]
+    resources: [pipelineruns]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -199,6 +214,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainjobs/status, trainingruntimes]
+    verbs: [get, list, watch]
+  - apiGroups: [trainyard.dev]
+    resources: [pipelineruns, pipelineruns/status]
     verbs: [get, list, watch]
 ---
 # For the pods that show waiting jobs to an autoscaler. Every ordinary pod displaces

@@ -65,6 +65,9 @@ const Stopped = Prefix + "stopped"
 // Placeholder labels a pod that shows an autoscaler what a waiting job needs. Its value is that job's UID.
 const Placeholder = Prefix + "placeholder"
 
+// Run labels what a pipeline's run has made. Its value is that run's UID.
+const Run = Prefix + "run"
+
 // KeepLogs, a label with the value "true" on a pod of a plain Job, has its logs
 // copied to the file store. Those of Kubeflow's kinds always are.
 const KeepLogs = Prefix + "keep-logs"
@@ -113,6 +116,15 @@ const (
 
 	// MadeBy, on a job from "trainyard run", holds an Origin as JSON.
 	MadeBy = Prefix + "made-by"
+
+	// Step, on a job that is a pipeline's step, says what its pods get and keep. Its format is private.
+	Step = Prefix + "step"
+
+	// StepName, on a pod or another object that a pipeline's run has made, names the step.
+	StepName = Prefix + "step-name"
+
+	// StepOf, on a step's pod, is RUN/UID/REPLICA: where in the file store it keeps its outputs.
+	StepOf = Prefix + "step-of"
 
 	// Devices, on a pod in local mode, lists the UUIDs of its GPUs and MIG slices, separated by commas.
 	Devices = Prefix + "devices"

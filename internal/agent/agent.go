@@ -21,6 +21,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/checkpoint"
+	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
@@ -79,8 +80,10 @@ func Main(args []string) int {
 		err = copySelf(args[1])
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
+	case len(args) > 0 && args[0] == handover.Verb:
+		status, err = runStep(args[1:])
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
 		return 2
 	}
 	if err == nil {

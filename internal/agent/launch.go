@@ -89,19 +89,25 @@ func (r *replica) install(ctx context.Context, root string) (string, error) {
 		return "", err
 	}
 	request.Imports.Assume(python.Framework(r.Framework))
-	request.Env, request.Cache, request.InPod, request.Progress = os.Environ(), r.workspace.Path(workspace.OwnFolder, "packages"), true, os.Stderr
-	if r.Index != "" && os.Getenv(IndexVariable) == "" {
-		request.Env = append(request.Env, IndexVariable+"="+r.Index)
-		// Unlike uv, pip passes over a plain HTTP index unless it is told to trust the host.
-		if index, err := url.Parse(r.Index); err == nil && index.Scheme == "http" {
-			request.Env = append(request.Env, "PIP_TRUSTED_HOST="+strings.TrimSpace(os.Getenv("PIP_TRUSTED_HOST")+" "+index.Host))
-		}
-	}
+	request.Env, request.Cache, request.InPod, request.Progress = installerEnv(r.Index), r.workspace.Path(workspace.OwnFolder, "packages"), true, os.Stderr
 	environment, err := python.Prepare(ctx, request)
 	if err != nil {
 		return "", err
 	}
 	return environment.Python, nil
+}
+
+// installerEnv is our own environment, with a package index unless that names one.
+func installerEnv(index string) []string {
+	env := os.Environ()
+	if index != "" && os.Getenv(IndexVariable) == "" {
+		env = append(env, IndexVariable+"="+index)
+		// Unlike uv, pip passes over a plain HTTP index unless it is told to trust the host.
+		if address, err := url.Parse(index); err == nil && address.Scheme == "http" {
+			env = append(env, "PIP_TRUSTED_HOST="+strings.TrimSpace(os.Getenv("PIP_TRUSTED_HOST")+" "+address.Host))
+		}
+	}
+	return env
 }
 
 // Inspect reads what a project needs of Python. The script is relative to root, or empty.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/amount"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -45,7 +46,7 @@ type Pod struct {
 	version string
 }
 
-// Owner names a pod's controller.
+// Owner names a pod's controller. A pipeline's steps queue one by one, so each has a UID of its own.
 type Owner struct {
 	Kind, Name string
 	UID        types.UID
@@ -81,6 +82,9 @@ func trimPod(object any) (any, error) {
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		trimmed.Owner = Owner{shared(owner.Kind), shared(owner.Name), shared(owner.UID)}
+		if owner.Kind == v1alpha1.PipelineRunKind.Kind {
+			trimmed.Owner.UID = job.StepTicket(owner.UID, pod.Name)
+		}
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionTrue && !condition.LastTransitionTime.IsZero() {

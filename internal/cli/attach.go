@@ -45,7 +45,13 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	followed := make(chan error, 1)
 	go func() {
 		var err error
-		stopTelling := a.tellFindings(ctx, w, scope)
+		var stopTelling func()
+		if w.IsRun() {
+			a.sayOutline(w)
+			stopTelling = a.tellSteps(streaming, w, "", a.printLine, nil)
+		} else {
+			stopTelling = a.tellFindings(ctx, w, scope)
+		}
 		end, err = a.follow(streaming, w, &follow.Logs{Emit: func(line follow.Line) { a.printLine(scope, line) }})
 		stopTelling()
 		followed <- err
@@ -90,6 +96,11 @@ type ending struct {
 // follow streams a job's logs and reports its troubles until it ends, is
 // stopped or is deleted. A job that is suspended at first is waited for, as is one that Kueue evicts.
 func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs) (ending, error) {
+	return a.followUntil(ctx, w, logs, func() bool { return false })
+}
+
+// followUntil is follow that also ends once enough says so.
+func (a *app) followUntil(ctx context.Context, w workload.Workload, logs *follow.Logs, enough func() bool) (ending, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watcher, err := follow.Watch(ctx, a.target, w)
@@ -105,7 +116,7 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 		logs.Start(ctx, watcher, view)
 		end, pods = narrator.observe(ctx, view), view.Pods
 		active = active || end.State != workload.Suspended
-		return end.State.Final() || end.deleted || end.State == workload.Suspended && active && !a.waitsInKueue(ctx, w)
+		return end.State.Final() || end.deleted || end.State == workload.Suspended && active && !a.waitsInKueue(ctx, w) || enough()
 	})
 	if err != nil {
 		return end, err
@@ -116,6 +127,8 @@ func (a *app) follow(ctx context.Context, w workload.Workload, logs *follow.Logs
 	}
 	if end.State.Final() {
 		patience, awaited = briefPatience, workload.EndsByItself
+	} else if enough() {
+		patience = briefPatience
 	}
 	last := logs.Drain(ctx, watcher, patience, awaited)
 	if late, patience := workload.Latecomers(last.Pods); end.State == workload.Succeeded && len(late) > 0 {
@@ -141,7 +154,9 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 	default:
 		a.sayf("%s was stopped. Start it again with: %s", w, a.suggest("resume", w))
 	}
-	if end.State.Final() && !end.deleted {
+	if end.State.Final() && !end.deleted && w.IsRun() {
+		a.concludeRun(ctx, w, end.Summary)
+	} else if end.State.Final() && !end.deleted {
 		a.concludeFindings(ctx, w)
 		a.describeRemains(ctx, w, end)
 	}

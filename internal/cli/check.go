@@ -21,7 +21,7 @@ func (a *app) checkCommand() *cobra.Command {
 	plan := diagnose.Source{Keras3: os.Getenv("TF_USE_LEGACY_KERAS") == ""}
 	command := &cobra.Command{
 		Use:   "check FILE...",
-		Short: "Check manifests and scripts without running them",
+		Short: "Check manifests, pipelines and scripts without running them",
 		Long: "Check the syntax, schema and values of manifests (- is standard input), and warn of the mistakes in distributed\n" +
 			"training that show in a script's code. It needs no server, and fails only on errors.",
 		Args:              arguments(1, -1, "a manifest or a script"),
@@ -63,7 +63,12 @@ func (a *app) check(paths []string, plan diagnose.Source, output format) (err er
 }
 
 func (a *app) checkFile(path string, plan diagnose.Source) (name string, findings []manifest.Finding) {
-	if isScript(path) {
+	if isScript(path) && definesPipeline(path) {
+		return path, []manifest.Finding{{
+			ID: "not-compiled", Severity: manifest.Warning, File: path, Message: "this defines a pipeline, and check runs no code to compile it",
+			Fix: "check the compiled file, or use: trainyard run --dry-run " + shellQuote(path),
+		}}
+	} else if isScript(path) {
 		findings, err := checkScript(path, plan)
 		if err != nil {
 			cause, fix, _ := strings.Cut(err.Error(), "; ")

@@ -16,8 +16,8 @@ import (
 func (a *app) getCommand() *cobra.Command {
 	var output format
 	command := &cobra.Command{
-		Use:               "get NAME",
-		Short:             "Show a job, its replicas and what it is waiting for",
+		Use:               "get NAME[/STEP]",
+		Short:             "Show a job and its replicas, or a pipeline's run and its steps",
 		Args:              oneJob,
 		ValidArgsFunction: a.completeJobs,
 		RunE:              func(command *cobra.Command, args []string) error { return a.get(command.Context(), args[0], output) },
@@ -27,18 +27,37 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (a *app) get(ctx context.Context, name string, output format) error {
-	w, err := a.find(ctx, name)
-	if err != nil {
+	found, run, err := a.findPart(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case run != nil && run.name != "":
+		return a.getStep(run, output)
+	case found.live == nil:
+		_, err := a.find(ctx, name)
 		return err
 	}
+	w := *found.live
 	pods, err := w.Pods(ctx, a.target.Client)
 	if err != nil {
 		return err
 	}
 	s := w.Summarize(pods, time.Now())
-	if output.json {
+	if run != nil {
+		return a.getRun(run, s, output)
+	} else if output.json {
 		return a.printJSON(s)
 	}
+	rows := describeSummary(s)
+	if !s.State.Final() {
+		for _, event := range w.Events(ctx, a.target.Client, pods) {
+			rows = append(rows, []string{"Event:", event.InvolvedObject.Name + ": " + event.Message})
+		}
+	}
+	return errors.Join(a.printTable(rows), a.printReplicas(s.Replicas))
+}
+
+func describeSummary(s workload.Summary) [][]string {
 	rows := [][]string{
 		{"Name:", s.Name}, {"Namespace:", s.Namespace}, {"Kind:", s.Kind}, {"State:", string(s.State)},
 		{"Created:", s.CreatedAt.Local().Format(time.DateTime)}, {"Duration:", elapsed(s, time.Now())}, {"Attempt:", strconv.Itoa(s.Attempt)},
@@ -47,12 +66,7 @@ func (a *app) get(ctx context.Context, name string, output format) error {
 	if s.Message != "" {
 		rows = append(rows, []string{"Why:", s.Message})
 	}
-	if !s.State.Final() {
-		for _, event := range w.Events(ctx, a.target.Client, pods) {
-			rows = append(rows, []string{"Event:", event.InvolvedObject.Name + ": " + event.Message})
-		}
-	}
-	return errors.Join(a.printTable(rows), a.printReplicas(s.Replicas))
+	return rows
 }
 
 func describeOrigin(origin *trainyard.Origin) [][]string {

@@ -25,8 +25,8 @@ func (a *app) logsCommand() *cobra.Command {
 	var tail int64
 	var attempt int
 	command := &cobra.Command{
-		Use:               "logs NAME",
-		Short:             "Print the logs of a job's replicas",
+		Use:               "logs NAME[/STEP]",
+		Short:             "Print the logs of a job's replicas, or of a pipeline's steps",
 		Long:              "Print the logs of a job's replicas, in every attempt, even after their pods are gone.",
 		Args:              oneJob,
 		ValidArgsFunction: a.completeJobs,
@@ -53,9 +53,11 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streaming bool) error {
-	found, err := a.findRemains(ctx, name)
+	found, run, err := a.findPart(ctx, name)
 	if err != nil {
 		return err
+	} else if run != nil {
+		return a.logsOfRun(ctx, run, logs, streaming)
 	}
 	var pods []*corev1.Pod
 	summary := workload.Summary{Name: found.latest().Name, State: workload.Succeeded} // a deleted job will log no more

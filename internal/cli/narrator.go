@@ -62,6 +62,7 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 		if w.RetriesForever() {
 			n.sayOnce(fmt.Sprintf("%s has no runPolicy.backoffLimit, so this goes on until it succeeds or is stopped.", w))
 		}
+	case now.Reason == "StepRestarting" || now.Reason == "StepRunning": // the step's own lines say that
 	case now.State == workload.Restarting:
 		n.sayOnce(now.Message)
 	default:

@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -26,10 +25,11 @@ func (a *app) outputsCommand() *cobra.Command {
 	var output format
 	var force, checkpoint bool
 	command := &cobra.Command{
-		Use:   "outputs NAME [DIR]",
-		Short: "List or download what a script wrote",
+		Use:   "outputs NAME[/STEP] [DIR]",
+		Short: "List or download what a script or a pipeline wrote",
 		Long: "Download into DIR, or else list, the files that a script wrote to " + agent.OutputVariable + " or in its working folder.\n\n" +
-			"Where replicas wrote different files to one path, the first replica's has it and the others are under replicas/.",
+			"Where replicas wrote different files to one path, the first replica's has it and the others are under replicas/.\n" +
+			"A pipeline's run has a folder for each step, with its artifacts and a file for each of its values.",
 		Args: arguments(1, 2, "the name of one job, and perhaps a folder"),
 		ValidArgsFunction: func(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
@@ -48,24 +48,33 @@ func (a *app) outputsCommand() *cobra.Command {
 }
 
 func (a *app) outputs(ctx context.Context, name string, dir []string, force, checkpoint bool, output format) error {
-	found, err := a.findRemains(ctx, name)
+	found, run, err := a.findPart(ctx, name)
 	if err != nil {
 		return err
 	}
 	read := a.readOutputs
-	if checkpoint {
+	switch {
+	case checkpoint && run != nil:
+		return usagef("--checkpoint is for a job; a step that is one has its name in: trainyard get %s", name)
+	case checkpoint:
 		read = a.readCheckpoint
+	case run != nil:
+		read = func(ctx context.Context, stored store.Job) (*outputs.Tree, error) {
+			return outputs.ReadSteps(ctx, outputs.Stored{Files: a.target.Files(), Job: stored}, run.within(), run.name)
+		}
 	}
 	tree, err := read(ctx, found.latest())
 	if err != nil {
 		return err
 	}
-	running := found.live != nil && a.maySave(ctx, *found.live)
+	running := found.live != nil && a.maySave(ctx, *found.live) && (run == nil || !run.step().State.Final())
 	switch {
 	case len(tree.Files) == 0 && checkpoint:
 		a.sayf("%s has no checkpoint. That is what a job writes to %s.", name, trainyard.CheckpointVariable)
 	case len(tree.Files) == 0 && running:
 		a.sayf("%s has saved no outputs yet.", name)
+	case len(tree.Files) == 0 && run != nil:
+		a.sayf("%s has no outputs. Those are the values and artifacts of the steps that have succeeded.", name)
 	case len(tree.Files) == 0:
 		a.sayf("%s has no outputs. Those are what a script from run writes to %s or in its working folder.", name, agent.OutputVariable)
 	case running:
@@ -91,7 +100,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force, che
 	}
 	rows := [][]string{{"PATH", "SIZE", "REPLICA"}}
 	for _, file := range tree.Files {
-		rows = append(rows, []string{file.Path, humanize.IBytes(uint64(file.Size)), file.Replica})
+		rows = append(rows, []string{file.Path, humanBytes(file.Size), file.Replica})
 	}
 	return a.printTable(rows)
 }
@@ -134,7 +143,7 @@ func (a *app) readOutputs(ctx context.Context, owner store.Job) (*outputs.Tree, 
 }
 
 func describeTree(tree *outputs.Tree) string {
-	return fmt.Sprintf("%s (%s)", listSome(tree.TopLevel()), humanize.IBytes(uint64(tree.Size())))
+	return fmt.Sprintf("%s (%s)", listSome(tree.TopLevel()), humanBytes(tree.Size()))
 }
 
 // describeOutputs ends run by saying where a script's outputs are.

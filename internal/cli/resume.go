@@ -12,7 +12,7 @@ import (
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "resume NAME...",
-		Short:             "Start stopped jobs again, in new pods",
+		Short:             "Start stopped jobs again, or the rest of a pipeline's run that failed",
 		Args:              someJobs,
 		ValidArgsFunction: a.completeJobs,
 		RunE:              func(command *cobra.Command, names []string) error { return a.resume(command.Context(), names) },
@@ -26,6 +26,11 @@ func (a *app) resume(ctx context.Context, names []string) error {
 	}
 	for _, w := range jobs {
 		switch state := w.State(); {
+		case state == workload.Failed && w.IsRun():
+			if err := workload.Retry(ctx, a.target.Client, w.Unstructured, w.Run().Status.Resumes); err != nil {
+				return err
+			}
+			a.sayf("Resumed %s, which keeps the steps that succeeded. Follow it with: %s -f", w, a.suggest("logs", w))
 		case state.Final():
 			return fmt.Errorf("%s has ended (%s) and cannot be resumed; run its manifest again with --replace", w, state)
 		case state != workload.Suspended:

@@ -24,21 +24,26 @@ type runOptions struct {
 	detach, dryRun, fit, replace bool
 	noObserve                    bool
 	script                       scriptOptions
+	pipeline                     pipelineOptions
+	// compiles says that the path is Python that defines a pipeline.
+	compiles bool
 }
 
 func (a *app) runCommand() *cobra.Command {
 	var o runOptions
 	scriptFlags := o.script.flags()
 	command := &cobra.Command{
-		Use:   "run (SCRIPT [-- ARGS] | MANIFEST | -- COMMAND | --again NAME)",
-		Short: "Run a script, a command or a manifest, and stream its logs",
+		Use:   "run (SCRIPT [-- ARGS] | MANIFEST | PIPELINE | -- COMMAND | --again NAME)",
+		Short: "Run a script, a command, a manifest or a pipeline, and stream its logs",
 		Long: "Run a Python script or any command as a job's workers, in a snapshot of its project; or run the\n" +
-			"Kubeflow jobs and plain Jobs in a manifest (- is standard input). Their logs are streamed.\n\n" +
+			"Kubeflow jobs and plain Jobs in a manifest (- is standard input); or run a Kubeflow pipeline, compiled\n" +
+			"or as Python, or a component.yaml. Their logs are streamed.\n\n" +
 			"Ctrl-C stops a job on this machine, and detaches from one on a cluster.",
 		Example: "  trainyard run train.py --workers 2 -- --epochs 10\n" +
 			"  trainyard run train.py --workers 4 --gpus L4:1 --context prod -d\n" +
 			"  trainyard run --workers 2 -- ./train.sh\n" +
-			"  trainyard run job.yaml --runtime process --fit",
+			"  trainyard run job.yaml --runtime process --fit\n" +
+			"  trainyard run pipeline.py -p epochs=10",
 		ValidArgsFunction: completeRunnable,
 		Args: func(command *cobra.Command, args []string) error {
 			return errors.Join(o.readArguments(args, command.ArgsLenAtDash()), o.checkFlags(scriptFlags))
@@ -56,6 +61,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&o.noObserve, "no-observe", false, "do not observe the training, so that less can be said of what is wrong with it (or set TRAINYARD_OBSERVE=0)")
 	addRuntimeFlag(command, &o.runtime, "container, or process to run the commands on this machine without their images (or set TRAINYARD_RUNTIME)")
 	flags.AddFlagSet(scriptFlags)
+	flags.AddFlagSet(o.pipeline.flags())
 	completeFlag(command, "again", a.completeJobs)
 	completeFlag(command, "framework", cobra.FixedCompletions(python.FrameworkNames, cobra.ShellCompDirectiveNoFileComp))
 	command.SetFlagErrorFunc(a.explainScriptsFlag)
@@ -98,9 +104,17 @@ func (o *runOptions) readArguments(args []string, dash int) error {
 func (o *runOptions) isManifest() bool { return o.path != "" && !isScript(o.path) }
 
 func (o *runOptions) checkFlags(scriptFlags *pflag.FlagSet) (err error) {
+	// With arguments or a script's flags it is a script, whatever it defines.
+	forPipelines := changed(o.pipeline.set)
+	o.compiles = isScript(o.path) && len(o.command) == 0 && slices.Contains([]string{"", "python"}, changed(scriptFlags)) && (forPipelines != "" || definesPipeline(o.path))
+	if forPipelines != "" && !o.compiles && !o.isManifest() && o.again == "" {
+		return fmt.Errorf("--%s is for a pipeline, which takes none of a script's flags or arguments; a script's own arguments go after --", forPipelines)
+	}
 	scriptFlags.VisitAll(func(flag *pflag.Flag) {
 		switch {
-		case !flag.Changed:
+		case !flag.Changed, o.compiles && flag.Name == "python":
+		case o.compiles:
+			err = fmt.Errorf("--%s is for a script, and %s is a pipeline, whose steps say that themselves", flag.Name, o.path)
 		case o.isManifest():
 			err = fmt.Errorf("--%s is for a .py script, or a command after --; a manifest says that itself", flag.Name)
 		case o.again != "":
@@ -143,7 +157,7 @@ func (a *app) start(ctx context.Context, o *runOptions) ([]workload.Workload, er
 	switch {
 	case o.again != "":
 		job, err = a.orderAgain(ordering, o)
-	case o.isManifest():
+	case o.isManifest() || o.compiles:
 		job, err = a.orderManifest(ordering, o, runtime)
 	default:
 		job, err = a.orderScript(ordering, o, runtime)

@@ -28,7 +28,12 @@ func (a *app) faultsOf(ctx context.Context, w workload.Workload) (findings []dia
 		return nil, false
 	}
 	facts := a.sources().Gather(ctx, current, pods)
-	return slices.DeleteFunc(diagnose.Diagnose(facts).Findings, func(finding diagnose.Finding) bool { return finding.Severity == diagnose.Info }), facts.Job.Ended
+	return faults(diagnose.Diagnose(facts).Findings), facts.Job.Ended
+}
+
+// faults leaves out the ordinary waits.
+func faults(findings []diagnose.Finding) []diagnose.Finding {
+	return slices.DeleteFunc(findings, func(finding diagnose.Finding) bool { return finding.Severity == diagnose.Info })
 }
 
 // tellFindings says each finding once, as it comes up, until the returned function is called.

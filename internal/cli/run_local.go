@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/submit"
+	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 func (a *app) fitMachine(ctx context.Context, job *order, drop bool) error {
@@ -29,15 +31,18 @@ func (a *app) fitMachine(ctx context.Context, job *order, drop bool) error {
 			a.say(note)
 		}
 	}
-	var machine fit.Machine
-	var classes schedulingv1.PriorityClassList
-	if err := cmp.Or(a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &machine.Node), a.target.Client.List(ctx, &classes)); err != nil {
+	machine, err := a.machine(ctx)
+	if err != nil {
 		return err
 	}
-	for _, class := range classes.Items {
-		machine.PriorityClasses = append(machine.PriorityClasses, class.Name)
-	}
-	return submit.Fit(job.file, &machine, drop)
+	return submit.Fit(job.file, machine, drop)
+}
+
+func (a *app) machine(ctx context.Context) (*fit.Machine, error) {
+	var node corev1.Node
+	var classes schedulingv1.PriorityClassList
+	err := cmp.Or(a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &node), a.target.Client.List(ctx, &classes))
+	return fit.NewMachine(&node, classes.Items), err
 }
 
 // chooseRuntime never picks the host without consent: a manifest's commands
@@ -68,7 +73,7 @@ func (a *app) recordLaunch(jobs []*unstructured.Unstructured, settings launch.Se
 	for _, object := range jobs {
 		token, err := a.target.Home.Launches().Submit(settings)
 		tokens = append(tokens, token)
-		if err = cmp.Or(err, submit.Stamp(object, token)); err != nil {
+		if err = cmp.Or(err, workload.Stamp(object, token)); err != nil {
 			return tokens, err
 		}
 	}

@@ -32,12 +32,17 @@ func (a *app) orderManifest(ctx context.Context, o *runOptions, runtime launch.R
 	if err != nil {
 		return nil, err
 	}
-	job := &order{file: a.readManifest(o.path, func(file *manifest.File) { a.rename(file, o.name) }), settings: launch.Settings{Runtime: runtime, Dir: folder}}
-	if job.file.Refused() && isProgram(o.path) {
+	job := &order{generated: o.compiles, settings: launch.Settings{Runtime: runtime, Dir: folder}}
+	if job.file, err = a.readRunnable(ctx, o); err != nil {
+		return nil, err
+	}
+	if job.file.Refused() && !o.compiles && isProgram(o.path) {
 		return nil, fmt.Errorf("%s is neither a manifest nor a .py script; to run it as a command, put -- before it", o.path)
 	}
 	if !o.dryRun {
 		job.origin = a.originIn(ctx, folder)
+	}
+	if !o.dryRun && job.file.Pipeline == nil {
 		job.ready = func(ctx context.Context) error { return a.restorePython(ctx, job) }
 	}
 	return job, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -28,14 +29,15 @@ type scriptOrder struct {
 	// source and listing are nil for --no-code.
 	source  *script.Source
 	listing *project.Listing
+	skip    func(root string) []string
 }
 
-// orderScript snapshots a project and makes the job that runs it.
-func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Runtime) (*order, error) {
+// readScript checks the flags, and snapshots the project without the files that skip, if set, finds in it.
+func (a *app) readScript(ctx context.Context, o *runOptions, skip func(root string) []string) (*scriptOrder, error) {
 	if err := o.script.check(o); err != nil {
 		return nil, usageError{err}
 	}
-	s := &scriptOrder{app: a, order: order{generated: true}, options: o, job: &o.script.job}
+	s := &scriptOrder{app: a, order: order{generated: true}, options: o, job: &o.script.job, skip: skip}
 	s.job.IsCommand, s.job.Agent.Command = o.path == "", o.command
 	if err := s.readProject(ctx); err != nil {
 		return nil, err
@@ -46,11 +48,19 @@ func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Run
 	if err := s.job.CheckWorkers(); err != nil {
 		return nil, usageError{err}
 	}
+	return s, nil
+}
+
+// orderScript snapshots a project and makes the job that runs it.
+func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Runtime) (*order, error) {
+	s, err := a.readScript(ctx, o, nil)
+	if err != nil {
+		return nil, err
+	}
 	title := cmp.Or(o.path, s.job.Agent.Command[0])
 	s.job.Name = cmp.Or(o.name, script.NewName(cmp.Or(o.path, s.job.Agent.Script, title)))
 
 	var site script.Site
-	var err error
 	if a.isLocal() {
 		site, err = s.onMachine(ctx, runtime)
 	} else {
@@ -138,6 +148,9 @@ func (s *scriptOrder) omitted() (paths []string) {
 				}
 			}
 		}
+	}
+	if s.skip != nil {
+		paths = append(paths, slices.DeleteFunc(s.skip(s.source.Root), func(path string) bool { return path == filepath.Join(s.source.Root, s.source.Script) })...)
 	}
 	return s.source.Within(paths)
 }

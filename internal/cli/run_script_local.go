@@ -22,7 +22,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
-	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
@@ -87,10 +86,8 @@ func (s *scriptOrder) inContainer(machine *script.Machine) error {
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
 		s.say("warning: this program must start in the image, and needs its C library to; if it fails to, build it with CGO_ENABLED=0.")
 	}
-	// Without root, Podman makes the container's root the user.
-	if found, _ := s.engine(); found.Name != engine.Podman {
-		machine.User, machine.Group = int64(os.Geteuid()), int64(os.Getegid())
-	}
+	found, _ := s.engine()
+	machine.User, machine.Group = found.Owner()
 	s.job.Agent.Install = s.source != nil && !s.options.script.noInstall
 	s.useIndex(python.ConfiguredIndex(os.Environ()))
 	s.ready = s.checkReferences

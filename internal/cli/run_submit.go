@@ -88,7 +88,7 @@ func (a *app) enqueue(ctx context.Context, objects []*unstructured.Unstructured)
 	}
 	if installed, err := a.target.Settings(ctx); a.target.IsLocal() || err == nil && installed.PlainJobs {
 		for _, object := range objects {
-			submit.Enqueue(object)
+			workload.Enqueue(object)
 		}
 	}
 }
@@ -112,6 +112,10 @@ func withoutPlaces(findings []manifest.Finding) []manifest.Finding {
 func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstructured.Unstructured, error) {
 	file := job.file
 	switch count := len(file.Jobs()); {
+	case file.Pipeline != nil:
+		return a.prepareRun(ctx, job, o)
+	case changed(o.pipeline.set) != "":
+		return nil, usagef("--%s is for a pipeline, and %s is none", changed(o.pipeline.set), file.Name)
 	case count == 0:
 		return nil, fmt.Errorf("%s holds no job to run; apply other objects with kubectl", file.Name)
 	case count > 1 && o.name != "":
@@ -166,7 +170,7 @@ func (job *order) recordOrigin(objects []*unstructured.Unstructured) {
 }
 
 func jobsAmong(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool { return !framework.IsJob(object) })
+	return slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool { return !framework.IsWork(object) })
 }
 
 func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Unstructured, replace bool) ([]workload.Workload, error) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -27,6 +28,11 @@ type remains struct {
 	live *workload.Workload
 	// stored is oldest first.
 	stored []store.Job
+	kind   string
+}
+
+func remainsOf(w workload.Workload) remains {
+	return remains{live: &w, stored: []store.Job{w.Record().Job}, kind: w.GetKind()}
 }
 
 func (r remains) latest() store.Job { return r.stored[len(r.stored)-1] }
@@ -35,14 +41,14 @@ func (r remains) latest() store.Job { return r.stored[len(r.stored)-1] }
 func (a *app) findRemains(ctx context.Context, name string) (remains, error) {
 	w, err := a.find(ctx, name)
 	if err == nil {
-		return remains{live: &w, stored: []store.Job{w.Record().Job}}, nil
+		return remainsOf(w), nil
 	} else if !errors.Is(err, workload.ErrNoJob) {
 		return remains{}, err
 	}
 	var gone remains
 	usages, listErr := a.storedJobs(ctx, cmp.Or(a.namespace, a.target.Namespace), name[strings.IndexByte(name, '/')+1:])
 	for _, usage := range usages {
-		gone.stored, err = append(gone.stored, usage.Job), nil
+		gone.stored, gone.kind, err = append(gone.stored, usage.Job), usage.Kind, nil
 	}
 	if errors.Is(listErr, store.ErrUnavailable) {
 		return gone, fmt.Errorf("%w. If it was deleted, its files cannot be looked for: %w", err, listErr)
@@ -68,8 +74,16 @@ func (a *app) workFolder(job store.Job) string {
 	return filepath.Join(a.target.Home.Work(), job.Namespace, job.Name, job.UID)
 }
 
-// removeFiles frees a deleted job's logs, outputs and code.
+// removeFiles frees a deleted job's logs, outputs and code, and for a run those of its steps' jobs.
 func (a *app) removeFiles(ctx context.Context, job store.Job) error {
+	steps, _ := journal.Read(ctx, a.target.Files(), job) // if the store is down, the removal says so
+	for _, step := range steps {
+		for _, inner := range step.Jobs() {
+			if err := a.removeFiles(ctx, store.Job{Namespace: job.Namespace, Name: inner.Name, UID: inner.UID}); err != nil {
+				return err
+			}
+		}
+	}
 	// The record goes last, so that what remains can still be found.
 	if a.target.IsLocal() {
 		if err := rmtree.Remove(a.workFolder(job)); err != nil {

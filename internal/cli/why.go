@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,8 +29,8 @@ type explanation struct {
 func (a *app) whyCommand() *cobra.Command {
 	var output format
 	command := &cobra.Command{
-		Use:   "why NAME",
-		Short: "Say what is wrong with a job, even one that succeeded",
+		Use:   "why NAME[/STEP]",
+		Short: "Say what is wrong with a job or a pipeline's run, even one that succeeded",
 		Long: "Say why a job waits, hangs or failed, or what is wrong with one that runs or succeeded: what happened, the evidence and the fix.\n" +
 			"It also says what it could not see. Findings do not make it fail.",
 		Args:              oneJob,
@@ -41,44 +42,59 @@ func (a *app) whyCommand() *cobra.Command {
 }
 
 func (a *app) why(ctx context.Context, name string, output format) error {
-	found, err := a.findRemains(ctx, name)
+	found, run, err := a.findPart(ctx, name)
 	if err != nil {
 		return err
+	} else if run != nil {
+		return a.whyRun(ctx, run, output)
 	}
-	result := explanation{Name: found.latest().Name, Namespace: found.latest().Namespace}
-	headline, sources := result.Name+" was deleted; this is what its stored logs and reports show.", a.sources()
+	sources := a.sources()
 	sources.Thorough = true
-	if w := found.live; w == nil {
-		result.Diagnosis = diagnose.Diagnose(sources.GatherDeleted(ctx, found.latest()))
-	} else {
-		pods, err := w.Pods(ctx, a.target.Client)
-		if err != nil {
-			return err
-		}
-		facts, summary := sources.Gather(ctx, *w, pods), w.Summarize(pods, time.Now())
-		evidence.AddRelatives(ctx, a.target.Client, facts, *w, pods)
-		result.Kind, result.State, result.Diagnosis = summary.Kind, summary.State, diagnose.Diagnose(facts)
-		if headline = fmt.Sprintf("%s: %s", w, summary.State); summary.Message != "" {
-			headline += ": " + summary.Message
-		}
-	}
-	if err := ctx.Err(); err != nil {
+	result, headline, err := a.explain(ctx, found, sources)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	if output.json {
 		return a.printJSON(result)
 	}
 	a.printf("%s\n", headline)
-	for _, finding := range result.Findings {
+	a.printDiagnosis(result.Diagnosis)
+	return nil
+}
+
+func (a *app) explain(ctx context.Context, found remains, sources evidence.Sources) (result explanation, headline string, _ error) {
+	result = explanation{Name: found.latest().Name, Namespace: found.latest().Namespace}
+	w := found.live
+	if w == nil {
+		result.Diagnosis = diagnose.Diagnose(sources.GatherDeleted(ctx, found.latest()))
+		return result, result.Name + " was deleted; this is what its stored logs and reports show.", nil
+	}
+	pods, err := w.Pods(ctx, a.target.Client)
+	if err != nil {
+		return result, "", err
+	}
+	facts, summary := sources.Gather(ctx, *w, pods), w.Summarize(pods, time.Now())
+	if sources.Thorough {
+		evidence.AddRelatives(ctx, a.target.Client, facts, *w, pods)
+	}
+	result.Kind, result.State, result.Diagnosis = summary.Kind, summary.State, diagnose.Diagnose(facts)
+	return result, describeState(w.String(), string(summary.State), summary.Message), nil
+}
+
+func describeState(what, state, message string) string {
+	return strings.TrimSuffix(what+": "+state+": "+message, ": ")
+}
+
+func (a *app) printDiagnosis(diagnosis diagnose.Diagnosis) {
+	for _, finding := range diagnosis.Findings {
 		a.printf("\n%s\n", describeFinding(finding))
 	}
-	if len(result.Findings) == 0 {
+	if len(diagnosis.Findings) == 0 {
 		a.printf("No findings.\n")
 	}
-	for _, open := range result.Unknown {
+	for _, open := range diagnosis.Unknown {
 		a.printf("\nunknown: %s\n%s\n", strings.Join(open.IDs, ", "), indent("  ", open.Reason))
 	}
-	return nil
 }
 
 func (a *app) sources() evidence.Sources {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -53,7 +55,9 @@ func (q *queuer) leave(name types.NamespacedName) {
 
 // application is a job on its way to the desk.
 type application struct {
-	owner  client.Object
+	owner client.Object
+	// wakes, if set, is whose turn it is, when the owner only stands for one of its steps.
+	wakes  types.NamespacedName
 	ticket admission.Ticket
 	// samples makes a pod of each role, and roles lays the job out once their shapes are known.
 	samples func() ([]*corev1.Pod, error)
@@ -71,7 +75,7 @@ func (q *queuer) apply(ctx context.Context, a application) (*job.Turn, error) {
 		}
 		a.ticket.UID, a.ticket.CreatedAt = a.owner.GetUID(), a.owner.GetCreationTimestamp().Time
 		a.ticket.Priority, a.ticket.MayPreempt, a.ticket.Roles = m.priority, m.mayPreempt, a.roles(m.shapes)
-		turn := q.desk.Enter(q.key(name), a.ticket, func() { q.work.Add(reconcile.Request{NamespacedName: name}) })
+		turn := q.desk.Enter(q.key(name), a.ticket, func() { q.work.Add(reconcile.Request{NamespacedName: cmp.Or(a.wakes, name)}) })
 		if admitted || !turn.Admitted || m.guessed == nil {
 			return &turn, nil
 		}
@@ -141,6 +145,9 @@ func addDesk(mgr manager.Manager, setup Setup) error {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		lists[kind.Kind] = list
+	}
+	if setup.Files != nil {
+		lists[v1alpha1.PipelineRunKind.Kind] = &v1alpha1.PipelineRunList{}
 	}
 	desk.Jobs = func(ctx context.Context) (keys []admission.Key, err error) {
 		for kind, list := range lists {

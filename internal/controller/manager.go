@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -23,6 +24,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/evidence"
@@ -30,6 +32,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/placement"
+	"github.com/trainyard-ml/trainyard/internal/step"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -40,7 +43,7 @@ const ownerIndex = "controllerUID"
 type Setup struct {
 	Kinds   []*framework.Kind
 	Network job.Network
-	// Files keeps the logs, unless it is nil.
+	// Files keeps the logs and the state of pipelines' runs. Without it, none is run.
 	Files *store.Store
 	// Census and Desk are made if they are nil. Either way the manager runs them.
 	Census *census.Census
@@ -51,6 +54,8 @@ type Setup struct {
 	NoQueue, NoPlaceholders bool
 	// GangScheduler, if set, gets a PodGroup for every job, and stands in for the queue.
 	GangScheduler string
+	// Machine is set in local mode.
+	Machine Machine
 }
 
 // NewManager returns a manager with a job reconciler for each kind.
@@ -58,7 +63,7 @@ type Setup struct {
 func NewManager(ctx context.Context, config *rest.Config, options manager.Options, setup Setup) (manager.Manager, error) {
 	network, files := setup.Network, setup.Files
 	setup.NoQueue = setup.NoQueue || setup.GangScheduler != ""
-	operators := []string{"none"} // a selector must list something
+	operators := []string{step.Operator}
 	for _, kind := range setup.Kinds {
 		operators = append(operators, kind.Operators()...)
 	}
@@ -74,6 +79,9 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	options.Cache.DefaultTransform = cache.TransformStripManagedFields()
 	// Jobs are cached unstructured: in a typed list, one unreadable job would hide all.
 	options.Client.Cache = &client.CacheOptions{Unstructured: true}
+	if options.Scheme, err = newScheme(); err != nil {
+		return nil, err
+	}
 	options.Client.FieldOwner = "trainyard-controller"
 
 	config = rest.CopyConfig(config)
@@ -100,7 +108,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if err != nil {
 		return nil, err
 	}
-	events := newRecorder(ctx, core)
+	events := newRecorder(ctx, core, options.Scheme)
 	secureLogs := func(context.Context, ...*corev1.Pod) {}
 	if files != nil {
 		keeper, err := logkeeper.Add(mgr, files)
@@ -134,7 +142,17 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
 		}
 	}
-	return mgr, nil
+	if files == nil {
+		return mgr, nil
+	}
+	return mgr, addRunReconciler(ctx, mgr, &runReconciler{
+		Setup: setup, events: events, queue: queuerOf(v1alpha1.PipelineRunKind.Kind), secureLogs: secureLogs,
+	})
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	types := runtime.NewScheme()
+	return types, errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types))
 }
 
 func addFindings(mgr manager.Manager, setup Setup, core typedcorev1.CoreV1Interface) error {
@@ -160,11 +178,11 @@ func controllerUID(object client.Object) []string {
 }
 
 // newRecorder writes core events, as Kubeflow's SDKs drop those without a firstTimestamp.
-func newRecorder(ctx context.Context, core typedcorev1.EventsGetter) record.EventRecorder {
+func newRecorder(ctx context.Context, core typedcorev1.EventsGetter, types *runtime.Scheme) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// With one allowance for all reasons, a large job's pods would use up that of its ending.
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
-	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "trainyard"})
+	return broadcaster.NewRecorder(types, corev1.EventSource{Component: "trainyard"})
 }

@@ -1,7 +1,9 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
@@ -66,4 +68,10 @@ func abandoned(f *Facts, first *failure) *Finding {
 		finding.Fix = "Have every rank take the same number of steps and make the same collective calls; for uneven data, train inside `with model.join():`."
 	}
 	return finding
+}
+
+// StepFailed is the finding for a pipeline's step that failed though no command of its did. Its message has the cause, and then the fix.
+func StepFailed(message string) Finding {
+	cause, fix, _ := strings.Cut(message, "; ")
+	return Finding{ID: "step-failed", Severity: Error, Message: "The step failed, as " + strings.TrimSuffix(cause, ".") + ".", Fix: cmp.Or(fix, "Correct that, and resume the run.")}
 }

@@ -34,7 +34,7 @@ const (
 )
 
 // interruption is in the words of a job that was ended from outside its replicas.
-var interruption = regexp.MustCompile(`^(DeadlineExceeded|Stalled) |activeDeadlineSeconds|its stall timeout`)
+var interruption = regexp.MustCompile(`^(DeadlineExceeded|Stalled) |activeDeadlineSeconds|its stall timeout|ran past its timeout`)
 
 // Sources are where the facts come from.
 type Sources struct {
@@ -71,7 +71,7 @@ func (s Sources) Gather(ctx context.Context, w workload.Workload, pods []*corev1
 	g.recallExits(job.ReadLedger(w).Setback)
 	g.readLogs(ctx)
 	if !g.Job.Ended {
-		g.askWhyWaiting(ctx, w)
+		g.askWhyWaiting(ctx, w.GetUID())
 	}
 	g.Unobserved = cmp.Or(g.Unobserved, g.whyUnobserved(w))
 	return g.finish()
@@ -95,6 +95,8 @@ type gathering struct {
 	job             store.Job
 	pods            []*corev1.Pod
 	latest, earlier []*run
+	// only, if set, is the one replica to look at.
+	only string
 }
 
 func (g *gathering) finish() *diagnose.Facts {
@@ -126,6 +128,7 @@ func (g *gathering) findRuns(ctx context.Context, failed bool) {
 			logs, _ = g.Files.Logs(ctx, g.job) // without them, only the pods that exist are known
 		}
 	}
+	logs = slices.DeleteFunc(logs, func(log store.Log) bool { return g.only != "" && log.Replica != g.only })
 	g.latest, g.earlier = arrange(g.pods, logs, failed)
 	for _, r := range slices.Concat(g.latest, g.earlier) {
 		r.Report = r.reportAmong(reports)
@@ -150,10 +153,11 @@ func (g *gathering) readEvents(ctx context.Context, about types.UID) {
 	slices.SortStableFunc(g.Events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 }
 
-func (g *gathering) askWhyWaiting(ctx context.Context, w workload.Workload) {
+// askWhyWaiting takes the UID that it has in the queue.
+func (g *gathering) askWhyWaiting(ctx context.Context, ticket types.UID) {
 	subject, asked := "", 0
 	if g.Job.Queued {
-		subject = string(w.GetUID())
+		subject = string(ticket)
 	}
 	for _, r := range slices.Backward(g.latest) {
 		if r.Pod == nil || r.Stopped || !job.Starting(r.Pod) {
@@ -171,7 +175,7 @@ func (g *gathering) askWhyWaiting(ctx context.Context, w workload.Workload) {
 	}
 	if subject != "" {
 		var err error
-		if g.Facts.Room, err = g.Sources.Room(ctx, w.GetNamespace(), subject); err != nil {
+		if g.Facts.Room, err = g.Sources.Room(ctx, g.job.Namespace, subject); err != nil {
 			g.unread("The nodes", err, "unschedulable")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -29,6 +30,15 @@ type Group struct {
 type Machine struct {
 	corev1.Node
 	PriorityClasses []string
+}
+
+// NewMachine describes a node, with the classes that its pods may name.
+func NewMachine(node *corev1.Node, classes []schedulingv1.PriorityClass) *Machine {
+	machine := &Machine{Node: *node}
+	for _, class := range classes {
+		machine.PriorityClasses = append(machine.PriorityClasses, class.Name)
+	}
+	return machine
 }
 
 // Misfit is something that was taken out of a group.

@@ -31,6 +31,8 @@ type Logs struct {
 	// Replica and Attempt, if set, select one.
 	Replica string
 	Attempt *int
+	// Admits, if set, selects among the pods that exist.
+	Admits func(*corev1.Pod) bool
 	// Tail, if set, is how many of each container's earlier lines are shown.
 	Tail *int64
 	// Stored holds what nodes no longer have.
@@ -55,7 +57,7 @@ func (l *Logs) selects(attempt int, replica, podName string) bool {
 func (l *Logs) containers(pod *corev1.Pod) []string {
 	var names []string
 	for _, status := range job.ContainerStatuses(pod) {
-		if l.selects(job.AttemptOf(pod), workload.ReplicaName(pod), pod.Name) && logstream.Begun(status) {
+		if l.selects(job.AttemptOf(pod), workload.ReplicaName(pod), pod.Name) && logstream.Begun(status) && (l.Admits == nil || l.Admits(pod)) {
 			names = append(names, status.Name)
 		}
 	}
@@ -94,6 +96,13 @@ func (l *Logs) Print(ctx context.Context, pods []*corev1.Pod) (int, error) {
 		}
 	}
 	return count, errors.Join(errs...)
+}
+
+// PrintAll is PrintPast, and then Print.
+func (l *Logs) PrintAll(ctx context.Context, pods []*corev1.Pod) (int, error) {
+	past, pastErr := l.PrintPast(ctx, pods)
+	present, err := l.Print(ctx, pods)
+	return past + present, errors.Join(pastErr, err)
 }
 
 // Start begins to follow those of the view's containers that have begun to log.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -56,7 +57,15 @@ func JobKinds() []schema.GroupVersionKind {
 	return append(all, PlainJob)
 }
 
-// IsJob reports whether an object is one that runs.
+// WorkKinds lists all that the commands show: the jobs, and pipelines' runs.
+func WorkKinds() []schema.GroupVersionKind { return append(JobKinds(), v1alpha1.PipelineRunKind) }
+
+// IsWork reports whether an object is a job or a pipeline's run.
+func IsWork(object *unstructured.Unstructured) bool {
+	return IsJob(object) || object.GroupVersionKind() == v1alpha1.PipelineRunKind
+}
+
+// IsJob reports whether an object is a job.
 func IsJob(object *unstructured.Unstructured) bool {
 	return object.GroupVersionKind() == PlainJob || KindOf(object.GroupVersionKind()) != nil
 }

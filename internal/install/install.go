@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 )
@@ -119,7 +120,11 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(context.Context) (bool, error) {
 		return !slices.ContainsFunc(crds, func(crd *unstructured.Unstructured) bool {
 			// An earlier CRD may have had another version, so the kind's own is asked for.
-			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(kindServedBy(crd.GetName()).Version))
+			version := v1alpha1.GroupVersion.Version
+			if kind := kindServedBy(crd.GetName()); kind != nil {
+				version = kind.Version
+			}
+			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(version))
 			return err != nil
 		}), nil
 	})

@@ -47,7 +47,7 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
-// JobCRDs returns the definitions of the kinds of job.
+// JobCRDs returns the definitions of the kinds of job, and of those for pipelines.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
 	parsed, err := parsedCRDs()
 	var crds []*unstructured.Unstructured
@@ -65,8 +65,9 @@ func parseCRDs() ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
+	own, _ := fs.Glob(deploy.Files, "crds/trainyard.dev_pipeline*.yaml") // the pattern is well formed
 	var crds []*unstructured.Unstructured
-	for _, name := range names {
+	for _, name := range append(names, own...) {
 		objects, err := load(name)
 		if err != nil {
 			return nil, err
@@ -98,5 +99,5 @@ func load(name string) ([]*unstructured.Unstructured, error) {
 }
 
 func isJobCRD(object *unstructured.Unstructured) bool {
-	return object.GetKind() == "CustomResourceDefinition" && strings.HasSuffix(object.GetName(), ".kubeflow.org")
+	return object.GetKind() == "CustomResourceDefinition" && (strings.HasSuffix(object.GetName(), ".kubeflow.org") || strings.HasPrefix(object.GetName(), "pipeline"))
 }

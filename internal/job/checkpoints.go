@@ -13,6 +13,7 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
 
@@ -60,6 +61,9 @@ func (c ClusterDNS) Workspace(spec *corev1.PodSpec, container *corev1.Container)
 // RunsAgent reports whether the agent already starts a container's ranks, as it does a script's.
 func RunsAgent(container *corev1.Container) bool {
 	words := slices.Concat(container.Command, container.Args)
+	if len(words) > 2 && words[1] == agent.LocalCommand && words[2] == handover.Verb { // that only wraps it
+		words = words[slices.Index(words, "--")+1:]
+	}
 	i := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, "--dir=") })
 	return i == 2 && words[0] == AgentPath && words[1] == "run" || i == 3 && words[1] == agent.LocalCommand && words[2] == "run"
 }

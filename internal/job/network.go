@@ -52,6 +52,8 @@ type Network interface {
 	Agent(spec *corev1.PodSpec, container *corev1.Container) error
 	// Workspace gives the agent in a container a folder and a way to the file store, and returns where they are.
 	Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec
+	// StepAccess gives a container a way to a run's files, and returns the agent's flags for that.
+	StepAccess(spec *corev1.PodSpec, container *corev1.Container, run string) []string
 	// Observe gives a main container what it needs to be observed, if that was asked for or is the rule, and reports whether the agent then does so.
 	Observe(spec *corev1.PodSpec, main *corev1.Container, asked bool) (bool, error)
 }
@@ -66,6 +68,11 @@ type Loopback struct {
 	Work string
 	// AsProcesses, if set, reports whether a job's pods run outside containers.
 	AsProcesses func(*Job) bool
+	// Server is where pipelines' steps reach the file store, with the token that RunToken gives for their run.
+	Server   string
+	RunToken func(run string) string
+	// Environments holds the packages that have been installed for processes.
+	Environments string
 }
 
 // Locate implements Network.

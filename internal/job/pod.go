@@ -87,6 +87,9 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 			return nil, err
 		}
 	}
+	if err := j.asStep(role, replica, pod, network); err != nil {
+		return nil, err
+	}
 	AddSharedMemory(&pod.Spec)
 	network.Join(j, role, pod)
 	return pod, nil

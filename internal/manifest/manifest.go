@@ -22,7 +22,10 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	pipelinesource "github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/trainer"
 )
@@ -39,6 +42,9 @@ type File struct {
 	Name string
 	// Objects are complete only if the file is not Refused.
 	Objects []*Object
+	// Pipeline, and a Run of it that may lack its name, are set instead for a file that is a valid one.
+	Pipeline *pipeline.Pipeline
+	Run      *v1alpha1.PipelineRun
 
 	text     string
 	findings []Finding
@@ -91,9 +97,17 @@ func Read(name string, source io.Reader, adjust func(*File)) *File {
 		f.refuse("too-large", 0, fmt.Sprintf("the file is larger than %d MiB", MaxSize>>20), "check that it is a manifest; data belongs in a volume")
 		return f
 	}
+	if data, err = pipelinesource.Unpack(data); err != nil {
+		f.ReportOnPipeline("unreadable", pipeline.Problem{Text: err.Error()})
+		return f
+	}
 	f.setText(data)
 	f.holdsSecret = secretKind.MatchString(f.text)
-	for _, document := range f.documents() {
+	documents := f.documents()
+	if f.readPipeline(documents) {
+		return f
+	}
+	for _, document := range documents {
 		f.readDocument(document, nil)
 	}
 	if len(f.Objects) == 0 && !f.Refused() {
@@ -107,6 +121,9 @@ func Read(name string, source io.Reader, adjust func(*File)) *File {
 	}
 	return f
 }
+
+// Text is the file as plain UTF-8.
+func (f *File) Text() string { return f.text }
 
 // Unreadable returns a file whose one finding is why it could not be read.
 func Unreadable(name string, err error) *File {

@@ -78,11 +78,20 @@ func (t *Tree) add(ctx context.Context, entry Entry) error {
 			entry.Path = path.Join(fmt.Sprintf("%s-%d", spareFolder, try), entry.Replica, entry.file.Path)
 		}
 	}
-	t.Files, t.taken[entry.Path] = append(t.Files, entry), &entry
-	for folder := path.Dir(entry.Path); folder != "." && folder != "/"; folder = path.Dir(folder) {
+	t.put(entry.Path, entry.Replica, entry.file)
+	return nil
+}
+
+// put adds a file, unless its path is taken.
+func (t *Tree) put(name, replica string, file store.File) {
+	if !t.isFree(name) {
+		return
+	}
+	entry := Entry{Path: name, Size: file.Size, Replica: replica, file: file}
+	t.Files, t.taken[name] = append(t.Files, entry), &entry
+	for folder := path.Dir(name); folder != "." && folder != "/"; folder = path.Dir(folder) {
 		t.taken[folder] = nil
 	}
-	return nil
 }
 
 // isFree is false for the path of a file or folder, and for one below a file.

@@ -60,3 +60,13 @@ type entry struct {
 	target string
 	size   int64
 }
+
+// Paths lists its files and links, relative to its root.
+func (l *Listing) Paths() (paths []string) {
+	for _, each := range l.entries {
+		if !each.dir {
+			paths = append(paths, each.path)
+		}
+	}
+	return paths
+}

@@ -34,6 +34,9 @@ func (l *layer) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if l.alone {
+		tool.command = append(tool.command, "--no-deps")
+	}
 	// With one hash, pip demands them of all in that call.
 	var hashed, plain []requirement
 	for _, r := range l.requirements {

@@ -68,6 +68,9 @@ func (l *layer) key() string {
 	hash := sha256.New()
 	declared := l.Dependencies
 	_, _ = fmt.Fprintln(hash, l.base, l.base.siteFolders, declared.index, declared.options)
+	if l.alone {
+		_, _ = fmt.Fprintln(hash, "alone")
+	}
 	for _, group := range [][]requirement{l.requirements, l.constraints} {
 		_, _ = fmt.Fprintln(hash, slices.Sorted(slices.Values(installerLines(group))))
 	}

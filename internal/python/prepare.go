@@ -26,6 +26,11 @@ type Request struct {
 	// undeclared, and changes the fixes that errors give.
 	InPod    bool
 	Progress io.Writer
+	// KFP, if set, is the least version of kfp 2 that a pipeline's step needs.
+	KFP string
+
+	// alone installs the requirements without what they depend on.
+	alone bool
 }
 
 // Environment is the Python to run.
@@ -53,19 +58,41 @@ func Prepare(ctx context.Context, r Request) (*Environment, error) {
 	if err != nil {
 		return nil, err
 	}
-	python := chosen
-	if wanted := r.wishes(chosen); len(wanted.requirements) > 0 {
-		if have := chosen.installed(); len(wanted.unmet(have)) > 0 {
-			l := &layer{Request: r, wishes: wanted, base: chosen, inherited: have, modules: modules}
-			if python, err = l.ensure(ctx); err != nil {
-				return nil, err
-			}
-		}
+	python, err := r.satisfy(ctx, chosen, modules)
+	if err == nil && r.KFP != "" {
+		python, err = r.withKFP(ctx, python)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if !r.InPod && len(python.lacks) > 0 {
 		return nil, r.missingImport(python.lacks[0], chosen)
 	}
 	return &Environment{Python: python.executable, Built: python != chosen}, nil
+}
+
+func (r Request) satisfy(ctx context.Context, base *interpreter, modules []string) (*interpreter, error) {
+	if wanted := r.wishes(base); len(wanted.requirements) > 0 {
+		if have := base.installed(); len(wanted.unmet(have)) > 0 {
+			return (&layer{Request: r, wishes: wanted, base: base, inherited: have, modules: modules}).ensure(ctx)
+		}
+	}
+	return base, nil
+}
+
+// withKFP adds kfp's executor, unless that or a later one is there. It needs none of kfp's own dependencies.
+func (r Request) withKFP(ctx context.Context, base *interpreter) (*interpreter, error) {
+	at := place{file: "the step"}
+	enough, err := parseAt(at, "kfp>="+r.KFP+",<3")
+	if err != nil || len(base.installed().unmet([]requirement{enough})) == 0 {
+		return base, err
+	}
+	exact, err := parseAt(at, "kfp=="+r.KFP)
+	if err != nil {
+		return nil, err
+	}
+	r.Dependencies, r.alone = &Dependencies{Source: at.file, requirements: []requirement{exact}, index: r.Dependencies.index}, true
+	return r.satisfy(ctx, base, nil)
 }
 
 // wishes are the declarations that apply to one interpreter.

@@ -178,7 +178,7 @@ func (j *Job) pod(containerName string, lead job.Replica, site Site) *corev1.Pod
 	}
 	for _, variable := range j.Env {
 		p.main.Env = slices.DeleteFunc(p.main.Env, func(earlier corev1.EnvVar) bool { return earlier.Name == variable.Name })
-		p.main.Env = append(p.main.Env, corev1.EnvVar{Name: variable.Name, Value: literal(variable.Value)})
+		p.main.Env = append(p.main.Env, corev1.EnvVar{Name: variable.Name, Value: job.Literal(variable.Value)})
 	}
 	site.equip(p)
 	for i, data := range j.Data {

@@ -2,7 +2,6 @@ package script
 
 import (
 	"path"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -55,7 +54,7 @@ type Machine struct {
 func (m Machine) equip(p *pod) {
 	p.isLocal, p.isProcess = true, !m.Container
 	p.agent.Archive, p.agent.InPlace = m.Archive, m.Project
-	p.main.Command = []string{literal(m.Executable), agent.LocalCommand}
+	p.main.Command = []string{job.Literal(m.Executable), agent.LocalCommand}
 	if p.isProcess {
 		p.agent.Dir, p.dirSuffix = m.Work, "/"+jobFolder+"/"+replicaFolder
 		return
@@ -72,6 +71,8 @@ func (m Machine) equip(p *pod) {
 	if m.Archive != "" {
 		p.agent.Archive = toolDir + "/code.tar"
 		p.mount("trainyard-code", p.agent.Archive, true, hostPath(m.Archive, corev1.HostPathFile))
+	}
+	if m.Project != "" {
 		p.mount("trainyard-project", m.Project, true, hostPath(m.Project, corev1.HostPathDirectory))
 	}
 }
@@ -102,12 +103,9 @@ func (p *pod) link(relative, folder string) {
 
 func (p *pod) finish() *corev1.PodSpec {
 	for _, arg := range p.agent.Args() {
-		p.main.Args = append(p.main.Args, literal(arg))
+		p.main.Args = append(p.main.Args, job.Literal(arg))
 	}
 	p.main.Args[1] += p.dirSuffix // --dir comes first
 	p.Containers = []corev1.Container{p.main}
 	return &p.PodSpec
 }
-
-// literal keeps Kubernetes from expanding $(NAME) in a text, and from halving $$.
-func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -196,6 +197,18 @@ func (s *server) putObservation(x *exchange) error {
 		return err
 	}
 	return s.files.PutReport(x.ctx, x.Job, report)
+}
+
+func (s *server) batches(x *exchange) error {
+	after, err := strconv.Atoi(x.request.PathValue("after"))
+	if err != nil {
+		return fmt.Errorf("%w: give the number of the last batch that you have, or 0", store.ErrInvalid)
+	}
+	batches, err := s.files.Batches(x.ctx, x.Job, after)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]store.Batch{}, batches...))
 }
 
 func (s *server) logs(x *exchange) error {

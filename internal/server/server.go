@@ -84,6 +84,7 @@ func (s *server) routes() http.Handler {
 	route("PUT "+job+"/checkpoints/{replica}/{digest}", access.WriteOutputs, s.putCheckpointFile)
 	route("GET "+job+"/observations", access.Read, s.observations)
 	route("PUT "+job+"/observations/{replica}", access.WriteOutputs, s.putObservation)
+	route("GET "+job+"/steps/{after}", access.Read, s.batches)
 	route("GET "+job+"/logs", access.Read, s.logs)
 	route("GET "+job+"/logs/{log}", access.Read, s.openLog)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {

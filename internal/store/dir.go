@@ -61,6 +61,20 @@ func (d Dir) Put(ctx context.Context, key string, content io.Reader, _ int64) er
 	return d.explain(err)
 }
 
+// Link implements Linker. Stored files never change, so two keys can share one.
+func (d Dir) Link(_ context.Context, from, to string) error {
+	err := os.MkdirAll(filepath.Dir(d.path(to)), 0o700)
+	if err == nil {
+		err = os.Link(d.path(from), d.path(to))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return ErrNotFound
+	}
+	return err
+}
+
 // place moves a finished file to where it belongs.
 func place(from, to string) (err error) {
 	for range placeTries {

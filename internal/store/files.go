@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"time"
@@ -75,6 +76,8 @@ type Outputs struct {
 	Files   []File `json:"files"`
 	// Omitted says, for people, what was left out and why.
 	Omitted string `json:"omitted,omitempty"`
+	// Result, from a pipeline's step, holds its values and says which of the files are which artifact.
+	Result json.RawMessage `json:"result,omitempty"`
 }
 
 // Log names what one run of one container printed.
@@ -119,6 +122,7 @@ type Files interface {
 
 	Checkpoints
 	Observations
+	Steps
 
 	// Logs lists a job's logs, in no particular order.
 	Logs(ctx context.Context, job Job) ([]Log, error)

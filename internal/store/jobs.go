@@ -129,6 +129,9 @@ func (s *Store) Remove(ctx context.Context, job Job) error {
 		return err
 	}
 	// The record outlasts the files, so that an interrupted removal can be repeated.
+	if err := s.forgetResults(ctx, job); err != nil {
+		return err
+	}
 	if err := s.deleteFiles(ctx, job); err != nil {
 		return err
 	}

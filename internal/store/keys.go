@@ -16,6 +16,7 @@ const (
 	archivesFolder = "archives"
 	recordsFolder  = "records"
 	jobsFolder     = "jobs"
+	cacheFolder    = "cache"
 )
 
 func archiveKey(namespace string, digest Digest) string {
@@ -48,6 +49,16 @@ func (j Job) reportsFolder() string { return path.Join(j.folder(), "observations
 func (j Job) reportKey(report observe.Report) string {
 	return path.Join(j.reportsFolder(), report.Replica, fmt.Sprintf("%010d_%015d.json", report.Attempt, report.Started.UnixMilli()))
 }
+
+func (j Job) batchesFolder() string { return path.Join(j.folder(), "steps") }
+
+func (j Job) batchKey(number int) string {
+	return path.Join(j.batchesFolder(), fmt.Sprintf("%010d.json", number))
+}
+
+func (j Job) resultsFolder() string { return path.Join(j.folder(), "cached") }
+
+func resultKey(namespace, key string) string { return path.Join(cacheFolder, namespace, key+".json") }
 
 func (j Job) logsFolder() string { return path.Join(j.folder(), "logs") }
 

@@ -29,7 +29,11 @@ func (s *Store) CommitOutputs(ctx context.Context, job Job, outputs Outputs) err
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, outputShelf(job, outputs.Replica), outputs.Attempt, outputs.Files, data)
+	err = s.commit(ctx, outputShelf(job, outputs.Replica), outputs.Attempt, outputs.Files, data)
+	if listener := s.committed.Load(); listener != nil && err == nil && outputs.Result != nil {
+		(*listener)(job, outputs.Replica)
+	}
+	return err
 }
 
 // Outputs implements Files. A replica that has saved nothing is left out.

@@ -24,6 +24,7 @@ type Store struct {
 	namespaces, replicas locks
 	// A log is kept as at most logChunks chunks of at most chunkSize bytes.
 	chunkSize, logChunks int
+	committed            atomic.Pointer[func(Job, string)]
 }
 
 var _ Files = (*Store)(nil)

@@ -88,11 +88,11 @@ func (s *Submission) rehearse(ctx context.Context, object *unstructured.Unstruct
 		return nil, nil
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%s has no namespace %s; create it, or choose another with -n", s.Target.Name, object.GetNamespace())
-	case apierrors.IsAlreadyExists(err) && !framework.IsJob(object):
+	case apierrors.IsAlreadyExists(err) && !framework.IsWork(object):
 		return nil, s.rehearseUpdate(ctx, object)
 	case err != nil && !apierrors.IsAlreadyExists(err):
 		return nil, refusal(object, err)
-	case !framework.IsJob(object):
+	case !framework.IsWork(object):
 		return nil, nil
 	}
 	// Jobs of two kinds with one name would fight over their pods' names.
@@ -129,7 +129,7 @@ func (s *Submission) makesNamespace(name string) bool {
 func (s *Submission) commit(ctx context.Context) ([]workload.Workload, error) {
 	var jobs []workload.Workload
 	for _, object := range s.Objects {
-		if !framework.IsJob(object) {
+		if !framework.IsWork(object) {
 			if err := s.write(ctx, object); err != nil {
 				return nil, refusal(object, err)
 			}

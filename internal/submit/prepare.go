@@ -248,12 +248,3 @@ func forgetAdded(plain *batchv1.Job) {
 		container.Env = slices.DeleteFunc(container.Env, func(variable corev1.EnvVar) bool { return slices.Contains(added, container.Name+"/"+variable.Name) })
 	}
 }
-
-// Stamp ties a local job and its pods to the settings stored under a token.
-func Stamp(object *unstructured.Unstructured, token string) error {
-	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{trainyard.Submission: token}))
-	if object.GroupVersionKind() != framework.PlainJob {
-		return nil // the controller passes it on
-	}
-	return unstructured.SetNestedField(object.Object, token, "spec", "template", "metadata", "annotations", trainyard.Submission)
-}

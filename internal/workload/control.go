@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/plain"
@@ -25,7 +26,7 @@ const pollInterval = 100 * time.Millisecond
 // SetSuspended suspends or resumes the job.
 func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend bool) error {
 	spec := `{"runPolicy":{"suspend":%t}}`
-	if w.isPlain() || w.GroupVersionKind() == framework.TrainJob.GroupVersionKind {
+	if w.isPlain() || w.IsRun() || w.GroupVersionKind() == framework.TrainJob.GroupVersionKind {
 		spec = `{"suspend":%t}`
 	}
 	// The UID cannot change, so a namesake refuses this patch.
@@ -57,8 +58,9 @@ func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
 		}
 		pods, err := w.Pods(ctx, api)
 		state := w.Summarize(pods, time.Now()).State
-		// A plain Job, and one that is over, keeps the pods that have ended.
-		busy := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !w.isPlain() && !state.Final() || !job.Ended(pod) })
+		// A plain Job, a run, and a job that is over keep the pods that have ended.
+		busy := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !w.isPlain() && !w.IsRun() && !state.Final() || !job.Ended(pod) })
+		busy = busy || w.IsRun() && state == Suspended && w.Run().Status.State != v1alpha1.RunSuspended
 		return !busy || state != Suspended && !state.Final(), err
 	})
 }

@@ -14,7 +14,9 @@ import (
 
 // lead returns the container that speaks for the job, or nil if the job's own object does not hold it, and the number of its pods.
 func (w Workload) lead() (*corev1.Container, int) {
-	if w.isPlain() {
+	if w.IsRun() {
+		return nil, 0
+	} else if w.isPlain() {
 		spec := w.plain().Spec
 		return &spec.Template.Spec.Containers[0], int(ptr.Deref(spec.Parallelism, 1))
 	}

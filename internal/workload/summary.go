@@ -78,7 +78,10 @@ func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	for _, pod := range pods {
 		s.Replicas = append(s.Replicas, summarizePod(pod))
 	}
-	if w.isPlain() {
+	if w.IsRun() {
+		s.readRun(w.Run(), now)
+		return s
+	} else if w.isPlain() {
 		s.readPlain(w.plain(), pods)
 	} else {
 		s.readKubeflow(w.neutral(), now)
@@ -236,12 +239,12 @@ func (s *Summary) readPods(pods []*corev1.Pod) {
 // RetriesForever reports whether nothing limits the job's restarts.
 func (w Workload) RetriesForever() bool {
 	// A TrainJob has a limit from its runtime.
-	return !w.isPlain() && w.GroupVersionKind() != framework.TrainJob.GroupVersionKind && w.neutral().Policy.BackoffLimit == nil
+	return !w.isPlain() && !w.IsRun() && w.GroupVersionKind() != framework.TrainJob.GroupVersionKind && w.neutral().Policy.BackoffLimit == nil
 }
 
 // CleanPolicy is the job's cleanPodPolicy, if it has one.
 func (w Workload) CleanPolicy() kubeflowv1.CleanPodPolicy {
-	if w.isPlain() {
+	if w.isPlain() || w.IsRun() {
 		return ""
 	}
 	return w.neutral().Policy.Clean

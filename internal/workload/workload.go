@@ -33,7 +33,7 @@ import (
 // ErrNoJob says that a name is no job's.
 var ErrNoJob = errors.New("there is no job")
 
-// Workload is a job of any kind.
+// Workload is a job of any kind, or a pipeline's run.
 type Workload struct{ *unstructured.Unstructured }
 
 func (w Workload) isPlain() bool { return w.GroupVersionKind() == framework.PlainJob }
@@ -58,7 +58,7 @@ func List(ctx context.Context, api client.Client, namespace, name string) ([]Wor
 	if name != "" {
 		options = append(options, client.MatchingFields{"metadata.name": name})
 	}
-	kinds := framework.JobKinds()
+	kinds := framework.WorkKinds()
 	lists, errs := make([]unstructured.UnstructuredList, len(kinds)), make([]error, len(kinds))
 	var listing sync.WaitGroup
 	for i, kind := range kinds {
@@ -141,7 +141,9 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 
 // PodSelector selects the job's pods, and perhaps those of an earlier namesake.
 func (w Workload) PodSelector() labels.Selector {
-	if !w.isPlain() {
+	if w.IsRun() {
+		return labels.SelectorFromValidatedSet(labels.Set{trainyard.Run: string(w.GetUID())})
+	} else if !w.isPlain() {
 		operators, _ := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, framework.KindOf(w.GroupVersionKind()).Operators()) // all are constants
 		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName()}).Add(*operators)
 	}
@@ -192,6 +194,9 @@ func ReplicaName(pod *corev1.Pod) string {
 	}
 	return cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, pod.GenerateName))
 }
+
+// StepOf names the step that a pipeline's pod is of. A very long name lacks its start.
+func StepOf(pod *corev1.Pod) string { return pod.Annotations[trainyard.StepName] }
 
 // MainContainer names the container of a pod that trains.
 func MainContainer(pod *corev1.Pod) string {

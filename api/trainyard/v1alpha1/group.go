@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "trainyard.dev", Version: "v1alpha
 
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Login{}, &LoginList{})
+	scheme.AddKnownTypes(GroupVersion, &Login{}, &LoginList{}, &PipelineRun{}, &PipelineRunList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -32,13 +32,16 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/claims"
 	"github.com/trainyard-ml/trainyard/internal/local/controlplane"
+	"github.com/trainyard-ml/trainyard/internal/local/gateway"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node"
 	"github.com/trainyard-ml/trainyard/internal/local/ports"
+	"github.com/trainyard-ml/trainyard/internal/local/surroundings"
 	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 	"github.com/trainyard-ml/trainyard/internal/report"
+	"github.com/trainyard-ml/trainyard/internal/server"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -138,13 +141,19 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err := errors.Join(os.MkdirAll(h.Work(), 0o700), os.Chmod(h.Work(), 0o777)); err != nil {
 		return err
 	}
-	network := job.Loopback{Port: book.Port, Executable: h.Executable(), Work: h.Work(), AsProcesses: func(j *job.Job) bool {
-		settings, err := h.Launches().Settings(j.Annotations[trainyard.Submission])
-		return err == nil && settings.Runtime == launch.Process // the node reports the error
-	}}
+	door, listener, err := gateway.Listen(h)
+	if err != nil {
+		return err
+	}
+	files, machine := store.New(h.Store()), &surroundings.Machine{Home: h}
+	background("the gateway", func() error { return server.New("", files, door).Serve(listener) })
+	network := job.Loopback{
+		Port: book.Port, Executable: h.Executable(), Work: h.Work(), Environments: h.Environments(), Server: door.URL(), RunToken: door.Token,
+		AsProcesses: func(j *job.Job) bool { return machine.AsProcess(j.Annotations[trainyard.Submission]) },
+	}
 	desk := admission.NewDesk(view)
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
-		Kinds: framework.Kinds, Network: network, Files: store.New(h.Store()), Census: view, Desk: desk, Usage: machineUsage,
+		Kinds: framework.Kinds, Network: network, Files: files, Census: view, Desk: desk, Usage: machineUsage, Machine: machine,
 	})
 	if err != nil {
 		return err

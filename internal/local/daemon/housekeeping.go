@@ -58,7 +58,7 @@ func sweep(ctx context.Context, h home.Home, api client.Client, book *ports.Book
 			}
 		}
 	}
-	for _, kind := range framework.JobKinds() {
+	for _, kind := range framework.WorkKinds() {
 		var jobs metav1.PartialObjectMetadataList
 		jobs.SetGroupVersionKind(kind)
 		if err := api.List(ctx, &jobs); err != nil {

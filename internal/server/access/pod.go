@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/settings"
@@ -31,6 +32,9 @@ type boundPod struct {
 	// kind and replica are empty unless a job controls the pod.
 	kind    schema.GroupVersionKind
 	replica string
+	// run and holder are set for a pod of a pipeline's step, which keeps its outputs with its run.
+	run    store.Job
+	holder string
 }
 
 func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
@@ -62,6 +66,10 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 		if kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); slices.Contains(framework.JobKinds(), kind) {
 			bound.kind, bound.replica = kind, workload.ReplicaName(pod)
 		}
+	}
+	// Whoever may write that annotation may also make a pod that the run owns.
+	if parts := strings.Split(pod.Annotations[trainyard.StepOf], "/"); len(parts) == 3 {
+		bound.run, bound.holder = store.Job{Namespace: namespace, Name: parts[0], UID: parts[1]}, parts[2]
 	}
 	return caller{user: user, pod: bound}, nil
 }

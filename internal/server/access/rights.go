@@ -52,6 +52,7 @@ func rightsFor(request Request, pod *boundPod) []right {
 		return []right{{Namespace: namespace, Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: podFiles}}
 	}
 	ownJob := pod != nil && pod.replica != "" && request.Job == pod.record.Job
+	ownRun := pod != nil && pod.holder != "" && request.Job == pod.run
 	readLogs := right{Namespace: namespace, Verb: "get", Resource: "pods", Subresource: "log"}
 	switch request.Action {
 	case Read:
@@ -59,9 +60,9 @@ func rightsFor(request Request, pod *boundPod) []right {
 	case ReadArchive:
 		return append(asPod("get", pod != nil && pod.record.Namespace == namespace), readLogs)
 	case ReadOutputs:
-		return append(asPod("get", ownJob), readLogs)
+		return append(asPod("get", ownJob || ownRun), readLogs)
 	case WriteOutputs:
-		return asPod("update", ownJob && request.Replica == pod.replica)
+		return asPod("update", ownJob && request.Replica == pod.replica || ownRun && request.Replica == pod.holder)
 	case Submit:
 		return onJobs(right{Namespace: namespace, Verb: "create"}, "")
 	case Remove:
@@ -72,7 +73,7 @@ func rightsFor(request Request, pod *boundPod) []right {
 
 // onJobs applies a right to the named kind of job, or to each if none has that name.
 func onJobs(template right, kind string) []right {
-	kinds := framework.JobKinds()
+	kinds := framework.WorkKinds()
 	if i := slices.IndexFunc(kinds, func(known schema.GroupVersionKind) bool { return known.Kind == kind }); i >= 0 {
 		kinds = kinds[i : i+1]
 	}

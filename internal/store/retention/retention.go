@@ -36,7 +36,7 @@ func Sweep(ctx context.Context, files *store.Store, api client.Reader, before ti
 }
 
 func removeIfOver(ctx context.Context, files *store.Store, api client.Reader, job store.Usage, before time.Time) error {
-	kinds := framework.JobKinds()
+	kinds := framework.WorkKinds()
 	i := slices.IndexFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Kind == job.Kind })
 	if i < 0 {
 		return nil // a later release's kind may still be running

@@ -78,6 +78,12 @@ func (b *Bucket) putParts(ctx context.Context, name string, content io.Reader, s
 	return err
 }
 
+// Link implements store.Linker, with a copy inside the bucket.
+func (b *Bucket) Link(ctx context.Context, from, to string) error {
+	_, err := b.client.ComposeObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: b.prefix + to}, minio.CopySrcOptions{Bucket: b.name, Object: b.prefix + from})
+	return b.explain(ctx, err)
+}
+
 // lentReader is content in the hands of net/http, which may go on reading after a request has failed.
 type lentReader struct {
 	mutex  sync.Mutex

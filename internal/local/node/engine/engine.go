@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -75,6 +76,14 @@ func (e Engine) ask(ctx context.Context, args ...string) (string, error) {
 func (e Engine) ImageID(ctx context.Context, image string) string {
 	id, _ := e.ask(ctx, "image", "inspect", "--format", "{{.Id}}", "--", image)
 	return id
+}
+
+// Owner is who a container must be for its files to be this user's. Without root, Podman makes the container's root the user.
+func (e Engine) Owner() (user, group int64) {
+	if e.Name == Podman {
+		return 0, 0
+	}
+	return int64(os.Geteuid()), int64(os.Getegid())
 }
 
 // ImageVariable returns the value that an image gives a variable. One of more than about 2 KiB is an error.

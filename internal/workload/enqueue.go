@@ -1,4 +1,4 @@
-package submit
+package workload
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,4 +22,21 @@ func Enqueue(object *unstructured.Unstructured) {
 	}
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{trainyard.Queue: "true"}))
 	_ = unstructured.SetNestedField(object.Object, true, "spec", "suspend") // the schema made spec a mapping
+}
+
+// Stamp ties a local job and its pods to the settings stored under a token.
+func Stamp(object *unstructured.Unstructured, token string) error {
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{trainyard.Submission: token}))
+	if object.GroupVersionKind() != framework.PlainJob {
+		return nil // the controller passes it on
+	}
+	return unstructured.SetNestedField(object.Object, token, "spec", "template", "metadata", "annotations", trainyard.Submission)
+}
+
+// KeepLogs has the logs of a plain Job's pods copied to the file store. Those of the other kinds always are.
+func KeepLogs(object *unstructured.Unstructured) error {
+	if object.GroupVersionKind() != framework.PlainJob {
+		return nil
+	}
+	return unstructured.SetNestedField(object.Object, "true", "spec", "template", "metadata", "labels", trainyard.KeepLogs)
 }

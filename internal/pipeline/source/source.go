@@ -1,0 +1,237 @@
+// Package source reads a pipeline in any of its formats and packages.
+package source
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/argo"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/component"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/ir"
+)
+
+const (
+	// MaxSize is the most text in a pipeline, and MaxPacked the most that it may compress to, as an object holds that.
+	MaxSize, MaxPacked = 16 << 20, 700 << 10
+	// maxUnpacked bounds all that is read of a package, and maxMembers how many of its files are looked at.
+	maxUnpacked, maxMembers = 4 * MaxSize, 1000
+)
+
+// Is reports whether a file's first document, of which only the top is needed, is a pipeline.
+func Is(document map[string]any) bool {
+	return argo.Is(document) || ir.Is(document) || component.Is(document)
+}
+
+// Parse reads a pipeline's text. It returns no pipeline if any problem is an error.
+func Parse(text string) (*pipeline.Pipeline, pipeline.Problems) {
+	var problems pipeline.Problems
+	var p *pipeline.Pipeline
+	documents, err := Documents(text)
+	switch {
+	case err != nil:
+		problems.Refusef("", "%v", err)
+	case len(documents) == 0 || !Is(documents[0]):
+		problems.Refusef("", "this is no pipeline; give what kfp compiles, or a component.yaml")
+	case ir.Is(documents[0]) && len(documents) <= 2:
+		p = ir.Read(documents[0], append(documents, nil)[1], &problems)
+	case len(documents) > 1:
+		problems.Refusef("", "the file holds more than its pipeline; put each in a file of its own")
+	case argo.Is(documents[0]):
+		p = argo.Read(documents[0], &problems)
+	default:
+		p = component.Read(documents[0], &problems)
+	}
+	if p != nil {
+		p.Validate(&problems)
+	}
+	if problems.Err() == nil {
+		check(p, &problems)
+	}
+	if problems.Err() != nil {
+		return nil, problems
+	}
+	return p, problems
+}
+
+// Documents reads the YAML documents of a text, or its JSON.
+func Documents(text string) (documents []map[string]any, err error) {
+	var whole map[string]any
+	if pipeline.Unmarshal([]byte(text), &whole) == nil { // YAML lacks some of JSON's escapes
+		return []map[string]any{whole}, nil
+	}
+	for reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		part, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		var value any
+		if err == nil {
+			value, err = pipeline.ParseYAML(string(part))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("it cannot be read: %w; compile the pipeline again", err)
+		}
+		if document, isObject := value.(map[string]any); isObject {
+			documents = append(documents, document)
+		} else if value != nil {
+			return nil, errors.New("this is no pipeline; give what kfp compiles, or a component.yaml")
+		}
+	}
+}
+
+// Unpack returns the pipeline in a zip, a tar.gz or a gzip, and any other data as it is.
+func Unpack(data []byte) (text []byte, err error) {
+	var found map[string][]byte
+	switch {
+	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("PK\x05\x06")):
+		found, err = unzip(data)
+	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}):
+		found, err = untar(data)
+	default:
+		return data, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the package cannot be read: %w; make it again", err)
+	}
+	var usual [][]byte
+	for name, content := range found {
+		if len(found) == 1 || slices.Contains([]string{"pipeline.yaml", "component.yaml"}, path.Base(name)) {
+			usual = append(usual, content)
+		}
+	}
+	if len(usual) != 1 {
+		return nil, fmt.Errorf("the package holds %d YAML or JSON files; it needs one, or one named pipeline.yaml", len(found))
+	}
+	return usual[0], nil
+}
+
+// isCandidate passes over the copies that macOS adds to an archive.
+func isCandidate(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) && !strings.HasPrefix(path.Base(name), "._")
+}
+
+func unzip(data []byte) (map[string][]byte, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return nil, err
+	}
+	found, left := map[string][]byte{}, maxUnpacked
+	for _, file := range archive.File[:min(len(archive.File), maxMembers)] {
+		if !isCandidate(file.Name) {
+			continue
+		}
+		content, err := file.Open()
+		if err == nil {
+			found[file.Name], err = readAtMost(content, min(left, MaxSize))
+		}
+		if left -= len(found[file.Name]); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func untar(data []byte) (map[string][]byte, error) {
+	plain, err := gunzip(data, maxUnpacked)
+	if err != nil {
+		return nil, err
+	}
+	found := map[string][]byte{}
+	for archive, members := tar.NewReader(bytes.NewReader(plain)), 0; members < maxMembers; members++ {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil && members == 0: // one file, compressed by itself
+			found["pipeline.yaml"], err = readAtMost(bytes.NewReader(plain), MaxSize)
+			return found, err
+		case err == nil && header.Typeflag == tar.TypeReg && isCandidate(header.Name):
+			found[header.Name], err = readAtMost(archive, MaxSize)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func gunzip(data []byte, limit int) ([]byte, error) {
+	plain, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return readAtMost(plain, limit)
+}
+
+func readAtMost(content io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(content, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("it holds more than %d MiB", MaxSize>>20)
+	}
+	return data, err
+}
+
+// Pack returns a pipeline's text as an object holds it.
+func Pack(text string) (v1alpha1.PipelineSource, error) {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(writer, text) // a buffer takes all
+	if _ = writer.Close(); len(text) > MaxSize || packed.Len() > MaxPacked {
+		return v1alpha1.PipelineSource{}, fmt.Errorf("the pipeline compresses to %d KiB, and a run holds at most %d; move large code or data into an image or a volume", packed.Len()>>10, MaxPacked>>10)
+	}
+	return v1alpha1.PipelineSource{Gzip: base64.StdEncoding.EncodeToString(packed.Bytes())}, nil
+}
+
+// Text is the reverse of Pack.
+func Text(stored v1alpha1.PipelineSource) (string, error) {
+	if stored.Gzip == "" {
+		return stored.Text, nil
+	}
+	text, err := base64.StdEncoding.DecodeString(stored.Gzip)
+	if err == nil {
+		text, err = gunzip(text, MaxSize)
+	}
+	if err != nil {
+		return "", fmt.Errorf("spec.pipeline.gzip cannot be read: %w; give the compressed text in base64", err)
+	}
+	return string(text), nil
+}
+
+// Load reads what an object says to run: its pipeline, and the inputs that its parameters give that.
+func Load(template v1alpha1.RunTemplate) (*pipeline.Pipeline, pipeline.Values, error) {
+	text, err := Text(template.Pipeline)
+	if err != nil {
+		return nil, pipeline.Values{}, err
+	}
+	p, problems := Parse(text)
+	if p == nil {
+		return nil, pipeline.Values{}, problems.Err()
+	}
+	inputs, err := p.Bind(Arguments(template))
+	return p, inputs, err
+}
+
+// Arguments reads a template's parameters.
+func Arguments(template v1alpha1.RunTemplate) map[string]any {
+	arguments := map[string]any{}
+	for name, given := range template.Parameters {
+		var value any
+		_ = pipeline.Unmarshal(given.Raw, &value) // it was JSON to the API server, and null has no text
+		arguments[name] = value
+	}
+	return arguments
+}

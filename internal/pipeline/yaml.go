@@ -1,0 +1,47 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	pythonBoolean = regexp.MustCompile(`^(?:yes|Yes|YES|on|On|ON|(no|No|NO|off|Off|OFF))$`)
+	pythonNumber  = regexp.MustCompile(`^[-+]?(?:0|0b[01_]+|0[0-7_]+|0x[0-9a-fA-F_]+|[1-9][0-9_]*|[0-9_]*\.[0-9_]*(?:[eE][-+][0-9]+)?)$`)
+)
+
+// ParseYAML reads one document as a JSON value, and as kfp's YAML library does. That
+// leaves y, n and 1e-3 unquoted when it means text, and Kubernetes' would misread them.
+func ParseYAML(text string) (value any, err error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil || document.IsZero() {
+		return nil, err
+	}
+	retag(&document, false)
+	if err := document.Decode(&value); err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(value)
+	if value = nil; err == nil {
+		err = Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+func retag(node *yaml.Node, isKey bool) {
+	for i, child := range node.Content {
+		retag(child, node.Kind == yaml.MappingNode && i%2 == 0)
+	}
+	if node.Kind != yaml.ScalarNode || node.Style != 0 || node.Tag == "!!merge" {
+		return
+	}
+	isNumber := node.Tag == "!!int" || node.Tag == "!!float"
+	switch truth := pythonBoolean.FindStringSubmatch(node.Value); {
+	case isKey, node.Tag == "!!timestamp", isNumber && !pythonNumber.MatchString(node.Value):
+		node.Tag = "!!str"
+	case truth != nil:
+		node.Tag, node.Value = "!!bool", map[bool]string{true: "true", false: "false"}[truth[1] == ""]
+	}
+}
