@@ -61,7 +61,7 @@ func Sample(component *Component, asProcess bool) (*Work, error) {
 			return []Step{}
 		case ref.From != FromInput:
 			return SampleText
-		case port.Default != nil || port.Optional:
+		case port.Default != nil || port.Optional && !port.Line: // kfp 1.8's are optional because a file may stand in
 			return port.Default
 		case ref.Name.Artifact:
 			return []Artifact{{Name: ref.Name.Text, Stored: &handover.Stored{}}}

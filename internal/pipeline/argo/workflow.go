@@ -234,6 +234,9 @@ func (r *reader) root(p *pipeline.Pipeline, described string) *pipeline.Componen
 			if port.Spells = pipeline.TypeOfV1(input.Type); input.Optional && port.Default == nil {
 				port.Default = ""
 			}
+			if _, err := port.Accept(nil); err != nil {
+				port.Spells = pipeline.AnyType // kfp 1.8 lets a default contradict its type
+			}
 			root.Inputs[pipeline.Parameter(input.Name)] = port
 		}
 	}
