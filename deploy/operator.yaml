@@ -48,12 +48,12 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [get]
-  # Delete carries out a pipeline's time to live.
+  # Schedules make runs, and Kubeflow's client acts through the operator, which checks its caller's rights.
   - apiGroups: [trainyard.dev]
-    resources: [pipelineruns]
-    verbs: [get, list, watch, delete]
+    resources: [pipelineruns, pipelineschedules, pipelineexperiments, pipelinedefinitions, pipelineversions]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [trainyard.dev]
-    resources: [pipelineruns/status, pipelineruns/finalizers]
+    resources: [pipelineruns/status, pipelineruns/finalizers, pipelineschedules/status]
     verbs: [update]
   # kfp 1.8 names this account in every pipeline, and most namespaces lack it.
   - apiGroups: [""]
@@ -182,7 +182,7 @@ rules:
     resources: [trainjobs, trainingruntimes]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [trainyard.dev]
-    resources: [pipelineruns]
+    resources: [pipelineruns, pipelineschedules, pipelineexperiments, pipelinedefinitions, pipelineversions]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -216,7 +216,7 @@ rules:
     resources: [trainjobs, trainjobs/status, trainingruntimes]
     verbs: [get, list, watch]
   - apiGroups: [trainyard.dev]
-    resources: [pipelineruns, pipelineruns/status]
+    resources: [pipelineruns, pipelineruns/status, pipelineschedules, pipelineschedules/status, pipelineexperiments, pipelinedefinitions, pipelineversions]
     verbs: [get, list, watch]
 ---
 # For the pods that show waiting jobs to an autoscaler. Every ordinary pod displaces

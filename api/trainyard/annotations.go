@@ -68,6 +68,14 @@ const Placeholder = Prefix + "placeholder"
 // Run labels what a pipeline's run has made. Its value is that run's UID.
 const Run = Prefix + "run"
 
+// These label a pipeline's run or schedule with the name of what it belongs to. Pipeline also labels a PipelineVersion.
+const (
+	Schedule   = Prefix + "schedule"
+	Experiment = Prefix + "experiment"
+	Pipeline   = Prefix + "pipeline"
+	Version    = Prefix + "pipeline-version"
+)
+
 // KeepLogs, a label with the value "true" on a pod of a plain Job, has its logs
 // copied to the file store. Those of Kubeflow's kinds always are.
 const KeepLogs = Prefix + "keep-logs"
@@ -119,6 +127,13 @@ const (
 
 	// Step, on a job that is a pipeline's step, says what its pods get and keep. Its format is private.
 	Step = Prefix + "step"
+
+	// Archived, with the value "true" on a run or an experiment, has Kubeflow's client show it so.
+	Archived = Prefix + "archived"
+
+	// Description and CreatedAt are what Kubeflow's client shows of an object that it made. The time has nanoseconds, which order its lists.
+	Description = Prefix + "description"
+	CreatedAt   = Prefix + "created-at"
 
 	// StepName, on a pod or another object that a pipeline's run has made, names the step.
 	StepName = Prefix + "step-name"

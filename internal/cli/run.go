@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -27,6 +28,8 @@ type runOptions struct {
 	pipeline                     pipelineOptions
 	// compiles says that the path is Python that defines a pipeline.
 	compiles bool
+	// schedule is set if the runs are to be made by that.
+	schedule *v1alpha1.PipelineSchedule
 }
 
 func (a *app) runCommand() *cobra.Command {

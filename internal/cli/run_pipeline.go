@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
@@ -26,6 +27,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/python"
+	"github.com/trainyard-ml/trainyard/internal/schedule"
 	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 )
@@ -100,7 +102,12 @@ func (a *app) prepareRun(ctx context.Context, job *order, o *runOptions) (_ []*u
 	if err := a.describeRun(file, o); err != nil {
 		return nil, err
 	}
-	if _, err := file.Pipeline.Bind(source.Arguments(run.Spec.RunTemplate)); err != nil {
+	first := run
+	if o.schedule != nil {
+		o.schedule.Spec.Run = run.Spec.RunTemplate
+		first = schedule.NewRun(o.schedule, time.Now(), time.Now())
+	}
+	if _, err := file.Pipeline.Bind(source.Arguments(first.Spec.RunTemplate)); err != nil {
 		for _, each := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // Bind joins its problems
 			problem, _ := errors.AsType[pipeline.Problem](each)
 			file.ReportOnPipeline("invalid", pipeline.Problem{Text: problem.Error()})

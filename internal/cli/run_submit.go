@@ -54,8 +54,21 @@ func (a *app) originIn(ctx context.Context, folder string) func() trainyard.Orig
 }
 
 // submit creates an order's jobs. For --dry-run it prints them, and returns none.
-func (a *app) submit(ctx context.Context, job *order, o *runOptions) (jobs []workload.Workload, err error) {
-	var objects []*unstructured.Unstructured
+func (a *app) submit(ctx context.Context, job *order, o *runOptions) ([]workload.Workload, error) {
+	objects, err := a.prepareAndReport(ctx, job, o)
+	if err != nil {
+		return nil, err
+	} else if o.dryRun {
+		job.recordOrigin(objects)
+		return nil, a.printObjects(objects)
+	}
+	a.enqueue(ctx, objects)
+	a.warnOfAbsentKueue(jobsAmong(objects))
+	return a.create(ctx, job, objects, o.replace)
+}
+
+// prepareAndReport prints the file's findings, and fails if any is an error.
+func (a *app) prepareAndReport(ctx context.Context, job *order, o *runOptions) (objects []*unstructured.Unstructured, err error) {
 	if !job.file.Refused() {
 		objects, err = a.prepare(ctx, job, o)
 	}
@@ -66,19 +79,11 @@ func (a *app) submit(ctx context.Context, job *order, o *runOptions) (jobs []wor
 	if text := describeFindings(findings); text != "" {
 		a.say(strings.TrimSuffix(text, "\n"))
 	}
-	switch {
-	case job.file.Refused():
+	if job.file.Refused() {
 		a.say("Nothing was created.")
 		return nil, errReported
-	case err != nil:
-		return nil, err
-	case o.dryRun:
-		job.recordOrigin(objects)
-		return nil, a.printObjects(objects)
 	}
-	a.enqueue(ctx, objects)
-	a.warnOfAbsentKueue(jobsAmong(objects))
-	return a.create(ctx, job, objects, o.replace)
+	return objects, err
 }
 
 // enqueue hands plain Jobs to the queue. They need no installation, and without one they start at once.

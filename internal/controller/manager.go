@@ -145,6 +145,9 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if files == nil {
 		return mgr, nil
 	}
+	if err := addScheduleReconciler(mgr); err != nil {
+		return nil, err
+	}
 	return mgr, addRunReconciler(ctx, mgr, &runReconciler{
 		Setup: setup, events: events, queue: queuerOf(v1alpha1.PipelineRunKind.Kind), secureLogs: secureLogs,
 	})

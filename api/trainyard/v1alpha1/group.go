@@ -15,7 +15,8 @@ var GroupVersion = schema.GroupVersion{Group: "trainyard.dev", Version: "v1alpha
 
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Login{}, &LoginList{}, &PipelineRun{}, &PipelineRunList{})
+	scheme.AddKnownTypes(GroupVersion, &Login{}, &LoginList{}, &PipelineRun{}, &PipelineRunList{}, &PipelineSchedule{}, &PipelineScheduleList{},
+		&PipelineExperiment{}, &PipelineExperimentList{}, &PipelineDefinition{}, &PipelineDefinitionList{}, &PipelineVersion{}, &PipelineVersionList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

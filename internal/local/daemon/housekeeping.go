@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
@@ -58,7 +59,7 @@ func sweep(ctx context.Context, h home.Home, api client.Client, book *ports.Book
 			}
 		}
 	}
-	for _, kind := range framework.WorkKinds() {
+	for _, kind := range append(framework.WorkKinds(), v1alpha1.PipelineScheduleKind) {
 		var jobs metav1.PartialObjectMetadataList
 		jobs.SetGroupVersionKind(kind)
 		if err := api.List(ctx, &jobs); err != nil {

@@ -18,7 +18,7 @@ import (
 // the first request, and tells an informer that comes too early to wait a whole second.
 func warmCaches(ctx context.Context, clientset kubernetes.Interface) error {
 	var group errgroup.Group
-	resources := []schema.GroupVersionResource{v1alpha1.GroupVersion.WithResource("pipelineruns")}
+	resources := []schema.GroupVersionResource{v1alpha1.GroupVersion.WithResource("pipelineruns"), v1alpha1.GroupVersion.WithResource("pipelineschedules")}
 	for _, kind := range framework.Kinds {
 		resources = append(resources, kind.GroupVersion().WithResource(kind.Resource()))
 	}
