@@ -130,7 +130,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Jobs:", []*cobra.Command{a.runCommand(), a.scaleTestCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.whyCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand(), a.gpusCommand(), a.queueCommand()}},
-		{"Pipelines:", []*cobra.Command{a.componentCommand(), a.scheduleCommand()}},
+		{"Pipelines:", []*cobra.Command{a.componentCommand(), a.scheduleCommand(), a.endpointCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
 		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.buildCommand()}},
 	} {

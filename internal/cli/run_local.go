@@ -6,13 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/trainyard-ml/trainyard/internal/fit"
-	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -31,18 +26,11 @@ func (a *app) fitMachine(ctx context.Context, job *order, drop bool) error {
 			a.say(note)
 		}
 	}
-	machine, err := a.machine(ctx)
+	machine, err := submit.Machine(ctx, a.target.Client)
 	if err != nil {
 		return err
 	}
 	return submit.Fit(job.file, machine, drop)
-}
-
-func (a *app) machine(ctx context.Context) (*fit.Machine, error) {
-	var node corev1.Node
-	var classes schedulingv1.PriorityClassList
-	err := cmp.Or(a.target.Client.Get(ctx, client.ObjectKey{Name: home.NodeName}, &node), a.target.Client.List(ctx, &classes))
-	return fit.NewMachine(&node, classes.Items), err
 }
 
 // chooseRuntime never picks the host without consent: a manifest's commands

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,18 +26,15 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/schedule"
 	"github.com/trainyard-ml/trainyard/internal/script"
+	"github.com/trainyard-ml/trainyard/internal/step"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 )
 
-const (
-	// maxParameterBytes keeps a run's object small.
-	maxParameterBytes = 256 << 10
-	maxParallelism    = 1000
-)
+const maxParallelism = 1000
 
 // pipelineOptions are the flags that describe a pipeline's run.
 type pipelineOptions struct {
-	parameters  map[string]string
+	parameters  map[string]any
 	function    string
 	noCache     bool
 	parallelism int32
@@ -48,7 +42,7 @@ type pipelineOptions struct {
 }
 
 func (o *pipelineOptions) flags() *pflag.FlagSet {
-	o.set, o.parameters = pflag.NewFlagSet("pipeline", pflag.ContinueOnError), map[string]string{}
+	o.set, o.parameters = pflag.NewFlagSet("pipeline", pflag.ContinueOnError), map[string]any{}
 	o.set.SortFlags = false
 	o.set.FuncP("param", "p", "give a pipeline's parameter a value, as `KEY=VALUE`; a list or an object is JSON (repeatable)", func(text string) error {
 		name, value, given := strings.Cut(text, "=")
@@ -139,19 +133,10 @@ func (a *app) describeRun(file *manifest.File, o *runOptions) error {
 	}
 	spec := &run.Spec
 	spec.NoCache, spec.Fit, spec.Parallelism = spec.NoCache || flags.noCache, spec.Fit || o.fit, cmp.Or(flags.parallelism, spec.Parallelism)
-	for name, value := range flags.parameters {
-		if spec.Parameters == nil {
-			spec.Parameters = map[string]apiextensionsv1.JSON{}
-		}
-		spec.Parameters[name] = apiextensionsv1.JSON{Raw: json.RawMessage(pipeline.JSON(value))}
-	}
-	if size := len(pipeline.JSON(spec.Parameters)); size > maxParameterBytes {
-		return fmt.Errorf("the parameters take %d KiB, and a run holds at most %d; pass the path of a file instead", size>>10, maxParameterBytes>>10)
-	}
 	if o.noObserve || os.Getenv(observe.SwitchVariable) == "0" {
 		metav1.SetMetaDataAnnotation(&run.ObjectMeta, trainyard.Observe, "false")
 	}
-	return nil
+	return source.SetArguments(&spec.RunTemplate, flags.parameters)
 }
 
 // checkSteps refuses what the target could not run, before the steps ahead of it have.
@@ -163,12 +148,12 @@ func (a *app) checkSteps(ctx context.Context, job *order, o *runOptions) (err er
 	if job.settings.Runtime, err = a.chooseRuntime(ctx, job.settings.Runtime, o.path); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(submit.SampleSteps(job.file.Pipeline, false), submit.Sample.AsksForGPUs) {
+	if slices.ContainsFunc(step.Samples(job.file.Pipeline, false), step.Sample.AsksForGPUs) {
 		if _, err := a.offers(ctx); err != nil { // that brings the Node up to date
 			return err
 		}
 	}
-	machine, err := a.machine(ctx)
+	machine, err := submit.Machine(ctx, a.target.Client)
 	if err == nil {
 		submit.CheckSteps(job.file, machine, job.settings.Runtime)
 	}

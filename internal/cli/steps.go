@@ -17,7 +17,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
-	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -72,29 +71,9 @@ func (a *app) findPart(ctx context.Context, reference string) (remains, *selecti
 func (a *app) selectIn(ctx context.Context, run remains, step string) (s *selection, err error) {
 	s = &selection{remains: run}
 	if s.steps, err = journal.Read(ctx, a.target.Files(), run.latest()); err == nil && step != "" {
-		s.name, err = matchStep(s.steps, run.latest().Name, step)
+		s.name, err = s.steps.Match(run.latest().Name, step)
 	}
 	return s, err
-}
-
-// matchStep takes a step's whole name, the name that its logs have, or an end of its name that no other has.
-func matchStep(steps pipeline.Steps, run, wanted string) (string, error) {
-	var ends, known []string
-	for _, step := range steps.Sorted("") {
-		if step.Name == wanted || pipeline.ID(step.Name) == wanted {
-			return step.Name, nil
-		} else if strings.HasSuffix(step.Name, "."+wanted) || step.Title == wanted {
-			ends = append(ends, step.Name)
-		}
-		known = append(known, step.Name[strings.LastIndexByte(step.Name, '.')+1:])
-	}
-	switch len(ends) {
-	case 0:
-		return "", fmt.Errorf("%s has not reached a step %q%s", run, wanted, cmp.Or(spelling.Hint(wanted, known), "; trainyard get "+run+" lists them"))
-	case 1:
-		return ends[0], nil
-	}
-	return "", fmt.Errorf("%d steps of %s are named %s; use one of: %s", len(ends), run, wanted, listSome(ends))
 }
 
 // jobOf returns one of a step's jobs, whose object may be gone.

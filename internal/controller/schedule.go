@@ -17,6 +17,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/schedule"
 )
@@ -87,6 +88,18 @@ func (r *scheduleReconciler) runsOf(ctx context.Context, s *v1alpha1.PipelineSch
 	return append(runs, newest), nil
 }
 
+// create gives a run that names an uploaded pipeline, and none of its versions, the newest.
+func (r *scheduleReconciler) create(ctx context.Context, run *v1alpha1.PipelineRun) error {
+	if name := run.Labels[trainyard.Pipeline]; name != "" && run.Labels[trainyard.Version] == "" {
+		newest, err := catalog.Newest(ctx, r.live, client.ObjectKey{Namespace: run.Namespace, Name: name})
+		if err != nil {
+			return err
+		}
+		run.Spec.Pipeline, run.Labels[trainyard.Version] = newest.Spec.Pipeline, newest.Name
+	}
+	return client.IgnoreAlreadyExists(r.client.Create(ctx, run))
+}
+
 func (r *scheduleReconciler) advance(ctx context.Context, s *v1alpha1.PipelineSchedule, runs []*v1alpha1.PipelineRun) (v1alpha1.PipelineScheduleStatus, error) {
 	status, now := s.Status, time.Now()
 	status.NextAt = nil
@@ -98,7 +111,7 @@ func (r *scheduleReconciler) advance(ctx context.Context, s *v1alpha1.PipelineSc
 	plan := schedule.Decide(s, times, len(slices.DeleteFunc(slices.Clone(runs), (*v1alpha1.PipelineRun).Finished)), now)
 	if status.Message = plan.Wait; plan.Make {
 		run := schedule.NewRun(s, plan.At, now)
-		if err = client.IgnoreAlreadyExists(r.client.Create(ctx, run)); err != nil {
+		if err = r.create(ctx, run); err != nil {
 			status.Message = pipeline.Shorten("its run was refused: "+err.Error(), longestCause)
 		} else {
 			status.Runs, status.LastRun, status.LastAt, plan.At = status.Runs+1, run.Name, new(metav1.NewTime(plan.At)), times(plan.At)

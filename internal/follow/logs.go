@@ -76,7 +76,7 @@ func (l *Logs) open(ctx context.Context, pod *corev1.Pod, container string) *log
 		l.Emit(line)
 	}}
 	if log, found := l.Stored.find(pod.UID, container); found && l.Tail == nil {
-		if err := l.Stored.replay(ctx, log, reader); err != nil {
+		if err := l.Stored.Replay(ctx, log, reader); err != nil {
 			l.Warn(err)
 		}
 	}

@@ -46,7 +46,8 @@ func (s Stored) find(pod types.UID, container string) (store.Log, bool) {
 	return s.Logs[i], true
 }
 
-func (s Stored) replay(ctx context.Context, log store.Log, reader *logstream.Container) error {
+// Replay has a reader emit one of the logs.
+func (s Stored) Replay(ctx context.Context, log store.Log, reader *logstream.Container) error {
 	content, err := s.files.OpenLog(ctx, s.job, log)
 	if err == nil {
 		defer func() { _ = content.Close() }()
@@ -82,7 +83,7 @@ func (l *Logs) printStored(ctx context.Context, log store.Log) error {
 		l.Emit(line)
 	}
 	var last [][]byte
-	err := l.Stored.replay(ctx, log, &logstream.Container{Emit: func(_ time.Time, text []byte) {
+	err := l.Stored.Replay(ctx, log, &logstream.Container{Emit: func(_ time.Time, text []byte) {
 		if l.Tail == nil {
 			emit(text)
 		} else if last = append(last, bytes.Clone(text)); int64(len(last)) > *l.Tail {

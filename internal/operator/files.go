@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/trainyard-ml/trainyard/internal/kfp"
 	"github.com/trainyard-ml/trainyard/internal/report"
 	"github.com/trainyard-ml/trainyard/internal/server"
 	"github.com/trainyard-ml/trainyard/internal/server/access"
@@ -60,7 +61,7 @@ func (o *FileOptions) open() (*store.Store, error) {
 	return store.New(store.Dir(o.Store)), nil
 }
 
-// serve has every replica serve the files and the reports, and the leader tidy up. Failures are only logged.
+// serve has every replica serve the files, the reports and Kubeflow's client, and the leader tidy up. Failures are only logged.
 func (o *FileOptions) serve(ctx context.Context, mgr manager.Manager, files *store.Store, reports report.Set) error {
 	gate, err := access.NewGate(mgr.GetConfig())
 	if err != nil {
@@ -70,6 +71,10 @@ func (o *FileOptions) serve(ctx context.Context, mgr manager.Manager, files *sto
 	go untilItWorks(ctx, "Nobody can log in yet", gate.Prepare)
 	serving := server.New(o.Address, files, gate)
 	serving.Handler = server.WithReports(serving.Handler, reports, gate.Viewer)
+	serving.Handler = kfp.Serve(serving.Handler, func(ctx context.Context, token string) (*kfp.Caller, error) {
+		account, err := gate.Account(ctx, token)
+		return &kfp.Caller{API: gate.API(), Files: files, Namespace: account.Namespace, May: account.May}, err
+	})
 	runnables := []manager.Runnable{
 		&manager.Server{Name: "files", Server: serving, ShutdownTimeout: new(shutdownTimeout)},
 		every(time.Minute, "Expired Logins could not be deleted", func(ctx context.Context) error {

@@ -3,6 +3,7 @@ package outputs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"path"
@@ -62,6 +63,27 @@ func ReadSteps(ctx context.Context, run Stored, steps []pipeline.Step, named str
 	}
 	slices.SortFunc(tree.Files, func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
 	return tree, nil
+}
+
+// ErrNoOutput says that a step has no file or value of a name.
+var ErrNoOutput = errors.New("no such output")
+
+// ReadOutput makes a tree of one of a step's artifacts, without what is said of it, or else of one of its values.
+func ReadOutput(ctx context.Context, run Stored, step pipeline.Step, name string) (*Tree, error) {
+	var only pipeline.Values
+	for _, artifact := range step.Outputs.Artifacts[name] {
+		if artifact.Stored != nil {
+			only.Set(pipeline.File(name), append(only.Artifacts[name], pipeline.Artifact{Stored: artifact.Stored}))
+		}
+	}
+	if only.Artifacts == nil {
+		only.Set(pipeline.Parameter(name), step.Outputs.Parameters[name])
+	}
+	if only.Artifacts == nil && only.Parameters == nil || step.IsGroup() {
+		return nil, ErrNoOutput
+	}
+	step.Outputs = only
+	return ReadSteps(ctx, run, []pipeline.Step{step}, step.Name)
 }
 
 func (s ofSteps) addFiles(ctx context.Context, tree *Tree, folder string, stored *handover.Stored) error {

@@ -98,6 +98,9 @@ type Object struct {
 	UID        string `json:"uid"`
 }
 
+// Task is the last part of its name.
+func (s Step) Task() string { return s.Name[strings.LastIndexByte(s.Name, '.')+1:] }
+
 // IsGroup reports whether the step only holds others.
 func (s Step) IsGroup() bool { return s.Kind == GraphStep || s.Kind == LoopStep }
 

@@ -16,17 +16,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const dialTimeout = 10 * time.Second
+
+// Clients use the usual scheme, as filling another would slow every command.
+func init() { utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme)) }
 
 // Target is an API server that runs jobs.
 type Target struct {

@@ -7,6 +7,10 @@ type Title struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=1024
 	DisplayName string `json:"displayName"`
+	// Name, if set, is unique in its place instead.
+	//
+	// +kubebuilder:validation:MaxLength=1024
+	Name string `json:"name,omitempty"`
 	// +kubebuilder:validation:MaxLength=16384
 	Description string `json:"description,omitempty"`
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/install"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/kfp"
 	"github.com/trainyard-ml/trainyard/internal/local/claims"
 	"github.com/trainyard-ml/trainyard/internal/local/controlplane"
 	"github.com/trainyard-ml/trainyard/internal/local/gateway"
@@ -146,7 +147,6 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 		return err
 	}
 	files, machine := store.New(h.Store()), &surroundings.Machine{Home: h}
-	background("the gateway", func() error { return server.New("", files, door).Serve(listener) })
 	network := job.Loopback{
 		Port: book.Port, Executable: h.Executable(), Work: h.Work(), Environments: h.Environments(), Server: door.URL(), RunToken: door.Token,
 		AsProcesses: func(j *job.Job) bool { return machine.AsProcess(j.Annotations[trainyard.Submission]) },
@@ -158,6 +158,15 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	if err != nil {
 		return err
 	}
+	live, err := client.New(plane.Config, client.Options{Scheme: mgr.GetScheme(), HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	serving := server.New("", files, door)
+	serving.Handler = kfp.Serve(serving.Handler, door.Clients(kfp.Caller{API: live, Files: files, Vet: func(ctx context.Context, text string) error {
+		return machine.Vet(ctx, live, text)
+	}}))
+	background("the gateway", func() error { return serving.Serve(listener) })
 	if err := claims.Add(mgr, h.Path("volumes")); err != nil {
 		return err
 	}

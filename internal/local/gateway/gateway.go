@@ -1,5 +1,5 @@
 // Package gateway is local mode's HTTP server on loopback, through which pipelines'
-// steps reach the file store as they do on a cluster.
+// steps reach the file store as they do on a cluster, and Kubeflow's client its API.
 package gateway
 
 import (
@@ -36,12 +36,15 @@ type Gateway struct {
 }
 
 // Read returns that of a home which is up.
-func Read(h home.Home) (g Gateway, err error) { return g, atomicfile.ReadJSON(h.Path(fileName), &g) }
+func Read(h home.Home) (g Gateway, err error) {
+	err = atomicfile.ReadJSON(h.Path(fileName), &g)
+	return g, err
+}
 
 // Listen takes the home's port or, if something else has, another.
 func Listen(h home.Home) (Gateway, net.Listener, error) {
-	var g Gateway
-	if err := atomicfile.ReadJSON(h.Path(fileName), &g); errors.Is(err, fs.ErrNotExist) {
+	g, err := Read(h)
+	if errors.Is(err, fs.ErrNotExist) {
 		g = Gateway{Port: firstPort + mathrand.IntN(ports), Secret: rand.Text()}
 	} else if err != nil {
 		return g, nil, err

@@ -9,9 +9,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -65,11 +66,40 @@ func (m *Machine) FitJob(object *unstructured.Unstructured, machine *fit.Machine
 	if !file.Refused() {
 		err = submit.Fit(file, machine, drop)
 	}
-	findings := file.Findings()
-	if i := slices.IndexFunc(findings, func(finding manifest.Finding) bool { return finding.Severity == manifest.Error }); i >= 0 {
-		return fmt.Errorf("its job's %s; %s", findings[i].Message, findings[i].Fix)
+	if refusal := firstError(file); refusal != nil {
+		return fmt.Errorf("its job's %w", refusal)
 	} else if err == nil {
 		object.Object["spec"] = file.Objects[0].Object["spec"]
 	}
 	return err
+}
+
+// Vet refuses a pipeline from Kubeflow's client that this machine could not run.
+func (m *Machine) Vet(ctx context.Context, api client.Reader, text string) error {
+	runtime := launch.Process
+	if !m.AsProcess("") {
+		runtime = launch.Container
+		if _, err := engine.Detect(ctx); err != nil {
+			return fmt.Errorf("the steps name images, and %w. Start Docker or install Podman; or, to run their commands directly on this machine, "+
+				"as you and with your files, run: trainyard up --runtime process", err)
+		}
+	}
+	machine, err := submit.Machine(ctx, api)
+	if err != nil {
+		return err
+	}
+	file := manifest.Read("the pipeline", strings.NewReader(text), nil)
+	if file.Pipeline != nil {
+		submit.CheckSteps(file, machine, runtime)
+	}
+	return firstError(file)
+}
+
+func firstError(file *manifest.File) error {
+	for _, finding := range file.Findings() {
+		if finding.Severity == manifest.Error {
+			return fmt.Errorf("%s; %s", finding.Message, finding.Fix)
+		}
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
@@ -29,6 +30,8 @@ const (
 	MaxSize, MaxPacked = 16 << 20, 700 << 10
 	// maxUnpacked bounds all that is read of a package, and maxMembers how many of its files are looked at.
 	maxUnpacked, maxMembers = 4 * MaxSize, 1000
+	// maxParameterBytes keeps a run's object small.
+	maxParameterBytes = 256 << 10
 )
 
 // Is reports whether a file's first document, of which only the top is needed, is a pipeline.
@@ -79,7 +82,7 @@ func Documents(text string) (documents []map[string]any, err error) {
 			return documents, nil
 		}
 		var value any
-		if err == nil {
+		if err == nil && pipeline.Unmarshal(part, &value) != nil {
 			value, err = pipeline.ParseYAML(string(part))
 		}
 		if err != nil {
@@ -223,6 +226,20 @@ func Load(template v1alpha1.RunTemplate) (*pipeline.Pipeline, pipeline.Values, e
 	}
 	inputs, err := p.Bind(Arguments(template))
 	return p, inputs, err
+}
+
+// SetArguments adds parameters to a template, or replaces them.
+func SetArguments(template *v1alpha1.RunTemplate, arguments map[string]any) error {
+	for name, value := range arguments {
+		if template.Parameters == nil {
+			template.Parameters = map[string]apiextensionsv1.JSON{}
+		}
+		template.Parameters[name] = apiextensionsv1.JSON{Raw: []byte(pipeline.JSON(value))}
+	}
+	if size := len(pipeline.JSON(template.Parameters)); size > maxParameterBytes {
+		return fmt.Errorf("the parameters take %d KiB, and a run holds at most %d; pass the path of a file instead", size>>10, maxParameterBytes>>10)
+	}
+	return nil
 }
 
 // Arguments reads a template's parameters.
