@@ -133,7 +133,7 @@ func (p *progress) line(steps pipeline.Steps, step pipeline.Step) string {
 		return fmt.Sprintf("%s succeeded after %s.", title, stepTime(step))
 	case step.Object != nil && step.Kind == pipeline.JobStep:
 		return fmt.Sprintf("%s has started, as %s %s.", title, step.Object.Kind, step.Object.Name)
-	case step.Object != nil:
+	case step.State == pipeline.Running:
 		return title + " has started."
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // files maps paths in a folder to their contents.
@@ -31,7 +32,11 @@ func (s *session) write(folder string, contents files) {
 // adds the target's image and the Python that this needs mounted.
 func (s *session) run(args ...string) result {
 	s.Helper()
-	flags := []string{"run"}
+	return s.trainyard(slices.Concat([]string{"run"}, s.imageFlags(), args)...)
+}
+
+func (s *session) imageFlags() (flags []string) {
+	s.Helper()
 	if s.image != "" {
 		// Test nodes share a few cores, which each pod would take for its own.
 		flags = append(flags, "--image", s.image, "--env", "OMP_NUM_THREADS=1")
@@ -39,7 +44,7 @@ func (s *session) run(args ...string) result {
 			flags = append(flags, "--data", s.dataSourceOf(path)+":"+path+":ro", "--env", "PATH="+path+"/bin:/bin")
 		}
 	}
-	return s.trainyard(append(flags, args...)...)
+	return flags
 }
 
 // runPlain is run for what needs no framework. On the test cluster that takes the

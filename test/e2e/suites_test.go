@@ -89,7 +89,9 @@ var exhaustion = []scenario{
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.interrupted = []string{"tensorflow"}
-	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs)...)
+	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs, pipelines, []scenario{
+		{"pipeline-client-v2", useWholeClient("kfp2", "client_v2.py")}, {"pipeline-client-v1", useWholeClient("kfp1", "client_v1.py")},
+	})...)
 	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
 	local.playTogether(t, failures...)
 	local.playTogether(t, append(observed, scenario{"scale-test", measureScaling})...)
@@ -109,7 +111,7 @@ func TestOrdinaryUser(t *testing.T) {
 		t.Fatal("this user can create a mount namespace; start this test through hack/as-ordinary-user")
 	}
 	local := startLocal(t, "process")
-	local.playTogether(t, slices.Concat(everywhere, scripts)...)
+	local.playTogether(t, slices.Concat(everywhere, scripts, []scenario{{"pipeline-flow", followEveryKindOfFlow}})...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
@@ -121,7 +123,8 @@ func TestOrdinaryUser(t *testing.T) {
 
 func TestPodman(t *testing.T) {
 	startPodman(t).play(t, scenario{"pytorch", pullAndTrainInPodman}, scenario{"script-image", trainScriptInPodman}, scenario{"fault-image-pull", namePullFaults},
-		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))}, scenario{"fault-observed-entrypoint", observeEntrypoint})
+		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))}, scenario{"fault-observed-entrypoint", observeEntrypoint},
+		scenario{"pipeline-flow", followEveryKindOfFlow})
 }
 
 func TestCluster(t *testing.T) {
@@ -141,7 +144,7 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, scenario{"no-helper-image", useOnlyTheUsersImage})
 	cluster.install(t, "--observe")
-	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs)
+	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs, pipelines, []scenario{{"pipeline-api", askOperatorFromPod}})
 	if cluster.testcluster != "" {
 		cluster.playTogether(t, slices.Concat(anywhere, needTools)...)
 	} else {

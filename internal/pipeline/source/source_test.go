@@ -1,0 +1,144 @@
+package source
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+)
+
+const v2 = `pipelineInfo: {name: p}
+schemaVersion: 2.1.0
+components:
+  comp-count:
+    executorLabel: exec-count
+    inputDefinitions: {parameters: {n: {parameterType: NUMBER_INTEGER}}}
+    outputDefinitions: {parameters: {next: {parameterType: NUMBER_INTEGER}}}
+deploymentSpec:
+  executors:
+    exec-count:
+      container: {image: "sh:1", command: [count, "{{$.inputs.parameters['n']}}", "{{$.outputs.parameters['next'].output_file}}"]}
+root:
+  inputDefinitions: {parameters: {start: {parameterType: NUMBER_INTEGER}}}
+  dag:
+    tasks:
+      first: {componentRef: {name: comp-count}, inputs: {parameters: {n: {componentInputParameter: start}}}}
+      second:
+        componentRef: {name: comp-count}
+        inputs: {parameters: {n: {taskOutputParameter: {producerTask: first, outputParameterKey: next}}}}
+`
+
+const v1 = `apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata: {generateName: p-}
+spec:
+  entrypoint: main
+  templates:
+    - {name: main, dag: {tasks: [{name: first, template: say}, {name: second, template: say, dependencies: [first]}]}}
+    - {name: say, container: {image: "sh:1", command: [echo, hello]}}
+`
+
+const lone = `name: say
+inputs: [{name: words}]
+implementation: {container: {image: "sh:1", command: [echo, {inputValue: words}]}}
+`
+
+func TestWhatCannotRunIsRefusedByName(t *testing.T) {
+	for _, text := range []string{v2, v1, lone} {
+		if p, problems := Parse(text); p == nil || len(problems) > 0 {
+			t.Fatalf("%v in:\n%s", problems, text)
+		}
+	}
+	for _, test := range []struct{ text, old, replacement, want string }{
+		{v2, "first: {", "first: {dependentTasks: [second], ", "it waits for itself, through first → second → first"},
+		{v2, "producerTask: first", "producerTask: frist", `second: it uses "frist", which is no task of p; did you mean "first"`},
+		{v2, "outputParameterKey: next", "outputParameterKey: last", `second: it uses "last", which is no output of first`},
+		{v2, "{componentInputParameter: start}", "{runtimeValue: {constant: many}}", `first: input "n": "many" is no integer`},
+		{v2, ", inputs: {parameters: {n: {componentInputParameter: start}}}", "", `first: it has no argument for its input "n"`},
+		{v2, "{next: {parameterType: NUMBER_INTEGER}}", "{next: {parameterType: LIST}}", `second: input "n" is of type integer`},
+		{v2, "parameters['n']", "parameters['m']", `count: it uses "m"`},
+		{v2, "first: {", "first: {triggerPolicy: {condition: '1 +'}, ", "first: "},
+		{v2, "first: {", "first: {artifactIterator: {}, ", "artifactIterator is not supported"},
+		{v2, `"sh:1"`, `"No Image"`, `count: "No Image" cannot be an image`},
+		{v2, "2.1.0", "2.0.0", "only 2.1.0 is supported"},
+		{v2, "root:", "---\nroot:", "its root has no dag"},
+		{v1, "dependencies: [first]", "dependencies: [third]", `second: it comes after "third"`},
+		{v1, "name: first, template: say", "name: first, template: sing", `first: its template "sing" is not in the workflow`},
+		{v1, "hello", "'{{inputs.parameters.who}}'", `say: it uses "who"`},
+		{v1, "container:", "script:", "say: script is not supported"},
+		{v1, "command:", "comand:", "say: there is no field"},
+		{v1, "generateName: p-", "annotations: {pipelines.kubeflow.org/v2_pipeline: 'true'}", "V2_COMPATIBLE"},
+		{lone, "inputValue: words", "inputValue: word", `"word"`},
+		{lone, "inputValue", "inputUri", "inputUri"},
+	} {
+		if !strings.Contains(test.text, test.old) {
+			t.Fatalf("%q is not in the pipeline", test.old)
+		}
+		p, problems := Parse(strings.Replace(test.text, test.old, test.replacement, 1))
+		if got := fmt.Sprint(problems.Err()); p != nil || !strings.Contains(got, test.want) {
+			t.Errorf("with %q: got %s, want %s", test.replacement, got, test.want)
+		}
+	}
+}
+
+func TestARunsParametersAreChecked(t *testing.T) {
+	for want, arguments := range map[string]map[string]any{
+		`{"start":3}`:                 {"start": " 3.0"},
+		`"start" has no default`:      {"start": nil},
+		`"3.5" is no integer`:         {"start": "3.5"},
+		`did you mean "start"`:        {"start": 1, "strat": 1},
+		"and a run holds at most 256": {"start": strings.Repeat("1", 257<<10)},
+	} {
+		packed, err := Pack(v2)
+		template := v1alpha1.RunTemplate{Pipeline: packed}
+		err = errors.Join(err, SetArguments(&template, arguments))
+		_, inputs, loadErr := Load(template)
+		if got := fmt.Sprint(pipeline.JSON(inputs.Parameters), err, loadErr); !strings.Contains(got, want) {
+			t.Errorf("got %.200s, want %s", got, want)
+		}
+	}
+}
+
+// packages returns a zip and a tar.gz of some names, each followed by its content.
+func packages(t *testing.T, members ...string) [2][]byte {
+	var zipped, tarred bytes.Buffer
+	packed := gzip.NewWriter(&tarred)
+	zipper, tarrer := zip.NewWriter(&zipped), tar.NewWriter(packed)
+	for i := 0; i < len(members); i += 2 {
+		file, err := zipper.Create(members[i])
+		err = errors.Join(err, tarrer.WriteHeader(&tar.Header{Name: members[i], Size: int64(len(members[i+1]))}))
+		if _, writeErr := io.WriteString(io.MultiWriter(file, tarrer), members[i+1]); errors.Join(err, writeErr) != nil {
+			t.Fatal(err, writeErr)
+		}
+	}
+	if err := errors.Join(zipper.Close(), tarrer.Close(), packed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return [2][]byte{zipped.Bytes(), tarred.Bytes()}
+}
+
+func TestPackagesGiveTheirOnePipeline(t *testing.T) {
+	for want, members := range map[string][]string{
+		"the only one":     {"README", "no", "__MACOSX/._a.yaml", "no", "in/a.yaml", "the only one"},
+		"the usual one":    {"a.yaml", "no", "pipeline.yaml", "the usual one"},
+		"holds 2 YAML":     {"a.yaml", "no", "b.json", "no"},
+		"more than 16 MiB": {"a.yaml", strings.Repeat(" ", MaxSize+1)},
+	} {
+		for _, data := range packages(t, members...) {
+			if text, err := Unpack(data); !strings.Contains(fmt.Sprint(string(text), err), want) {
+				t.Errorf("got %.100q and %v, want %s", text, err, want)
+			}
+			if _, err := Unpack(data[:len(data)/2]); err == nil {
+				t.Errorf("half a package of %s was read", members[0])
+			}
+		}
+	}
+}

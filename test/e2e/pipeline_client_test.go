@@ -1,0 +1,73 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+)
+
+// client runs a program with an environment's kfp, and the host and token that "trainyard endpoint" prints.
+func (s *session) client(environment, program string, args ...string) string {
+	s.Helper()
+	serving := exec.Command(s.repoPath("bin/trainyard"), "endpoint", "-o", "json", "-n", s.namespace)
+	if s.isCluster {
+		serving.Args = append(serving.Args, "--kubeconfig", cmp.Or(s.user, s.kubeconfig))
+	}
+	serving.Env, serving.Stderr = slices.Concat(os.Environ(), s.env), s.Output()
+	printed, err := serving.StdoutPipe()
+	s.check(err)
+	s.check(serving.Start())
+	defer func() {
+		if s.isCluster {
+			_ = serving.Process.Signal(os.Interrupt)
+		}
+		if err := serving.Wait(); err != nil {
+			s.Errorf("trainyard endpoint: %v", err)
+		}
+	}()
+	var endpoint struct{ Host, Token string }
+	s.check(json.NewDecoder(printed).Decode(&endpoint))
+	user := *s
+	user.exported = append(slices.Clip(s.exported), "HOME="+s.TempDir()) // the client keeps a namespace there
+	return user.command(s.pythonOf(environment), append([]string{program, endpoint.Host, endpoint.Token}, args...)...).ok()
+}
+
+func useWholeClient(environment, program string) func(*session) {
+	return func(s *session) {
+		s.wantIn(s.inCopyOf("test/e2e/testdata/pipelines").client(environment, program), "all held")
+	}
+}
+
+const clientPod = `apiVersion: v1
+kind: Pod
+metadata: {name: client}
+spec:
+  restartPolicy: Never
+  volumes:
+    - {name: token, projected: {sources: [{serviceAccountToken: {path: token, audience: pipelines.kubeflow.org}}]}}
+  containers:
+    - name: client
+      image: %q
+      volumeMounts: [{name: token, mountPath: /token}]
+      command:
+        - sh
+        - -c
+        - |
+          ask() { wget -qO- --header "Authorization: Bearer $(cat /token/token)" "$@" 2>&1; }
+          route=http://trainyard-operator.trainyard-system:8082/apis/v2beta1/experiments
+          until ask $route --post-data '{"display_name": "mine"}'; do sleep 1; done
+          ask $route?namespace=default || true
+`
+
+func askOperatorFromPod(s *session) {
+	s.kubectl("create", "rolebinding", "client", "--clusterrole", "edit", "--serviceaccount", s.namespace+":default").ok()
+	s.kubectl("wait", "serviceaccount/default", "--for", "create", "--timeout", "2m").ok()
+	s.create(fmt.Sprintf(clientPod, s.image))
+	s.kubectl("wait", "pod/client", "--for", "jsonpath={.status.phase}=Succeeded", "--timeout", "2m").ok()
+	s.wantIn(s.kubectl("logs", "client").ok(), `"experiment_id":"`+s.namespace+".mine-", "403 Forbidden")
+}
