@@ -27,10 +27,7 @@ var refusedInCorpus = map[string]struct{ check, server string }{
 
 // Other people's manifests are not in the repository, so their folder must be named.
 func TestCorpusOfManifests(t *testing.T) {
-	folder := os.Getenv("TRAINYARD_CORPUS")
-	if folder == "" {
-		t.Skip("set TRAINYARD_CORPUS to a folder whose jobs/ holds Kubeflow's example manifests")
-	}
+	folder := corpusFolder(t)
 	paths := must(filepath.Glob(filepath.Join(folder, "jobs", "*.yaml")))
 	if len(paths) == 0 {
 		t.Fatalf("%s has no jobs/*.yaml", folder)
