@@ -43,6 +43,10 @@ spec:
                 maxLength: 1024
                 minLength: 1
                 type: string
+              name:
+                description: Name, if set, is unique in its place instead.
+                maxLength: 1024
+                type: string
             required:
             - displayName
             type: object

@@ -42,6 +42,10 @@ spec:
                 maxLength: 1024
                 minLength: 1
                 type: string
+              name:
+                description: Name, if set, is unique in its place instead.
+                maxLength: 1024
+                type: string
               pipeline:
                 description: 'PipelineSource is a compiled pipeline: v2 IR, an Argo
                   Workflow or a v1 component.'
