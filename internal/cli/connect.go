@@ -121,6 +121,9 @@ func (a *app) connectCluster(ctx context.Context, command string) error {
 	return a.connect(ctx)
 }
 
+// ownNamespace is that of -n, or else the target's.
+func (a *app) ownNamespace() string { return cmp.Or(a.namespace, a.target.Namespace) }
+
 // scope is the namespace to look for jobs in. On one person's machine that is all of them.
 func (a *app) scope() string {
 	if a.namespace != "" || a.target.IsLocal() {

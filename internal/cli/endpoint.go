@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -44,7 +43,7 @@ func (a *app) endpointCommand() *cobra.Command {
 			} else if err := a.connect(command.Context()); err != nil {
 				return err
 			}
-			namespace := cmp.Or(a.namespace, a.target.Namespace)
+			namespace := a.ownNamespace()
 			if !a.isLocal() {
 				return a.serveEndpoint(command.Context(), namespace, port, output)
 			}

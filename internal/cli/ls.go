@@ -70,8 +70,12 @@ func (a *app) printList(summaries []workload.Summary) error {
 	rows := [][]string{{"NAMESPACE", "NAME", "KIND", "STATE", "RUNNING", "DURATION", "AGE", "REASON"}}
 	for _, s := range summaries {
 		running := len(slices.DeleteFunc(slices.Clone(s.Replicas), func(r workload.Replica) bool { return r.State != string(corev1.PodRunning) }))
+		count := fmt.Sprintf("%d/%d", running, len(s.Replicas))
+		if steps := s.StepCounts; steps != nil {
+			count = fmt.Sprintf("%d/%d", steps.Active, steps.Active+steps.Succeeded+steps.Failed+steps.Skipped)
+		}
 		rows = append(rows, []string{
-			s.Namespace, s.Name, s.Kind, string(s.State), fmt.Sprintf("%d/%d", running, len(s.Replicas)),
+			s.Namespace, s.Name, s.Kind, string(s.State), count,
 			elapsed(s, now), duration.HumanDuration(now.Sub(s.CreatedAt.Time)), s.Reason,
 		})
 	}

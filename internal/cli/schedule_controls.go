@@ -55,7 +55,7 @@ func (a *app) scheduleControl(verb, short, done string, act func(context.Context
 			}
 			var errs []error
 			for _, name := range names {
-				err := act(command.Context(), &v1alpha1.PipelineSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: a.target.Namespace, Name: name}})
+				err := act(command.Context(), &v1alpha1.PipelineSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: a.ownNamespace(), Name: name}})
 				if apierrors.IsNotFound(err) {
 					err = fmt.Errorf("there is no schedule %q; trainyard schedule ls lists them", name)
 				}
@@ -73,7 +73,7 @@ func (a *app) listSchedules(ctx context.Context, output format) error {
 		return err
 	}
 	var list v1alpha1.PipelineScheduleList
-	if err := a.target.Client.List(ctx, &list, client.InNamespace(a.target.Namespace)); err != nil {
+	if err := a.target.Client.List(ctx, &list, client.InNamespace(a.ownNamespace())); err != nil {
 		return err
 	}
 	rows, table := []scheduleRow{}, [][]string{{"NAME", "WHEN", "NEXT", "RUNS", "LAST RUN", "NOTE"}}
@@ -93,7 +93,7 @@ func (a *app) listSchedules(ctx context.Context, output format) error {
 	if output.json {
 		return a.printJSON(rows)
 	} else if len(rows) == 0 {
-		a.sayf("There is no schedule in namespace %s.", a.target.Namespace)
+		a.sayf("There is no schedule in namespace %s.", a.ownNamespace())
 		return nil
 	}
 	return a.printTable(table)

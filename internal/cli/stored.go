@@ -46,7 +46,7 @@ func (a *app) findRemains(ctx context.Context, name string) (remains, error) {
 		return remains{}, err
 	}
 	var gone remains
-	usages, listErr := a.storedJobs(ctx, cmp.Or(a.namespace, a.target.Namespace), name[strings.IndexByte(name, '/')+1:])
+	usages, listErr := a.storedJobs(ctx, a.ownNamespace(), name[strings.IndexByte(name, '/')+1:])
 	for _, usage := range usages {
 		gone.stored, gone.kind, err = append(gone.stored, usage.Job), usage.Kind, nil
 	}

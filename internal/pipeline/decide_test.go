@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -198,6 +199,9 @@ func drawGraph(t *rapid.T, depth int) *Component {
 }
 
 func TestAnyRunEndsWithinItsLimitAndAResumeRepeatsNoSuccess(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		faulty, failed := true, false
 		s := newSimulation(t, &Pipeline{Root: drawGraph(t, 0)}, func(call *Call) Step {

@@ -52,7 +52,7 @@ func (w Workload) StopSurvivors(ctx context.Context, api client.Client) error {
 
 // AwaitQuiet waits until nothing of a stopped job runs any more, or it has been resumed after all.
 func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
-	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		if err := api.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured); err != nil {
 			return true, client.IgnoreNotFound(err)
 		}
@@ -63,6 +63,10 @@ func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
 		busy = busy || w.IsRun() && state == Suspended && w.Run().Status.State != v1alpha1.RunSuspended
 		return !busy || state != Suspended && !state.Final(), err
 	})
+	if err == nil && w.IsRun() {
+		return w.awaitQuietSteps(ctx, api)
+	}
+	return err
 }
 
 // Delete deletes the job, which stays until its pods are gone.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,7 @@ func (w Workload) Run() *v1alpha1.PipelineRun {
 }
 
 func (s *Summary) readRun(run *v1alpha1.PipelineRun, now time.Time) {
-	s.State, s.Attempt = State(run.State()), int(run.Spec.Resumes)
+	s.State, s.Attempt, s.StepCounts = State(run.State()), int(run.Spec.Resumes), &run.Status.Steps
 	switch status := run.Status; {
 	case run.Spec.Suspend && !run.Finished():
 		s.State, s.StartedAt = Suspended, status.StartedAt
@@ -34,6 +35,17 @@ func (s *Summary) readRun(run *v1alpha1.PipelineRun, now time.Time) {
 	case run.State() == status.State:
 		s.Reason, s.Message, s.StartedAt, s.FinishedAt = status.Reason, status.Message, status.StartedAt, status.FinishedAt
 	}
+}
+
+// awaitQuietSteps waits for the jobs of a run that has stopped. One that its step has left running is none of those.
+func (w Workload) awaitQuietSteps(ctx context.Context, api client.Client) error {
+	jobs, err := List(ctx, api, w.GetNamespace(), "")
+	for _, inner := range jobs {
+		if err == nil && metav1.IsControlledBy(inner, w) && inner.State() == Suspended {
+			err = inner.AwaitQuiet(ctx, api)
+		}
+	}
+	return err
 }
 
 // Retry has a failed run do again what did not succeed.

@@ -13,6 +13,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
@@ -57,6 +58,8 @@ type Summary struct {
 	Replicas   []Replica    `json:"replicas"`
 	// Origin is nil unless run made the job.
 	Origin *trainyard.Origin `json:"origin"`
+	// StepCounts is set for a pipeline's run.
+	StepCounts *v1alpha1.StepCounts `json:"stepCounts,omitempty"`
 }
 
 // Replica is one pod of a job.

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,12 +28,6 @@ func shellStep(name, fields, script string, args ...string) string {
 func diary(t *testing.T) (path string, read func() string) {
 	outside := &machine{t: t, dir: t.TempDir()}
 	return filepath.Join(outside.dir, "diary"), func() string { return strings.Join(strings.Fields(outside.file("diary")()), " ") }
-}
-
-func (m *machine) step(reference string) (step pipeline.Step) {
-	m.t.Helper()
-	check(m.t, json.Unmarshal([]byte(m.output("get", reference, "-o", "json")), &step))
-	return step
 }
 
 func expectEqual(t *testing.T, got, want string) {
@@ -166,7 +159,17 @@ func TestAJobIsAStep(t *testing.T) {
 	m.write("step.yaml", m.output("component", "job.yaml", "-p", "word=plain", "--output", "parts", "--result", "score:Float"))
 	m.run(0, "run", "step.yaml", "--name", "r", "-p", "word=given")
 	m.run(0, "outputs", "r/job", "got")
-	expectEqual(t, m.file("got/parts/0")()+m.file("got/parts/1")()+m.file("got/score")(), "given 2\ngiven 2\n0.0")
+	expectEqual(t, m.file("got/parts/0")()+m.file("got/parts/1")()+m.file("got/score")(), "given 2\ngiven 2\n0.0\n")
+
+	m.write("job.yaml", torchJob(1, "", "Never", `trap 'sleep 0.5; echo stopped >> marks; exit 1' TERM; echo started >> marks; `+untilFile("finish")))
+	m.run(0, "run", m.write("step.yaml", m.output("component", "job.yaml")), "-d", "--name", "long")
+	await(t, "started\nstarted\n", m.file("marks"))
+	m.run(0, "stop", "long")
+	expectEqual(t, m.file("marks")(), "started\nstarted\nstopped\nstopped\n")
+	m.write("finish", "")
+	m.run(0, "resume", "long")
+	m.run(0, "wait", "long")
+	expectIn(t, m.output("run", "--again", "r", "-p", "word=other", "-d"), "r-")
 
 	resource := func(script string) string {
 		manifest := strings.Replace(torchJob(1, "", "Never", script), "name: t", "generateName: made-", 1)

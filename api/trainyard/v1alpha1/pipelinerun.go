@@ -152,7 +152,10 @@ type PipelineRunList struct {
 // Fresh returns a run that does the same, without what a server, a controller or a person has added since it was made.
 func (r *PipelineRun) Fresh() *PipelineRun {
 	copied := r.DeepCopy()
-	delete(copied.Annotations, trainyard.Submission)
+	delete(copied.Labels, trainyard.Schedule)
+	for _, added := range []string{trainyard.Submission, trainyard.Archived, trainyard.CreatedAt} {
+		delete(copied.Annotations, added)
+	}
 	return &PipelineRun{
 		TypeMeta:   copied.TypeMeta,
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, GenerateName: r.GenerateName, Labels: copied.Labels, Annotations: copied.Annotations},

@@ -77,7 +77,7 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		{v1, "command:", "comand:", "say: there is no field"},
 		{v1, "generateName: p-", "annotations: {pipelines.kubeflow.org/v2_pipeline: 'true'}", "V2_COMPATIBLE"},
 		{lone, "inputValue: words", "inputValue: word", `"word"`},
-		{lone, "inputValue", "inputUri", "inputUri"},
+		{lone, "inputValue", "inputMetadata", "say: the placeholder inputMetadata is not supported"},
 	} {
 		if !strings.Contains(test.text, test.old) {
 			t.Fatalf("%q is not in the pipeline", test.old)
