@@ -115,7 +115,7 @@ func (x *request) resolve(o *order) (definition, version string, err error) {
 		return "", "", err
 	}
 	// A copy of an earlier run has both.
-	if given, _ := source.Documents(o.text); o.text != "" && pipeline.JSON(given) != pipeline.JSON(documentsOf(v.Spec.Pipeline)) {
+	if o.text != "" && pipeline.JSON(v2Spec(v1alpha1.PipelineSource{Text: o.text})) != pipeline.JSON(v2Spec(v.Spec.Pipeline)) {
 		return "", "", invalidf("the spec is not that of the version %s; give only one of the two", idOf(v))
 	} else if o.text, err = source.Text(v.Spec.Pipeline); err != nil {
 		return "", "", err

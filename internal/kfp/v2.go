@@ -81,15 +81,9 @@ func (x *request) v2Order(body v2Order) order {
 	}
 }
 
-// v2Text is the reverse of v2Spec.
 func v2Text(spec map[string]any) string {
-	switch main, wrapped := spec["pipeline_spec"]; {
-	case len(spec) == 0:
+	if len(spec) == 0 {
 		return ""
-	case wrapped && spec["platform_spec"] != nil:
-		return pipeline.JSON(main) + "\n---\n" + pipeline.JSON(spec["platform_spec"])
-	case wrapped:
-		return pipeline.JSON(main)
 	}
 	return pipeline.JSON(spec)
 }

@@ -28,6 +28,7 @@ func documentsOf(stored v1alpha1.PipelineSource) []map[string]any {
 	return documents
 }
 
+// v2Spec is a pipeline as one object, as the client sends it.
 func v2Spec(stored v1alpha1.PipelineSource) map[string]any {
 	documents := documentsOf(stored)
 	if len(documents) > 1 {

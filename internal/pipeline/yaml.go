@@ -1,11 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
+
+const maxExpanded = 32 << 20
 
 var (
 	pythonBoolean = regexp.MustCompile(`^(?:yes|Yes|YES|on|On|ON|(no|No|NO|off|Off|OFF))$`)
@@ -19,6 +23,9 @@ func ParseYAML(text string) (value any, err error) {
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil || document.IsZero() {
 		return nil, err
 	}
+	if weigh(&document, map[*yaml.Node]int{}) > maxExpanded {
+		return nil, fmt.Errorf("with its aliases written out it has more than %d MiB", maxExpanded>>20)
+	}
 	retag(&document, false)
 	if err := document.Decode(&value); err != nil {
 		return nil, err
@@ -28,6 +35,21 @@ func ParseYAML(text string) (value any, err error) {
 		err = Unmarshal(data, &value)
 	}
 	return value, err
+}
+
+// weigh is about the bytes that a node takes with its aliases written out, and stops counting above the limit.
+func weigh(node *yaml.Node, known map[*yaml.Node]int) int {
+	if node.Alias != nil {
+		return cmp.Or(known[node.Alias], maxExpanded+1) // or else it is inside its own anchor
+	}
+	weight := len(node.Value) + 1
+	for _, child := range node.Content {
+		weight = min(weight+weigh(child, known), maxExpanded+1)
+	}
+	if node.Anchor != "" {
+		known[node] = weight
+	}
+	return weight
 }
 
 func retag(node *yaml.Node, isKey bool) {

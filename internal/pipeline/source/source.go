@@ -82,7 +82,7 @@ func Documents(text string) (documents []map[string]any, err error) {
 			return documents, nil
 		}
 		var value any
-		if err == nil && pipeline.Unmarshal(part, &value) != nil {
+		if err == nil {
 			value, err = pipeline.ParseYAML(string(part))
 		}
 		if err != nil {

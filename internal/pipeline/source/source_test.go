@@ -52,7 +52,7 @@ implementation: {container: {image: "sh:1", command: [echo, {inputValue: words}]
 `
 
 func TestWhatCannotRunIsRefusedByName(t *testing.T) {
-	for _, text := range []string{v2, v1, lone} {
+	for _, text := range []string{v2, v1, lone, strings.Replace(v1, "hello", "&a hello, *a", 1)} {
 		if p, problems := Parse(text); p == nil || len(problems) > 0 {
 			t.Fatalf("%v in:\n%s", problems, text)
 		}
@@ -76,6 +76,8 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		{v1, "container:", "script:", "say: script is not supported"},
 		{v1, "command:", "comand:", "say: there is no field"},
 		{v1, "generateName: p-", "annotations: {pipelines.kubeflow.org/v2_pipeline: 'true'}", "V2_COMPATIBLE"},
+		{v1, "hello", "&a " + strings.Repeat("x", 1<<20) + strings.Repeat(", *a", 40), "with its aliases written out"},
+		{v1, "hello", "&a [*a]", "with its aliases written out"},
 		{lone, "inputValue: words", "inputValue: word", `"word"`},
 		{lone, "inputValue", "inputMetadata", "say: the placeholder inputMetadata is not supported"},
 	} {
@@ -84,7 +86,7 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		}
 		p, problems := Parse(strings.Replace(test.text, test.old, test.replacement, 1))
 		if got := fmt.Sprint(problems.Err()); p != nil || !strings.Contains(got, test.want) {
-			t.Errorf("with %q: got %s, want %s", test.replacement, got, test.want)
+			t.Errorf("with %.100q: got %s, want %s", test.replacement, got, test.want)
 		}
 	}
 }

@@ -64,7 +64,8 @@ assert sorted(metric.number_value for metric in detail.run.metrics) == [5, 7], d
 nodes = json.loads(detail.pipeline_runtime.workflow_manifest)["status"]["nodes"].values()
 rounds = [node for node in nodes if node["displayName"] == "less"]
 assert sorted(node["outputs"]["parameters"][0]["value"] for node in rounds) == ["0", "1", "2"]
-packed = client.runs.read_artifact(direct.run_id, rounds[0]["id"], "less-left").data
+outermost = min((node["id"] for node in rounds), key=len)
+packed = client.runs.read_artifact(direct.run_id, outermost, "less-left").data
 with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
     assert archive.extractfile("data").read() == b"2\n"
 assert [each.id for each in client.list_runs(experiment_id=experiment.id).runs][1:] == [by_id.id]
