@@ -110,7 +110,7 @@ func TestCorpusOfPipelinesRuns(t *testing.T) {
 			m.write("run.sh", `printf %s "$2" > "$4"; printf %s "$6" > "$8"`)
 			check(t, os.Symlink(must(exec.LookPath("bash")), filepath.Join(m.dir, "sh")))
 			m.flags, m.env = []string{"-n", "corpus"}, []string{"PATH=" + m.dir + ":" + os.Getenv("PATH"), "PIP_NO_INDEX=1"}
-			run := pipeline.Label(name, 63)
+			run := pipeline.Label(name, 60) + "-1"
 			args := []string{"run", filepath.Join(folder, "pipelines-v2", name+".yaml"), "--name", run}
 			for _, parameter := range want.parameters {
 				args = append(args, "-p", parameter)
