@@ -1,33 +1,36 @@
 """Compiles a file's pipeline with whichever kfp this Python has: FILE FUNCTION TARGET."""
 
+from __future__ import annotations
+
 import importlib
 import importlib.util
-import os
 import sys
 import traceback
 import warnings
-from typing import Any, Dict, List
+from pathlib import Path
+from typing import Any
 
 
-def load(path: str) -> Dict[str, Any]:
+def load(path: str) -> dict[str, Any]:
     """Imports the file, so that what it does only as a program is not done."""
     spec = importlib.util.spec_from_file_location("trainyard_pipeline", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.argv, sys.path[0] = [path], os.path.dirname(os.path.abspath(path))
+    sys.argv, sys.path[0] = [path], str(Path(path).resolve().parent)
     spec.loader.exec_module(module)
     return vars(module)
 
 
-def outermost(names: Dict[str, Any]) -> List[str]:
+def outermost(names: dict[str, Any]) -> list[str]:
     """Lists kfp 2's pipelines that the file defines and that none of the others contains."""
     graphs = {
         name: value
         for name, value in names.items()
         if getattr(getattr(value, "pipeline_func", None), "__module__", None) == names["__name__"]
     }
-    nested = {component for graph in graphs.values() for component in graph.pipeline_spec.components}
-    return [name for name, graph in graphs.items() if "comp-" + graph.name not in nested] or list(graphs)
+    nested = {part for graph in graphs.values() for part in graph.pipeline_spec.components}
+    free = [name for name, graph in graphs.items() if "comp-" + graph.name not in nested]
+    return free or list(graphs)
 
 
 def main(path: str, function: str, target: str) -> None:
@@ -35,18 +38,28 @@ def main(path: str, function: str, target: str) -> None:
         kfp = importlib.import_module("kfp")
     except ModuleNotFoundError as error:
         sys.exit(f"{error}; install kfp, or activate the environment that has it")
-    decorated: List[Any] = []
-    is_v1 = kfp.__version__.startswith("1.")
-    if is_v1:
+    if kfp.__version__.startswith("1."):
+        decorated: list[Any] = []
         kfp.dsl._pipeline._pipeline_decorator_handler = decorated.append
-    names = load(path)
-    found = [each.__name__ for each in decorated if names.get(each.__name__) is each] if is_v1 else outermost(names)
+        names = load(path)
+        found = [name for name, value in names.items() if any(value is each for each in decorated)]
+    else:
+        names = load(path)
+        found = outermost(names)
+    listed = ", ".join(found) or "none is decorated"
     if not function and len(found) != 1:
-        sys.exit(f"{path} has {len(found)} pipelines ({', '.join(found) or 'none is decorated'}); name one with --function")
+        sys.exit(f"{path} has {len(found)} pipelines ({listed}); name one with --function")
     function = function or found[0]
     if function not in names:
-        sys.exit(f"{path} has no function {function}; give --function one of: {', '.join(found)}")
+        sys.exit(f"{path} has no function {function}; name a pipeline with --function ({listed})")
     importlib.import_module("kfp.compiler").Compiler().compile(names[function], target)
+
+
+def describe(fault: Exception) -> str:
+    """Leaves out the frames of this program and of Python's importer, which are not the user's."""
+    frames = traceback.extract_tb(fault.__traceback__)
+    lines = traceback.format_list([frame for frame in frames if not frame.filename.startswith("<")])
+    return "".join(lines + traceback.format_exception_only(type(fault), fault)).rstrip()
 
 
 if __name__ == "__main__":
@@ -55,6 +68,4 @@ if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
     except Exception as fault:
-        # The frames of this program and of Python's importer say nothing about the pipeline.
-        frames = [frame for frame in traceback.extract_tb(fault.__traceback__) if not frame.filename.startswith("<")]
-        sys.exit("".join(traceback.format_list(frames) + traceback.format_exception_only(type(fault), fault)).rstrip())
+        sys.exit(describe(fault))
