@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/bucket"
 )
 
-func main() { os.Exit(agent.Main(os.Args[1:])) }
+func main() { os.Exit(agent.Main(os.Args[1:], bucket.Fetch)) }

@@ -52,7 +52,7 @@ const (
 )
 
 // Main runs the agent's command line and returns its exit status.
-func Main(args []string) int {
+func Main(args []string, fetchBucket FetchBucket) int {
 	var status int
 	var err error
 	if len(args) > 0 && args[0] == rsh.AgentPrefix {
@@ -81,7 +81,7 @@ func Main(args []string) int {
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
 	case len(args) > 0 && args[0] == handover.Verb:
-		status, err = runStep(args[1:])
+		status, err = runStep(args[1:], fetchBucket)
 	default:
 		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
 		return 2

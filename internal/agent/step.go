@@ -19,8 +19,12 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-// stepGrace leaves it to the pod's own grace period when a command is killed.
-const stepGrace = 24 * time.Hour
+const (
+	// stepGrace leaves it to the pod's own grace period when a command is killed.
+	stepGrace = 24 * time.Hour
+	// dirVariable tells a process's shell the step's folder.
+	dirVariable = "TRAINYARD_STEP_DIR"
+)
 
 // step is one pod of a pipeline's step.
 type step struct {
@@ -28,6 +32,7 @@ type step struct {
 	// dir is handover.Folder, or the real path that a process has for it.
 	dir, index, environments string
 	files                    store.Files
+	fetchBucket              FetchBucket
 	run                      store.Job
 	holder                   string
 	attempt                  int
@@ -37,13 +42,14 @@ type step struct {
 	strays []string
 }
 
-func runStep(args []string) (int, error) {
+func runStep(args []string, fetchBucket FetchBucket) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	s, err := parseStep(args)
 	if err != nil {
 		return 0, err
 	}
+	s.fetchBucket = fetchBucket
 	defer s.removeStrays()
 	start, err := s.setUp(ctx)
 	if ctx.Err() != nil {
@@ -138,9 +144,13 @@ func (s *step) setUp(ctx context.Context) (start launch, err error) {
 	}
 	if s.isProcess() { // what the command itself installs stays out of the user's environment
 		own := filepath.Join(s.dir, "site")
-		env = append(env, "PIP_TARGET="+own, "PYTHONPATH="+strings.TrimPrefix(python.Getenv(env, "PYTHONPATH")+":"+own, ":"))
+		env = append(env, dirVariable+"="+s.dir, "PIP_TARGET="+own, "PYTHONPATH="+strings.TrimPrefix(python.Getenv(env, "PYTHONPATH")+":"+own, ":"))
 	}
 	for _, word := range s.command {
+		// kfp writes a step's source to a temporary file, and counts on its container to take that away.
+		if rest, isKFPs := strings.CutPrefix(word, "program_path=$(mktemp"); isKFPs && s.isProcess() {
+			word = `program_path=$(TMPDIR="$` + dirVariable + `" mktemp` + rest
+		}
 		start.command = append(start.command, s.relocate(word))
 	}
 	start.envs, start.grace = [][]string{env}, stepGrace

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/store/s3"
 )
+
+// FetchBucket hands save each file of an imported artifact, with its path within that. Package bucket has one.
+type FetchBucket func(ctx context.Context, uri string, save func(within string, content io.Reader) error) error
+
+// MayFetchBucket reports whether Main could call its FetchBucket in this environment.
+func MayFetchBucket() bool {
+	spec := os.Getenv(handover.SpecVariable)
+	return strings.Contains(spec, `"uri":`) || store.Digest(spec).Validate() == nil
+}
 
 // bring puts the inputs in place, and makes the folders that the outputs go in.
 func (s *step) bring(ctx context.Context) error {
@@ -36,7 +41,7 @@ func (s *step) bring(ctx context.Context) error {
 		case input.Stored != nil:
 			return persist(ctx, "fetching "+input.Stored.Path, func() error { return s.fetchStored(ctx, input.Path, *input.Stored) })
 		default:
-			return fetchBucket(ctx, input.Path, input.URI)
+			return s.fetchBucket(ctx, input.URI, func(within string, content io.Reader) error { return writeInput(input.Path, within, content, false) })
 		}
 	})
 	if err != nil {
@@ -101,49 +106,4 @@ func (s *step) fetchStored(ctx context.Context, to string, stored handover.Store
 		}
 	}
 	return nil
-}
-
-// fetchBucket downloads an imported object, or all that are below its name.
-func fetchBucket(ctx context.Context, to, uri string) error {
-	scheme, rest, _ := strings.Cut(uri, "://")
-	name, key, _ := strings.Cut(strings.TrimSuffix(rest, "/"), "/")
-	location := s3.Location{URL: s3.Scheme + name, Endpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")), Region: os.Getenv("AWS_REGION")}
-	keys, fix := s3.UsualCredentials(), "check the URI, and the step's AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"
-	switch {
-	case scheme == "gs":
-		location.Endpoint, location.Region, keys = "https://storage.googleapis.com", "auto", credentials.NewStaticV4("", "", "")
-		fix = "check the URI; if the bucket is not public, pass the URI as a parameter and read it in the step"
-	case scheme == "minio" && location.Endpoint == "":
-		return fmt.Errorf("%s is on no known server; give the step AWS_ENDPOINT_URL and its keys", uri)
-	}
-	bucket, err := s3.New(location, keys)
-	if err == nil {
-		err = download(ctx, bucket, key, to)
-	}
-	if err != nil {
-		cause, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), store.ErrUnavailable.Error()+": "), "; ")
-		return fmt.Errorf("%s cannot be fetched: %s; %s", uri, cause, fix)
-	}
-	return nil
-}
-
-func download(ctx context.Context, bucket store.Backend, key, to string) error {
-	object, err := bucket.Stat(ctx, key)
-	objects := []store.Object{object}
-	if errors.Is(err, store.ErrNotFound) {
-		objects, err = bucket.List(ctx, key)
-	}
-	if err != nil {
-		return err
-	} else if len(objects) == 0 || len(objects) > store.MaxFiles {
-		return fmt.Errorf("it has %d files, and needs from 1 to %d", len(objects), store.MaxFiles)
-	}
-	return inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
-		content, err := bucket.Open(ctx, objects[i].Key)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = content.Close() }()
-		return writeInput(to, strings.TrimPrefix(objects[i].Key[len(key):], "/"), content, false)
-	})
 }

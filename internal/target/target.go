@@ -58,6 +58,7 @@ func Local(h home.Home, warnings rest.WarningHandler) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.DisableCompression = true
 	return connect(config, warnings, &Target{Namespace: metav1.NamespaceDefault, Name: "this machine", Home: h})
 }
 

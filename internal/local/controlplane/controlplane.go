@@ -73,7 +73,7 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS = -1
+	config.QPS, config.DisableCompression = -1, true // on loopback both only cost time
 
 	failed := make(chan error, 2)
 	go func() { failed <- fmt.Errorf("etcd stopped: %w", errors.Join(<-etcd.Err(), errStopped)) }()

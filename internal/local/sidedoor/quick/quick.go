@@ -1,0 +1,14 @@
+// Package quick is the side door of an agent that has no bucket to read.
+package quick
+
+import (
+	"os"
+
+	"github.com/trainyard-ml/trainyard/internal/agent"
+)
+
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == agent.LocalCommand && !agent.MayFetchBucket() {
+		os.Exit(agent.Main(os.Args[2:], nil))
+	}
+}
