@@ -34,7 +34,7 @@ var program []byte
 var (
 	rounds     = flag.Int("rounds", 3, "how often each chain is timed")
 	steps      = flag.Int("steps", 50, "the length of a chain")
-	turns      = flag.Int("turns", 1000, "the items of the long loop, on this machine")
+	turns      = flag.Int("turns", 1000, "the items of the shorter loop, on this machine")
 	kubeconfig = flag.String("kubeconfig", "", "measure on this cluster, in its namespace default")
 	image      = flag.String("image", "unused:1", "for a cluster, an image with a shell")
 )
@@ -68,8 +68,9 @@ func main() {
 		way{"shell steps", b.timed("shell", "--no-cache")},
 		way{"cached steps", b.timed("shell")},
 	)
-	short := b.loop(*turns / 10)
-	fmt.Printf("ten times the turns take %.1f× the time\n", b.loop(*turns)/short)
+	// Both must last far longer than a finished pod is kept, or only one would pay for deleting those.
+	short := b.loop(*turns)
+	fmt.Printf("twice the turns take %.2f× the time\n", b.loop(2**turns)/short)
 }
 
 func (b bench) run(name string, args ...string) string {
