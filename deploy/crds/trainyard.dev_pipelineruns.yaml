@@ -68,7 +68,7 @@ spec:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Parameters are the pipeline's arguments. A string is
-                  converted to its parameter's type.
+                  converted to its parameter's type. Changing a run's fails it.
                 type: object
               pipeline:
                 description: 'PipelineSource is a compiled pipeline: v2 IR, an Argo
@@ -99,6 +99,8 @@ spec:
                 type: string
               serviceAccountName:
                 description: ServiceAccountName replaces the pipeline's own.
+                maxLength: 253
+                pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                 type: string
               suspend:
                 description: Suspend stops the steps under way. They start again once
@@ -114,6 +116,8 @@ spec:
             x-kubernetes-validations:
             - message: the pipeline cannot change; make a new run
               rule: self.pipeline == oldSelf.pipeline
+            - message: the service account cannot change; make a new run
+              rule: self.?serviceAccountName == oldSelf.?serviceAccountName
           status:
             description: PipelineRunStatus sums a run up.
             properties:

@@ -24,6 +24,9 @@ spec:
     - jsonPath: .status.lastRun
       name: Last run
       type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -99,7 +102,8 @@ spec:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Parameters are the pipeline's arguments. A string
-                      is converted to its parameter's type.
+                      is converted to its parameter's type. Changing a run's fails
+                      it.
                     type: object
                   pipeline:
                     description: 'PipelineSource is a compiled pipeline: v2 IR, an
@@ -120,6 +124,8 @@ spec:
                       rule: has(self.text) != has(self.gzip)
                   serviceAccountName:
                     description: ServiceAccountName replaces the pipeline's own.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                     type: string
                 required:
                 - pipeline

@@ -67,6 +67,9 @@ spec:
             - displayName
             - pipeline
             type: object
+            x-kubernetes-validations:
+            - message: the pipeline cannot change; upload a new version
+              rule: self.pipeline == oldSelf.pipeline
         required:
         - spec
         type: object

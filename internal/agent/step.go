@@ -22,6 +22,8 @@ import (
 const (
 	// stepGrace leaves it to the pod's own grace period when a command is killed.
 	stepGrace = 24 * time.Hour
+	// serverGrace is for a command that only serves, and has nothing to finish.
+	serverGrace = 3 * time.Second
 	// dirVariable tells a process's shell the step's folder.
 	dirVariable = "TRAINYARD_STEP_DIR"
 )
@@ -38,8 +40,10 @@ type step struct {
 	attempt                  int
 	command                  []string
 	began                    time.Time
-	// strays are the inputs that a process has outside its folder.
-	strays []string
+	// serves says that the command runs until it is stopped, and that others write its outputs, as MPI's ranks do in a worker.
+	serves bool
+	// borrowed are the inputs that a process has outside its folder.
+	borrowed []string
 }
 
 func runStep(args []string, fetchBucket FetchBucket) (int, error) {
@@ -50,15 +54,19 @@ func runStep(args []string, fetchBucket FetchBucket) (int, error) {
 		return 0, err
 	}
 	s.fetchBucket = fetchBucket
-	defer s.removeStrays()
-	start, err := s.setUp(ctx)
+	var start launch
+	if err = s.readSpec(ctx); err == nil {
+		defer s.awaitSharedPaths(ctx)()
+		defer s.removeBorrowed()
+		start, err = s.setUp(ctx)
+	}
 	if ctx.Err() != nil {
 		return terminated, nil
 	} else if err != nil {
 		return 0, err
 	}
 	status, err := runRanks(ctx, start, os.Stderr)
-	if status != 0 || err != nil {
+	if stopped := ctx.Err() != nil; status != 0 && (!s.serves || !stopped) || err != nil {
 		return status, err
 	}
 	if s.Returns() {
@@ -71,11 +79,11 @@ func runStep(args []string, fetchBucket FetchBucket) (int, error) {
 	for _, entry := range entries {
 		_ = os.RemoveAll(filepath.Join(s.dir, entry.Name()))
 	}
-	return 0, nil
+	return status, nil
 }
 
 func parseStep(args []string) (*step, error) {
-	s := &step{began: time.Now()}
+	s := &step{}
 	var server, tokenFile, run string
 	flags := flag.NewFlagSet(handover.Verb, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -84,6 +92,7 @@ func parseStep(args []string) (*step, error) {
 	} {
 		flags.StringVar(value, name, "", "")
 	}
+	flags.BoolVar(&s.serves, "serves", false, "")
 	flags.IntVar(&s.attempt, "attempt", 0, "")
 	err := flags.Parse(args)
 	parts := strings.Split(run, "/")
@@ -129,9 +138,7 @@ func (s *step) readSpec(ctx context.Context) error {
 }
 
 func (s *step) setUp(ctx context.Context) (start launch, err error) {
-	if err := s.readSpec(ctx); err != nil {
-		return start, err
-	}
+	s.began = time.Now()
 	if err := s.bring(ctx); err != nil {
 		return start, err
 	}
@@ -144,6 +151,10 @@ func (s *step) setUp(ctx context.Context) (start launch, err error) {
 	}
 	if s.isProcess() { // what the command itself installs stays out of the user's environment
 		own := filepath.Join(s.dir, "site")
+		if err := os.MkdirAll(own, 0o755); err != nil { // Python would remember that it is missing
+			return start, err
+		}
+		env = append(env, "PATH="+filepath.Join(own, "bin")+":"+python.Getenv(env, "PATH"))
 		env = append(env, dirVariable+"="+s.dir, "PIP_TARGET="+own, "PYTHONPATH="+strings.TrimPrefix(python.Getenv(env, "PYTHONPATH")+":"+own, ":"))
 	}
 	for _, word := range s.command {
@@ -154,6 +165,9 @@ func (s *step) setUp(ctx context.Context) (start launch, err error) {
 		start.command = append(start.command, s.relocate(word))
 	}
 	start.envs, start.grace = [][]string{env}, stepGrace
+	if s.serves {
+		start.grace = serverGrace
+	}
 	return start, nil
 }
 

@@ -31,7 +31,7 @@ func (s *step) bring(ctx context.Context) error {
 			if _, err := os.Lstat(input.Path); err == nil {
 				return fmt.Errorf("%s exists on this machine, and an input would replace it; remove it, or pass the input's path as an argument", input.Path)
 			}
-			s.strays = append(s.strays, input.Path)
+			s.borrowed = append(s.borrowed, input.Path)
 		}
 	}
 	err := inParallel(ctx, len(s.Inputs), func(ctx context.Context, i int) error {
@@ -53,9 +53,9 @@ func (s *step) bring(ctx context.Context) error {
 	return nil
 }
 
-func (s *step) removeStrays() {
-	for _, stray := range s.strays {
-		_ = os.RemoveAll(stray)
+func (s *step) removeBorrowed() {
+	for _, input := range s.borrowed {
+		_ = os.RemoveAll(input)
 	}
 }
 
@@ -96,7 +96,8 @@ func (s *step) fetchStored(ctx context.Context, to string, stored handover.Store
 				return err
 			}
 			defer func() { _ = content.Close() }()
-			return writeInput(to, strings.TrimPrefix(files[i].Path[len(stored.Path):], "/"), content, files[i].Executable)
+			ending, within, _ := strings.Cut(files[i].Path[len(stored.Path):], "/")
+			return writeInput(to+ending, within, content, files[i].Executable)
 		})
 		if err != nil {
 			return err

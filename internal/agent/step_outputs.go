@@ -58,8 +58,9 @@ func (s *step) keep(ctx context.Context) error {
 		}
 	}
 	outputs := store.Outputs{Replica: s.holder, Attempt: s.attempt}
+	beside := s.sortStrays(told)
 	for _, output := range s.Outputs {
-		artifact, files, err := s.keepArtifact(ctx, output, told)
+		artifact, files, err := s.keepArtifact(ctx, output, told, beside[output.Path])
 		if err != nil {
 			return fmt.Errorf("output %q: %w", output.Name, err)
 		}
@@ -113,7 +114,39 @@ func (s *step) readReport() (told report, err error) {
 	return told, nil
 }
 
-func (s *step) keepArtifact(ctx context.Context, output handover.Output, told report) (artifact handover.Artifact, _ []store.File, _ error) {
+// sortStrays looks in the folder of kfp 2's artifacts for what is none of them. It returns the
+// endings of the names that start with an artifact's path, by that path, and warns of the others.
+func (s *step) sortStrays(told report) map[string][]string {
+	if s.Report == "" {
+		return nil
+	}
+	named, endings := []string{s.Report}, map[string][]string{}
+	for _, output := range s.Outputs {
+		named = append(named, output.Path)
+		for _, given := range told.Artifacts[output.Name].Artifacts {
+			named = append(named, given.CustomPath, given.URI)
+		}
+	}
+	entries, _ := os.ReadDir(filepath.Dir(s.Report)) // a step may have removed it
+	for _, entry := range entries {
+		stray, owner := filepath.Join(filepath.Dir(s.Report), entry.Name()), ""
+		for _, output := range s.Outputs {
+			if strings.HasPrefix(stray, output.Path) && len(output.Path) > len(owner) {
+				owner = output.Path
+			}
+		}
+		switch {
+		case slices.ContainsFunc(named, func(name string) bool { return strings.HasPrefix(name+"/", stray+"/") }):
+		case owner == "":
+			sayf("warning: %s is not kept, as it is at no output's path; write it at one, or in a folder there", stray)
+		default:
+			endings[owner] = append(endings[owner], stray[len(owner):])
+		}
+	}
+	return endings
+}
+
+func (s *step) keepArtifact(ctx context.Context, output handover.Output, told report, beside []string) (artifact handover.Artifact, _ []store.File, _ error) {
 	source, name := output.Path, handover.Slug(output.Name)
 	if given := told.Artifacts[output.Name].Artifacts; len(given) > 1 {
 		return artifact, nil, errors.New("a step cannot return a list of artifacts; write them into one folder")
@@ -126,18 +159,24 @@ func (s *step) keepArtifact(ctx context.Context, output handover.Output, told re
 			name += extension
 		}
 	}
-	info, err := os.Stat(source)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !s.isFresh(source, info) {
-		return artifact, nil, nil
-	}
 	var files []kept
-	if err := listFiles(source, name, nil, &files); err != nil {
+	info, err := os.Stat(source)
+	isFolder := err == nil && info.IsDir()
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !s.isFresh(source, info) {
+		err = nil
+	} else {
+		err = listFiles(source, name, nil, &files)
+	}
+	for _, ending := range beside {
+		err = errors.Join(err, listFiles(output.Path+ending, name+ending, nil, &files))
+	}
+	if err != nil || len(files) == 0 {
 		return artifact, nil, err
 	}
 	err = inParallel(ctx, len(files), func(ctx context.Context, i int) error {
 		return persist(ctx, "saving "+files[i].Path, func() error { return s.put(ctx, &files[i]) })
 	})
-	artifact.Stored = &handover.Stored{Holders: []string{s.holder}, Path: name}
+	artifact.Stored = &handover.Stored{Holders: []string{s.holder}, Path: name, IsFolder: isFolder, Beside: beside}
 	stored, digest := make([]store.File, len(files)), sha256.New()
 	for i, file := range files {
 		stored[i], artifact.Stored.Size = file.File, artifact.Stored.Size+file.Size

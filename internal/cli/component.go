@@ -32,7 +32,7 @@ func (a *app) componentCommand() *cobra.Command {
 		Short: "Print a pipeline's component that runs a training job",
 		Long: "Print a component.yaml that kfp 1.8 and 2 both load. In a run it becomes a distributed job.\n\n" +
 			"Write {{NAME}} in the script's arguments, or in a string of the manifest, for a parameter's value or a file's path.\n" +
-			"A script gets --NAME VALUE for each that its arguments do not mention. Its code goes into the component.",
+			"A script gets --NAME=VALUE for each that its arguments do not mention. Its code goes into the component.",
 		Example: "  trainyard component train.py --workers 2 -p epochs=3 --input data --output model > train.yaml\n" +
 			"  trainyard component job.yaml -p lr:Float --output model --result accuracy:Float > train.yaml",
 		ValidArgsFunction: completeRunnable,

@@ -37,7 +37,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if attempt >= 0 {
 				logs.Attempt = &attempt
 			}
-			if logs.Emit = a.attemptPrinter(); output.json {
+			if output.json {
 				logs.Emit = a.printLineAsJSON
 			}
 			return a.logs(command.Context(), args[0], &logs, streaming)
@@ -56,7 +56,13 @@ func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streamin
 	found, run, err := a.findPart(ctx, name)
 	if err != nil {
 		return err
-	} else if run != nil {
+	}
+	if logs.Emit == nil && run != nil {
+		logs.Emit = a.stepAttemptPrinter()
+	} else if logs.Emit == nil {
+		logs.Emit = a.attemptPrinter()
+	}
+	if run != nil {
 		return a.logsOfRun(ctx, run, logs, streaming)
 	}
 	var pods []*corev1.Pod

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +50,7 @@ func (a *app) logsOfRun(ctx context.Context, s *selection, logs *follow.Logs, st
 			count, printErr = count+jobCount, errors.Join(printErr, jobErr)
 		}
 		if printed, err = printed+count, errors.Join(err, printErr); step.CachedFrom != "" {
-			a.sayf("Step %s is cached from %s, which has its log.", step.Name, step.CachedFrom)
+			a.sayf("Step %s did not run, as it is cached from %s.", step.Name, step.CachedFrom)
 			printed++
 		}
 	}
@@ -58,6 +60,21 @@ func (a *app) logsOfRun(ctx context.Context, s *selection, logs *follow.Logs, st
 		a.sayf("%s has no logs.", s.reference(s.step()))
 	}
 	return err
+}
+
+// stepAttemptPrinter is attemptPrinter for a run, whose steps each count their own.
+func (a *app) stepAttemptPrinter() func(follow.Line) {
+	var mu sync.Mutex
+	latest := map[string]int{}
+	return func(line follow.Line) {
+		mu.Lock()
+		defer mu.Unlock()
+		if step, _, _ := strings.Cut(line.Replica, "/"); line.Attempt > latest[step] {
+			latest[step] = line.Attempt
+			a.sayf("Attempt %d of %s:", line.Attempt, step)
+		}
+		a.printLine("", line)
+	}
 }
 
 func scoped(scope string, line follow.Line) follow.Line {

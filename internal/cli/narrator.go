@@ -40,10 +40,10 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 		}
 	}
 	for _, pod := range view.Pods {
-		if job.Restarts(pod) > 0 {
+		if job.Restarts(pod) > 0 && !w.IsRun() {
 			n.lastFailure = job.Failure(pod)
 		}
-		if workload.OnlySidecarsRun(pod) && !now.State.Final() {
+		if workload.OnlySidecarsRun(pod) && !now.State.Final() && !w.IsRun() {
 			n.sayOnce(fmt.Sprintf("%s has finished, and its other containers are given time to.", workload.ReplicaName(pod)))
 		}
 	}

@@ -118,10 +118,15 @@ func (a *app) maySave(ctx context.Context, w workload.Workload) bool {
 
 // keepOutOfProject has a new folder in the job's own project ignore itself, or the next run would ship it.
 func keepOutOfProject(found remains, dir string) {
-	if found.live == nil || found.live.Origin() == nil || found.live.Origin().Project == "" {
+	var source script.Source
+	if found.live != nil && found.live.IsRun() {
+		source.Root, _ = os.Getwd() // there the download would count as a change, and empty the cache
+	} else if found.live != nil && found.live.Origin() != nil {
+		source.Root = found.live.Origin().Project
+	}
+	if source.Root == "" {
 		return
 	}
-	source := script.Source{Root: found.live.Origin().Project}
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o777) == nil && len(source.Within([]string{dir})) > 0 {
 		_ = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o666) // the download reports a folder that cannot be written
 	}

@@ -121,7 +121,7 @@ func (p *progress) line(steps pipeline.Steps, step pipeline.Step) string {
 	case step.State == pipeline.Restarting && step.Message != "":
 		return fmt.Sprintf("%s starts again, as %s.", title, step.Message)
 	case step.State == pipeline.Skipped, step.State == pipeline.Cancelled && step.StartedAt.IsZero():
-		return fmt.Sprintf("%s is skipped, as %s.", title, step.Message)
+		return fmt.Sprintf("%s is %s, as %s.", title, strings.ToLower(string(step.State)), step.Message)
 	case isTrouble:
 		return fmt.Sprintf("%s failed: %s", title, step.Message)
 	case step.IsGroup():

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,9 +51,10 @@ func (a *app) scheduleCommand() *cobra.Command {
 				return usagef("--fit and --runtime are for this machine, not for a cluster")
 			}
 			o.path, o.compiles, o.pipeline.noCache, spec.IntervalSeconds = args[0], isScript(args[0]), !cache, int32(every.Seconds())
-			if o.schedule = (&v1alpha1.PipelineSchedule{Spec: spec}); o.schedule.Spec.EndAt != nil && o.schedule.Spec.EndAt.Time.Before(time.Now()) && spec.StartAt == nil {
-				return usagef("--end has passed, so no run would be due")
-			} else if _, err := schedule.TimesOf(o.schedule); err != nil {
+			o.schedule = &v1alpha1.PipelineSchedule{Spec: spec}
+			if _, err := firstDue(o.schedule, time.Now()); err != nil {
+				return usageError{err}
+			} else if err := schedule.CheckMacros(o.pipeline.parameters); err != nil {
 				return usageError{err}
 			}
 			return a.schedule(command.Context(), &o)
@@ -71,7 +73,15 @@ func (a *app) scheduleCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&spec.Cron, "cron", "", "when runs are due: an `EXPRESSION` of five fields, six with the seconds first, or a word such as @daily")
 	flags.StringVar(&spec.TimeZone, "time-zone", "", "the `ZONE` of --cron (default UTC)")
-	flags.DurationVar(&every, "every", 0, "the `DURATION` before the first run, and between runs")
+	flags.Func("every", "the `DURATION` before the first run, and between runs, such as 15m, 6h or 7d", func(text string) (err error) {
+		if days, isDays := strings.CutSuffix(text, "d"); isDays {
+			every, err = time.ParseDuration(days + "h")
+			every = min(every, math.MaxInt64/24) * 24
+			return err
+		}
+		every, err = time.ParseDuration(text)
+		return err
+	})
 	flags.Func("start", "runs are due after this `TIME` (default: now)", moment(&spec.StartAt))
 	flags.Func("end", "no run is due after this `TIME`", moment(&spec.EndAt))
 	flags.Int32Var(&spec.MaxConcurrency, "concurrency", 1, "how many of its runs may be unfinished")
@@ -124,11 +134,25 @@ func (a *app) schedule(ctx context.Context, o *runOptions) error {
 	} else if err != nil {
 		return err
 	}
-	s.CreationTimestamp = objects[0].GetCreationTimestamp()
-	times, _ := schedule.TimesOf(s) // they were checked
-	a.sayf("Created the schedule on %s. Its first run is due at %s.", a.target.Name, describeDue(times(time.Time{})))
+	due, _ := firstDue(s, objects[0].GetCreationTimestamp().Time) // it was checked
+	a.sayf("Created the schedule on %s. Its first run is due at %s.", a.target.Name, describeDue(due))
 	a.printf("%s\n", s.Name)
 	return nil
+}
+
+// firstDue returns the time of the first run of a schedule that is created now.
+func firstDue(s *v1alpha1.PipelineSchedule, now time.Time) (time.Time, error) {
+	s = s.DeepCopy()
+	s.CreationTimestamp = metav1.NewTime(now)
+	times, err := schedule.TimesOf(s)
+	if err != nil {
+		return time.Time{}, err
+	}
+	due := schedule.Decide(s, times, 0, now).At
+	if due.IsZero() {
+		return due, errors.New("no run would be due before --end; give a later one")
+	}
+	return due, nil
 }
 
 func describeDue(at time.Time) string {

@@ -110,6 +110,9 @@ func describeArtifacts(artifacts []pipeline.Artifact) string {
 	parts := []string{cmp.Or(strings.TrimPrefix(artifact.Schema, "system."), "file"), artifact.URI}
 	if artifact.Stored != nil {
 		parts[1] = humanBytes(artifact.Stored.Size)
+		if artifact.Schema == "" && artifact.Stored.IsFolder {
+			parts[0] = "folder"
+		}
 	}
 	if len(artifact.Metadata) > 0 {
 		parts = append(parts, pipeline.JSON(artifact.Metadata))

@@ -10,24 +10,24 @@ import (
 	"strings"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-// objectPoll is how often a step looks at an object that is not watched.
-const objectPoll = 2 * time.Second
+// How often a step looks at an object that is not watched, and at its job's last pods.
+const objectPoll, savingPoll = 2 * time.Second, 200 * time.Millisecond
 
 // errLeftOver says that an earlier attempt's job has to go first.
 var errLeftOver = errors.New("waiting for the job of its last attempt to go, as that has the same name")
@@ -76,6 +76,8 @@ func (p *pass) advanceObject(ctx context.Context, call *pipeline.Call, ready *re
 		summary := workload.Workload{Unstructured: object}.Summarize(nil, time.Now())
 		if next.Message = summary.Message; summary.State == workload.Queued || summary.State == workload.Starting {
 			next.State = pipeline.State(summary.State)
+		} else if summary.State == workload.Suspended && call.Step.State != pipeline.Suspended {
+			next.State, next.Message = pipeline.Starting, "its job is suspended; go on with: trainyard resume "+object.GetName()
 		}
 	}
 	if p.wakeBy(call.Step.Deadline); !p.watches(object) {
@@ -120,6 +122,9 @@ func (p *pass) judge(ctx context.Context, call *pipeline.Call, ready *readyStep,
 	action, title := ready.work.Resource, object.GetKind()+" "+object.GetName()
 	switch {
 	case action == nil && summary.State == workload.Succeeded:
+		if saving, err := p.isSaving(ctx, object, summary); saving || err != nil {
+			return call.Step, err == nil, err
+		}
 		holders, err := p.Files.Replicas(ctx, p.journal.Run, pipeline.ID(call.Step.Name)+".")
 		if err != nil {
 			return call.Step, false, err
@@ -128,8 +133,7 @@ func (p *pass) judge(ctx context.Context, call *pipeline.Call, ready *readyStep,
 		return p.harvest(ctx, call, ready, holders, true)
 	case action != nil && action.Failure != nil && action.Failure(object.Object):
 		return call.Fail(strings.TrimSuffix(title+" met its failureCondition: "+summary.Message, ": ")), true, nil
-	case action != nil && (action.Action == "delete" || action.Success == nil && action.Failure == nil || action.Success != nil && action.Success(object.Object)),
-		action != nil && action.Success == nil && summary.State != workload.Failed && (summary.State == workload.Succeeded || ready.kind != pipeline.JobStep):
+	case action != nil && isAccomplished(action, object, ready.kind != pipeline.JobStep || summary.State == workload.Succeeded):
 		outputs, err := action.Outputs(object.Object)
 		if err != nil {
 			return call.End(pipeline.Failed, err.Error()), true, nil
@@ -147,13 +151,36 @@ func (p *pass) judge(ctx context.Context, call *pipeline.Call, ready *readyStep,
 	return call.Step, false, nil
 }
 
+// isAccomplished judges an action that has not met its failure condition. settled is false for a job that has yet to succeed.
+func isAccomplished(action *pipeline.Resource, object *unstructured.Unstructured, settled bool) bool {
+	switch {
+	case action.Action == "delete":
+		return true
+	case action.Success != nil:
+		return action.Success(object.Object)
+	}
+	return action.Failure == nil || settled // with no condition at all, Argo waits for nothing
+}
+
+// isSaving reports whether a job that has succeeded has replicas that are yet to be stopped, which is when they store their outputs.
+func (p *pass) isSaving(ctx context.Context, object *unstructured.Unstructured, summary workload.Summary) (bool, error) {
+	var pods corev1.PodList
+	err := p.client.List(ctx, &pods, client.InNamespace(object.GetNamespace()), client.MatchingFields{ownerIndex: string(object.GetUID())}, client.UnsafeDisableDeepCopy)
+	overdue := summary.FinishedAt == nil || time.Since(summary.FinishedAt.Time) > job.SavingGrace
+	if overdue || !slices.ContainsFunc(pointers(pods.Items), func(pod *corev1.Pod) bool { return job.Serves(pod) && !job.Ended(pod) }) {
+		return false, err
+	}
+	p.wakeBy(time.Now().Add(savingPoll))
+	return true, nil
+}
+
 // leadFirst orders a job's holders, whose names end with their replica's.
 func leadFirst(a, b string) int {
-	follows := func(holder string) int {
+	leads := func(holder string) int {
 		role, _, _ := strings.Cut(holder[strings.LastIndexByte(holder, '.')+1:], "-")
-		return slices.Index([]string{"launcher", "chief", "master"}, role) * -1
+		return slices.Index([]string{"launcher", "chief", "master"}, role)
 	}
-	return cmp.Or(cmp.Compare(follows(a), follows(b)), workload.CompareReplicas(a, b))
+	return cmp.Or(cmp.Compare(leads(b), leads(a)), workload.CompareReplicas(a, b))
 }
 
 // act does a step's action in a way that may be repeated, and returns the object as it then is.
@@ -162,10 +189,14 @@ func (p *pass) act(ctx context.Context, call *pipeline.Call, ready *readyStep) (
 	if err != nil {
 		return nil, err
 	}
-	if err := p.permit(ctx, object, action); err != nil {
+	verb := action.Action
+	if verb == "apply" && ready.kind == pipeline.JobStep { // applied over a finished job, it would take that one's end for its own
+		verb = "create"
+	}
+	if err := p.permit(ctx, object, verb); err != nil {
 		return nil, invalidError{err}
 	}
-	switch action.Action {
+	switch verb {
 	case "get":
 		err = p.live.Get(ctx, client.ObjectKeyFromObject(object), object)
 	case "delete":
@@ -262,34 +293,5 @@ func (p *pass) create(ctx context.Context, own pipeline.Step, object *unstructur
 		return fmt.Errorf("%w; delete it, or give it a name of each run's own", err)
 	}
 	existing.DeepCopyInto(object)
-	return nil
-}
-
-// permit keeps a run from lending the operator's rights. Jobs, claims, and new ConfigMaps and Secrets give no more
-// than the pods that it may have anyway. For all else its service account needs the right too, as under Argo.
-func (p *pass) permit(ctx context.Context, object *unstructured.Unstructured, action *pipeline.Resource) error {
-	kind := object.GroupVersionKind()
-	mapping, err := p.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return fmt.Errorf("%w; install what serves that kind", err)
-	} else if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
-		return fmt.Errorf("a %s is in no namespace, and a step acts only in its run's; make it beforehand", kind.Kind)
-	}
-	usual := framework.IsJob(object) || kind.Group == "" && (kind.Kind == "PersistentVolumeClaim" || action.Action == "create" && slices.Contains([]string{"ConfigMap", "Secret"}, kind.Kind))
-	if usual || p.site.Local {
-		return nil
-	}
-	account, verb := cmp.Or(p.site.ServiceAccount, "default"), strings.Replace(action.Action, "apply", "patch", 1)
-	for _, verb := range []string{verb, "get"} {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: serviceaccount.MakeUsername(p.run.Namespace, account), Groups: serviceaccount.MakeGroupNames(p.run.Namespace),
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: p.run.Namespace, Verb: verb, Group: kind.Group, Resource: mapping.Resource.Resource, Name: object.GetName()},
-		}}
-		if err := p.client.Create(ctx, review); err != nil {
-			return err
-		} else if !review.Status.Allowed {
-			return fmt.Errorf("the service account %s may not %s %s; give it that right, or name another account", account, verb, mapping.Resource.GroupResource())
-		}
-	}
 	return nil
 }

@@ -69,6 +69,8 @@ type liveRun struct {
 	ready     map[string]*readyStep
 	// results have yet to go into the cache, by their keys.
 	results map[string]pipeline.Values
+	// twins counts the steps of each key in the cache.
+	twins map[string]int
 	// committed holds the replicas that have stored something since they were last looked at.
 	committed sync.Map
 	// valueBytes is the size of all steps' outputs.
@@ -98,7 +100,7 @@ func (r *runReconciler) open(ctx context.Context, run *v1alpha1.PipelineRun) (*l
 		return nil, invalidError{err}
 	}
 	stored := store.Job{Namespace: run.Namespace, Name: run.Name, UID: string(run.UID)}
-	live := &liveRun{pipeline: p, inputs: inputs, journal: journal.New(stored), ready: map[string]*readyStep{}, results: map[string]pipeline.Values{}}
+	live := &liveRun{pipeline: p, inputs: inputs, journal: journal.New(stored), ready: map[string]*readyStep{}, results: map[string]pipeline.Values{}, twins: map[string]int{}}
 	if _, err := r.Files.Register(ctx, store.Record{Job: stored, Kind: v1alpha1.PipelineRunKind.Kind, CreatedAt: run.CreationTimestamp.Time}); err != nil {
 		return nil, err
 	}
@@ -108,6 +110,9 @@ func (r *runReconciler) open(ctx context.Context, run *v1alpha1.PipelineRun) (*l
 	for _, each := range live.journal.Steps {
 		if !each.IsGroup() {
 			live.valueBytes += len(pipeline.JSON(each.Outputs))
+		}
+		if each.CacheKey != "" {
+			live.twins[each.CacheKey] = max(live.twins[each.CacheKey], each.Twins+1)
 		}
 	}
 	if err := r.situate(ctx, live, run.DeepCopy()); err != nil {
@@ -193,7 +198,7 @@ func (l *liveRun) facts(run *v1alpha1.PipelineRun) pipeline.Facts {
 		usual = max(fewestStepsOnMachine, runtime.NumCPU())
 	}
 	return pipeline.Facts{
-		Now: time.Now().UTC(), Inputs: l.inputs, Variables: l.variables, Steps: l.journal.Steps, Parallelism: cmp.Or(int(run.Spec.Parallelism), usual),
+		Now: time.Now().UTC(), Inputs: l.inputs, Arguments: pipeline.Hash(source.Arguments(run.Spec.RunTemplate)), Variables: l.variables, Steps: l.journal.Steps, Parallelism: cmp.Or(int(run.Spec.Parallelism), usual),
 		Suspended: run.Spec.Suspend, Terminated: run.Spec.Terminate, Resumes: max(int(run.Spec.Resumes), l.journal.Steps[""].Resumes),
 	}
 }
@@ -209,6 +214,7 @@ func (p *pass) prepare(ctx context.Context, call *pipeline.Call) (*readyStep, er
 	}
 	ready := &readyStep{work: work, kind: step.KindOf(work)}
 	if step.IsTraining(work) {
+		work.NeedsFiles = true // a job has no way to return metadata
 		ready.training, err = step.ReadTraining(work, func(j *script.Job) (script.Site, error) { return p.scriptSite(ctx, j) })
 	}
 	if err == nil {

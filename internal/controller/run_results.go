@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/step"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -48,7 +49,8 @@ func (p *pass) harvest(ctx context.Context, call *pipeline.Call, ready *readySte
 		// A process's files may have changed under it. An image may only now have been pulled.
 		key, _ := p.keyOf(ctx, call, ready)
 		if key == next.CacheKey || key != "" && p.site.Local && !p.site.AsProcess {
-			next.CacheKey, p.results[key] = key, outputs
+			p.giveKey(&next, key)
+			p.results[step.ResultKey(next)] = outputs
 		} else {
 			next.CacheKey, next.Uncached = "", "what it depends on changed while it ran, as when it writes to the folder that it starts in"
 		}
@@ -67,11 +69,8 @@ func (p *pass) succeed(call *pipeline.Call, outputs pipeline.Values) pipeline.St
 
 // keyOf returns a step's key in the cache, or else why it has none.
 func (p *pass) keyOf(ctx context.Context, call *pipeline.Call, ready *readyStep) (key, whyNot string) {
-	switch cache := call.Task.Cache; {
-	case ready.work.Pod == nil:
+	if ready.work.Pod == nil {
 		return "", ""
-	case !cache.Enabled || cache.MaxAge != nil && *cache.MaxAge == 0:
-		return "", "the pipeline switches its caching off"
 	}
 	identity := p.site.Identify(call, ready.work, ready.training)
 	if identity.Unknown != "" {
@@ -103,15 +102,27 @@ func (p *pass) keyOf(ctx context.Context, call *pipeline.Call, ready *readyStep)
 	return identity.Key(surroundings...), ""
 }
 
+// giveKey counts a step among those of its key, once.
+func (l *liveRun) giveKey(own *pipeline.Step, key string) {
+	if own.CacheKey != key {
+		own.CacheKey, own.Twins = key, l.twins[key]
+		if key != "" {
+			l.twins[key]++
+		}
+	}
+}
+
 // lookUp ends a step with an earlier result, if there is one whose files are all still there.
 func (p *pass) lookUp(ctx context.Context, call *pipeline.Call, ready *readyStep) (pipeline.Step, bool) {
 	ready.lookedUp = true
-	call.Step.CacheKey, call.Step.Uncached = p.keyOf(ctx, call, ready)
-	if p.journal.Put(call.Step); call.Step.CacheKey == "" || p.run.Spec.NoCache || call.Step.AfterFailure || call.Task.Handler {
+	key, whyNot := p.keyOf(ctx, call, ready)
+	p.giveKey(&call.Step, key)
+	call.Step.Uncached = whyNot
+	p.journal.Put(call.Step)
+	if key == "" || p.run.Spec.NoCache {
 		return call.Step, false
 	}
-	result, err := p.Files.Recall(ctx, p.run.Namespace, call.Step.CacheKey)
-	// Two steps of one run that look alike, such as turns of a loop, were meant to run twice.
+	result, err := p.Files.Recall(ctx, p.run.Namespace, step.ResultKey(call.Step))
 	if oldest := call.Task.Cache.MaxAge; err == nil && (result.Run == p.journal.Run || oldest != nil && time.Since(result.StoredAt) > *oldest) {
 		return call.Step, false
 	}

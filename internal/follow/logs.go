@@ -98,11 +98,25 @@ func (l *Logs) Print(ctx context.Context, pods []*corev1.Pod) (int, error) {
 	return count, errors.Join(errs...)
 }
 
-// PrintAll is PrintPast, and then Print.
-func (l *Logs) PrintAll(ctx context.Context, pods []*corev1.Pod) (int, error) {
-	past, pastErr := l.PrintPast(ctx, pods)
-	present, err := l.Print(ctx, pods)
-	return past + present, errors.Join(pastErr, err)
+// PrintAll is PrintPast and Print, an attempt at a time, as a step's failed pods outlast its later ones.
+func (l *Logs) PrintAll(ctx context.Context, pods []*corev1.Pod) (count int, err error) {
+	var attempts []int
+	for _, log := range l.Stored.Logs {
+		attempts = append(attempts, log.Attempt)
+	}
+	for _, pod := range pods {
+		attempts = append(attempts, job.AttemptOf(pod))
+	}
+	slices.Sort(attempts)
+	for _, attempt := range slices.Compact(attempts) {
+		if one := *l; l.Attempt == nil || *l.Attempt == attempt {
+			one.Attempt = &attempt
+			past, pastErr := one.PrintPast(ctx, pods)
+			present, presentErr := one.Print(ctx, pods)
+			count, err = count+past+present, errors.Join(err, pastErr, presentErr)
+		}
+	}
+	return count, err
 }
 
 // Start begins to follow those of the view's containers that have begun to log.

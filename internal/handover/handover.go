@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -61,8 +62,11 @@ type Output struct {
 // Stored is an artifact in its run's part of the file store.
 type Stored struct {
 	// Holders are the replicas whose outputs have it, under Path. Where two have one file, the first counts.
-	Holders []string `json:"holders"`
-	Path    string   `json:"path"`
+	Holders  []string `json:"holders"`
+	Path     string   `json:"path"`
+	IsFolder bool     `json:"isFolder,omitempty"`
+	// Beside holds the endings of the files and folders that were written at the path with more after it, as in model.path + ".pt".
+	Beside []string `json:"beside,omitempty"`
 	// Digest covers its files' names and content.
 	Digest string `json:"digest"`
 	Size   int64  `json:"size"`
@@ -96,4 +100,8 @@ func BucketPath(uri string) (string, bool) {
 }
 
 // Has reports whether a path among its holders' outputs is one of its files.
-func (s Stored) Has(file string) bool { return file == s.Path || strings.HasPrefix(file, s.Path+"/") }
+func (s Stored) Has(file string) bool {
+	rest, found := strings.CutPrefix(file, s.Path)
+	ending, _, _ := strings.Cut(rest, "/")
+	return found && (ending == "" || slices.Contains(s.Beside, ending))
+}

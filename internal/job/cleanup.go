@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 )
 
 // StopDeadline is the activeDeadlineSeconds that stops a pod. It is the only
@@ -40,7 +41,7 @@ func (p *planner) cleanUp() {
 			p.deletePods(pod)
 		default:
 			kept[pod.Name], kept[p.job.Name] = true, true
-			if clean == "" && !Ended(pod) {
+			if savesWhenStopped := Serves(pod) && p.job.Annotations[trainyard.Step] != ""; (clean == "" || savesWhenStopped) && !Ended(pod) {
 				p.stopSurvivor(pod)
 			}
 		}

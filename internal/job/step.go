@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +20,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/handover"
 )
+
+// SavingGrace is how long a replica that only serves has for a step's outputs, once its job has ended.
+const SavingGrace = 10 * time.Minute
 
 // Step is what makes a pod part of a pipeline's step. A job that is one has it as an annotation.
 type Step struct {
@@ -57,6 +62,10 @@ func (s Step) Equip(pod *corev1.Pod, main *corev1.Container, holder string, netw
 	flags := append(network.StepAccess(&pod.Spec, main, s.Run), "--dir="+handover.Folder, "--run="+s.Run, "--holder="+holder, "--attempt="+strconv.Itoa(s.Attempt))
 	if s.Index != "" {
 		flags = append(flags, "--index="+Literal(s.Index))
+	}
+	if Serves(pod) { // it saves when it is stopped
+		flags = append(flags, "--serves")
+		pod.Spec.TerminationGracePeriodSeconds = cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(SavingGrace/time.Second)))
 	}
 	setVariable(main, handover.SpecVariable, Literal(s.Files))
 	main.Command = slices.Concat([]string{AgentPath, agent.LocalCommand, handover.Verb}, flags, []string{"--"}, main.Command)

@@ -19,7 +19,7 @@ type experiment = v1alpha1.PipelineExperiment
 var getExperiment = get[experiment]
 
 var experimentVerbs = verbs[*experiment]{
-	"":          func(x *request, e *experiment) error { return x.delete(e) },
+	"":          (*request).deleteExperiment,
 	"archive":   (*request).archiveExperiment,
 	"unarchive": func(x *request, e *experiment) error { return x.setArchived(e, false) },
 }
@@ -68,11 +68,11 @@ func (x *request) listExperiments(namespace string) ([]*experiment, error) {
 }
 
 // scope says whose runs or schedules to list. The zero value is the caller's namespace.
-type scope struct{ namespace, experiment, schedule string }
+type scope struct{ namespace, experiment, schedule, version string }
 
 func listIn[T any](x *request, page client.ObjectList, s scope) ([]*T, error) {
 	labels := client.MatchingLabels{}
-	for label, id := range map[string]string{trainyard.Experiment: s.experiment, trainyard.Schedule: s.schedule} {
+	for label, id := range map[string]string{trainyard.Experiment: s.experiment, trainyard.Schedule: s.schedule, trainyard.Version: s.version} {
 		if id == "" {
 			continue
 		}
@@ -91,10 +91,7 @@ func listIn[T any](x *request, page client.ObjectList, s scope) ([]*T, error) {
 
 // archiveExperiment also disables its schedules and archives its runs, as Kubeflow does.
 func (x *request) archiveExperiment(e *experiment) error {
-	schedules, err := x.listSchedules(scope{experiment: idOf(e)})
-	for _, s := range schedules {
-		err = errors.Join(err, client.IgnoreNotFound(x.setEnabled(s, false)))
-	}
+	err := x.disableSchedules(e)
 	runs, listErr := x.listRuns(scope{experiment: idOf(e)})
 	for _, r := range runs {
 		err = errors.Join(err, client.IgnoreNotFound(x.setArchived(r, true)))
@@ -103,4 +100,22 @@ func (x *request) archiveExperiment(e *experiment) error {
 		return err
 	}
 	return x.setArchived(e, true)
+}
+
+// deleteExperiment leaves its runs, and its schedules disabled.
+func (x *request) deleteExperiment(e *experiment) error {
+	if err := x.mayUse("delete", e, client.ObjectKeyFromObject(e)); err != nil {
+		return err
+	} else if err := x.disableSchedules(e); err != nil {
+		return err
+	}
+	return x.delete(e)
+}
+
+func (x *request) disableSchedules(e *experiment) error {
+	schedules, err := x.listSchedules(scope{experiment: idOf(e)})
+	for _, s := range schedules {
+		err = errors.Join(err, client.IgnoreNotFound(x.setEnabled(s, false)))
+	}
+	return err
 }

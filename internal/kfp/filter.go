@@ -83,13 +83,19 @@ func (f fields) readPredicate(predicate map[string]any) (func(doc) bool, error) 
 	}
 	wanted := make([]string, len(values))
 	for i, value := range values {
-		if wanted[i] = pipeline.Text(value); f.isTime(key) {
+		wanted[i] = pipeline.Text(value)
+		if key == "state" {
+			wanted[i] = strings.ToUpper(wanted[i])
+		} else if f.isTime(key) {
 			if wanted[i], err = readTime(wanted[i]); err != nil {
 				return nil, invalidf("the predicate on %s: %v", key, err)
 			}
 		}
 	}
 	return func(item doc) bool {
+		if at, isTime := item[key].(time.Time); isTime && at.IsZero() { // an unfinished run has not finished before anything
+			return operation == "NOT_EQUALS"
+		}
 		have := sortable(item[key])
 		return slices.ContainsFunc(wanted, func(want string) bool { return holds(have, want) })
 	}, nil

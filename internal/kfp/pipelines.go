@@ -73,7 +73,13 @@ func (x *request) createVersion(d *definition, title v1alpha1.Title, packed v1al
 }
 
 // receivePipeline reads an upload, which is named after its file unless the query says otherwise.
-func (x *request) receivePipeline() (title v1alpha1.Title, packed v1alpha1.PipelineSource, err error) {
+func (x *request) receivePipeline(namespace string) (title v1alpha1.Title, packed v1alpha1.PipelineSource, err error) {
+	if namespace, err = x.namespace(namespace); err == nil { // unpacking is too much work to do for just anybody
+		err = x.mayUse("create", &version{}, client.ObjectKey{Namespace: namespace})
+	}
+	if err != nil {
+		return title, packed, err
+	}
 	text, file, err := x.receiveUpload()
 	if err == nil {
 		_, packed, err = x.parse(text)
@@ -83,7 +89,7 @@ func (x *request) receivePipeline() (title v1alpha1.Title, packed v1alpha1.Pipel
 
 // upload makes a pipeline and its first version, or neither.
 func (x *request) upload() (*definition, *version, error) {
-	title, packed, err := x.receivePipeline()
+	title, packed, err := x.receivePipeline(x.query("namespace"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,11 +105,11 @@ func (x *request) upload() (*definition, *version, error) {
 }
 
 func (x *request) uploadVersion() (*version, error) {
-	title, packed, err := x.receivePipeline()
+	d, err := getDefinition(x, x.query("pipelineid"))
 	if err != nil {
 		return nil, err
 	}
-	d, err := getDefinition(x, x.query("pipelineid"))
+	title, packed, err := x.receivePipeline(d.Namespace)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package kfp
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -74,8 +75,15 @@ type order struct {
 	root, serviceAccount      string
 }
 
-// prepare returns what the order runs, and the metadata of its object.
-func (x *request) prepare(o order) (object metav1.ObjectMeta, template v1alpha1.RunTemplate, err error) {
+// prepare returns what the order runs, and the metadata of its object, which is of some kind.
+func (x *request) prepare(o order, kind client.Object) (object metav1.ObjectMeta, template v1alpha1.RunTemplate, err error) {
+	e, err := x.experimentFor(o.experiment, o.namespace)
+	if err == nil { // parsing is too much work to do for just anybody
+		err = x.mayUse("create", kind, client.ObjectKey{Namespace: e.Namespace})
+	}
+	if err != nil {
+		return object, template, err
+	}
 	labels := map[string]string{}
 	if labels[trainyard.Pipeline], labels[trainyard.Version], err = x.resolve(&o); err != nil {
 		return object, template, err
@@ -87,16 +95,17 @@ func (x *request) prepare(o order) (object metav1.ObjectMeta, template v1alpha1.
 	} else if err := cmp.Or(source.SetArguments(&template, o.parameters), x.vet(p, o)); err != nil {
 		return object, template, invalidf("%v", err)
 	}
-	e, err := x.experimentFor(o.experiment, o.namespace)
-	if err != nil {
-		return object, template, err
-	} else if from, _ := parseID(cmp.Or(o.version, o.definition)); from.Namespace != e.Namespace { // labels name only what is beside them
+	if from, _ := parseID(cmp.Or(o.version, o.definition)); from.Namespace != e.Namespace { // labels name only what is beside them
 		if clear(labels); o.follows {
 			return object, template, invalidf("a recurring run can follow only a pipeline of its own namespace; name a version")
 		}
 	}
 	labels[trainyard.Experiment] = e.Name
-	if object = newMeta(e.Namespace, script.NewName(p.Name+".py"), labels); o.description != "" {
+	stem := p.Name
+	if _, recurs := kind.(*recurring); recurs { // one pipeline may have several, which only their titles tell apart
+		stem = pipeline.Label(o.title, len(o.title))
+	}
+	if object = newMeta(e.Namespace, script.NewName(stem+".py"), labels); o.description != "" {
 		metav1.SetMetaDataAnnotation(&object, trainyard.Description, o.description)
 	}
 	return object, template, nil
@@ -145,7 +154,7 @@ func (x *request) vet(p *pipeline.Pipeline, o order) error {
 }
 
 func (x *request) createRun(o order) (*run, error) {
-	object, template, err := x.prepare(o)
+	object, template, err := x.prepare(o, &run{})
 	if err != nil {
 		return nil, err
 	} else if _, _, err := source.Load(template); err != nil {
@@ -188,22 +197,33 @@ type timing struct {
 }
 
 type span struct {
-	Start *metav1.Time `json:"start_time"`
-	End   *metav1.Time `json:"end_time"`
+	Start *moment `json:"start_time"`
+	End   *moment `json:"end_time"`
+}
+
+// moment is a time in a request.
+type moment metav1.Time
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *moment) UnmarshalJSON(data []byte) error {
+	if (*metav1.Time)(m).UnmarshalJSON(data) != nil {
+		return fmt.Errorf("start_time and end_time need a zone, as in 2030-01-31T08:00:00Z, and one is %.60s", data)
+	}
+	return nil
 }
 
 func (x *request) createSchedule(o order, t timing, enabled bool) (*recurring, error) {
 	s := &recurring{Spec: v1alpha1.PipelineScheduleSpec{DisplayName: o.title, MaxConcurrency: int32(t.MaxConcurrency), CatchUp: !t.NoCatchup, Suspend: !enabled}}
 	if cron := t.Trigger.Cron; cron != nil {
-		if s.Spec.Cron, s.Spec.StartAt, s.Spec.EndAt = cron.Cron, cron.Start, cron.End; len(strings.Fields(cron.Cron)) == 5 {
+		if s.Spec.Cron, s.Spec.StartAt, s.Spec.EndAt = cron.Cron, (*metav1.Time)(cron.Start), (*metav1.Time)(cron.End); len(strings.Fields(cron.Cron)) == 5 {
 			return nil, invalidf("the cron expression %q has five fields, and Kubeflow's have six; put the seconds first, as in \"0 %[1]s\"", cron.Cron)
 		}
 	}
 	if periodic := t.Trigger.Periodic; periodic != nil {
-		s.Spec.IntervalSeconds, s.Spec.StartAt, s.Spec.EndAt = int32(periodic.Interval), periodic.Start, periodic.End
+		s.Spec.IntervalSeconds, s.Spec.StartAt, s.Spec.EndAt = int32(periodic.Interval), (*metav1.Time)(periodic.Start), (*metav1.Time)(periodic.End)
 	}
 	var err error
-	if s.ObjectMeta, s.Spec.Run, err = x.prepare(o); err != nil {
+	if s.ObjectMeta, s.Spec.Run, err = x.prepare(o, s); err != nil {
 		return nil, err
 	} else if err := schedule.Check(s, time.Now()); err != nil {
 		return nil, invalidf("%v", err)

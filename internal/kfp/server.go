@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
@@ -20,8 +21,12 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
 
-// stallTimeout is how long a client may take over its request, or over each part of the answer.
-const stallTimeout = 2 * time.Minute
+const (
+	// stallTimeout is how long a client may take over its request, or over each part of the answer.
+	stallTimeout = 2 * time.Minute
+	// Of the requests with more than smallBody bytes, only largeAtOnce are read at a time, which bounds the memory.
+	smallBody, largeAtOnce = 16 << 10, 4
+)
 
 // Caller is the holder of a token.
 type Caller struct {
@@ -45,12 +50,18 @@ type Identify func(ctx context.Context, token string) (*Caller, error)
 func Serve(rest http.Handler, identify Identify) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
+	large := semaphore.NewWeighted(largeAtOnce)
 	handle := func(pattern string, answer func(*request) (any, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			x := &request{Request: r, ctx: r.Context(), response: w}
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stallTimeout)) // a broken connection fails the read too
 			var value any
 			err := x.authenticate(identify)
+			if err == nil && (r.ContentLength < 0 || r.ContentLength > smallBody) {
+				if err = large.Acquire(x.ctx, 1); err == nil {
+					defer large.Release(1)
+				}
+			}
 			if err == nil {
 				value, err = answer(x)
 			}

@@ -98,7 +98,11 @@ func (body v1Order) order() order {
 		parameters: map[string]any{}, serviceAccount: body.ServiceAccount,
 	}
 	for _, parameter := range body.Spec.Parameters {
-		o.parameters[parameter.Name] = parameter.Value
+		if parameter.Name == "pipeline-root" { // that is how the client sends it
+			o.root = parameter.Value
+		} else {
+			o.parameters[parameter.Name] = parameter.Value
+		}
 	}
 	return o
 }
@@ -112,6 +116,8 @@ func (x *request) v1Scope() (scope, error) {
 		return scope{experiment: id}, nil
 	case "JOB":
 		return scope{schedule: id}, nil
+	case "PIPELINE_VERSION":
+		return scope{version: id}, nil
 	default:
 		return scope{}, invalidf("there are no lists by %.100q; use NAMESPACE or, for runs and jobs, EXPERIMENT", kind)
 	}

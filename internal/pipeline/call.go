@@ -21,6 +21,8 @@ type Call struct {
 	Inputs Values
 	// Cancel, if set, is why it has to end now.
 	Cancel string
+	// InHandler says that it is, or is part of, an exit handler.
+	InHandler bool
 
 	now   time.Time
 	retry *Retry

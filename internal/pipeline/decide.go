@@ -25,6 +25,8 @@ const Terminated = "it was terminated"
 type Facts struct {
 	Now    time.Time
 	Inputs Values
+	// Arguments is a digest of the parameters that the run has now. The API server cannot keep those from changing.
+	Arguments string
 	// Variables holds those that are the same for all steps.
 	Variables map[string]any
 	Steps     Steps
@@ -62,7 +64,10 @@ func Decide(p *Pipeline, facts Facts) Plan {
 	before := d.run
 	d.run.Kind, d.run.State, d.run.Resumes, d.run.StartedAt = GraphStep, Running, facts.Resumes, cmp.Or(d.run.StartedAt, d.Now)
 	if before.State == Waiting {
-		d.run.Inputs, d.reached = forDisplay(facts.Inputs), max(d.reached, 1)
+		d.run.Inputs, d.run.Arguments, d.reached = forDisplay(facts.Inputs), cmp.Or(d.run.Arguments, facts.Arguments), max(d.reached, 1)
+	}
+	if d.run.Arguments != facts.Arguments {
+		d.halt("its parameters were changed after it began; put them back and resume it, or make a new run")
 	}
 	if deadline := d.run.StartedAt.Add(p.Deadline); facts.Terminated {
 		d.halt(Terminated)
@@ -75,7 +80,7 @@ func Decide(p *Pipeline, facts Facts) Plan {
 	top := frame{inputs: facts.Inputs, rooms: d.rooms(d.rooms(nil, "", facts.Parallelism), "", p.Parallelism)}
 	end := d.graph(p.Root.Graph, top)
 	if d.body = end; end.State.Final() && p.OnExit != nil {
-		top.protected, top.afterFailure = true, end.State != Succeeded
+		top.protected, top.inHandler, top.afterFailure = true, true, end.State != Succeeded
 		end = sum([]Step{end, d.task(p.OnExit, top)}, end.Outputs)
 	}
 	if end.State.Final() {
@@ -101,7 +106,7 @@ func resume(facts Facts) Plan {
 			plan.Changes = append(plan.Changes, next)
 		}
 	}
-	plan.Changes = append(plan.Changes, Step{Kind: GraphStep, Resumes: facts.Resumes})
+	plan.Changes = append(plan.Changes, Step{Kind: GraphStep, Resumes: facts.Resumes, Arguments: facts.Steps[""].Arguments})
 	return plan
 }
 
@@ -125,7 +130,7 @@ type frame struct {
 	rooms []*int
 	retry *Retry
 	// protected ones are exit handlers, which a halt does not cancel.
-	protected, afterFailure bool
+	protected, inHandler, afterFailure bool
 }
 
 func (f frame) child(name string) string {
@@ -252,7 +257,7 @@ func (d *decision) task(task *Task, f frame) Step {
 		}
 		f.afterFailure, followsWork = f.afterFailure || other.AfterFailure || bad != nil, followsWork || !other.StartedAt.IsZero()
 	}
-	f.protected = f.protected || task.Handler && followsWork
+	f.protected, f.inHandler = f.protected || task.Handler && followsWork, f.inHandler || task.Handler
 	if step.State == Waiting {
 		step.Title, step.Kind, step.AfterFailure = task.Title, kindOf(task.Component), f.afterFailure
 		if task.Items.IsSet() {
@@ -381,7 +386,7 @@ func (d *decision) invoke(task *Task, step Step, f frame, item any) Step {
 			step.State, step.StartedAt, step.Inputs = Queued, d.Now, forDisplay(inputs)
 			step = d.put(step)
 		}
-		call := &Call{Step: step, Task: task, Inputs: inputs, now: d.Now, retry: retry, scope: d.scope(frame{inputs: inputs}, step, task, nil)}
+		call := &Call{Step: step, Task: task, Inputs: inputs, InHandler: f.inHandler, now: d.Now, retry: retry, scope: d.scope(frame{inputs: inputs}, step, task, nil)}
 		if d.cancels(f) {
 			call.Cancel = "the run was halted, as " + d.run.Halt
 		}

@@ -230,3 +230,18 @@ func TestAnyRunEndsWithinItsLimitAndAResumeRepeatsNoSuccess(t *testing.T) {
 		}
 	})
 }
+
+func TestARunWhoseParametersChangeFailsUntilTheyAreBack(t *testing.T) {
+	s := simulate(t, echo, task("a", Constant("x")), task("b", Constant("y"), "a"))
+	s.Arguments = "first"
+	s.round()
+	s.Arguments = "edited"
+	for resumes, want := range []State{Failed, Failed, Succeeded} {
+		if s.Resumes = resumes; want == Succeeded {
+			s.Arguments = "first"
+		}
+		if end := s.finish(); end.State != want {
+			t.Errorf("after %d resumes the run is %+v, want %s", resumes, end, want)
+		}
+	}
+}

@@ -37,6 +37,7 @@ const (
 	TaskName    = "task name"
 	TaskUID     = "task UID"
 	PodName     = "pod name"
+	Attempt     = "attempt"
 	// WorkspacePath is where a step finds the run's workspace.
 	WorkspacePath = "workspace"
 	// AsProcess is true if steps run outside containers, where no path but their own folder can be made.

@@ -67,7 +67,7 @@ func (p Paths) In(text string) Expr {
 func (p Paths) Warn(problems *Problems, task string, declared []string) {
 	for _, name := range declared {
 		if !slices.Contains(p.moved, name) {
-			problems.Warnf(task, "its command does not name %s, so as a process it shares that path with all else on the machine; pass the path as an argument", name)
+			problems.Warnf(task, "its command does not name %s, so as a process it shares that path with all else on the machine, and such steps take turns; pass the path as an argument", name)
 		}
 	}
 }

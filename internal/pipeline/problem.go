@@ -58,7 +58,7 @@ func (p Problems) Err() error {
 
 // Decode fills a target from a JSON value. It refuses each field that the target lacks, and reports whether it could read the rest.
 func (p *Problems) Decode(task string, value, target any) bool {
-	unknown, err := decode(value, target)
+	unknown, err := decode(value, target, true)
 	if err != nil {
 		p.Refusef(task, "%v", err)
 	}
@@ -70,18 +70,22 @@ func (p *Problems) Decode(task string, value, target any) bool {
 
 // Decode fills a target from a JSON value, and fails on a field that the target lacks.
 func Decode(value, target any) error {
-	unknown, err := decode(value, target)
+	unknown, err := decode(value, target, false)
 	if err == nil && len(unknown) > 0 {
 		return fmt.Errorf("there is no field %s; correct its name, or take it out", unknown[0])
 	}
 	return err
 }
 
-func decode(value, target any) (unknown []string, err error) {
+// decode takes spelled to keep the numbers in fields of any type as json.Number, which Kubernetes' helpers do not read.
+func decode(value, target any, spelled bool) (unknown []string, err error) {
 	data, err := json.Marshal(value)
 	var strict []error
 	if err == nil {
 		strict, err = kjson.UnmarshalStrict(data, target, kjson.DisallowUnknownFields)
+	}
+	if err == nil && spelled {
+		err = Unmarshal(data, target)
 	}
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, fmt.Errorf("%s cannot be of type %s; correct it", strings.TrimSpace("the field "+mistyped.Field), mistyped.Value)

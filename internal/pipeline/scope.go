@@ -44,6 +44,8 @@ func (d *decision) variable(name string, step Step, task *Task) any {
 		return StepUID(Text(d.Variables[RunUID]), step.Name)
 	case PodName:
 		return ObjectName(Text(d.Variables[RunName]), Text(d.Variables[RunUID]), step)
+	case Attempt:
+		return int64(step.Attempt)
 	case RunStatus:
 		if d.body.State == Cancelled {
 			return string(Failed)

@@ -82,12 +82,15 @@ type Step struct {
 	CachedFrom string `json:"cachedFrom,omitempty"`
 	CacheKey   string `json:"cacheKey,omitempty"`
 	Uncached   string `json:"uncached,omitempty"`
+	// Twins counts the run's earlier steps with the same CacheKey. They were meant to run again, so each has a result of its own.
+	Twins int `json:"twins,omitempty"`
 	// AfterFailure says that it ran because of, or despite, a failure, so that a resume runs it again.
 	AfterFailure bool `json:"afterFailure,omitempty"`
 
-	// Only the run's own record has these: how often it was resumed, and why its steps are being cancelled.
-	Resumes int    `json:"resumes,omitempty"`
-	Halt    string `json:"halt,omitempty"`
+	// Only the run's own record has these: the digest of its parameters, how often it was resumed, and why its steps are being cancelled.
+	Arguments string `json:"arguments,omitempty"`
+	Resumes   int    `json:"resumes,omitempty"`
+	Halt      string `json:"halt,omitempty"`
 }
 
 // Object names something in the API, in the run's namespace.

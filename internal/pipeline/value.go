@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -9,12 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	kjson "sigs.k8s.io/json"
-
 	"github.com/trainyard-ml/trainyard/internal/handover"
 )
 
-// Type is a parameter's. Its values are those of JSON, with int64 and float64 for numbers.
+// Type is a parameter's. Its values are those of JSON. A number is a json.Number, which keeps its spelling,
+// until a type makes it an int64 or a float64. A Double that JSON lacks is one of NotFinite's words.
 type Type string
 
 // The types.
@@ -39,11 +39,19 @@ func (t Type) Convert(value any) (any, error) {
 	}
 	converted := value
 	if text, isText := value.(string); isText {
-		if text = strings.TrimSpace(text); t == Boolean {
+		text = strings.TrimSpace(text)
+		if word, found := notFinite[strings.ToLower(text)]; found && t == Double {
+			return word, nil
+		} else if t == Boolean {
 			text = strings.ToLower(text)
 		}
 		if Unmarshal([]byte(text), &converted) != nil {
 			converted = nil
+		}
+	}
+	if number, isSpelled := converted.(json.Number); isSpelled {
+		if converted = Plain(number); t == Integer && isWhole(number) {
+			return cmp.Or(asInt64(number), any(number)), nil
 		}
 	}
 	fits := false
@@ -120,9 +128,14 @@ func JSON(value any) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// Unmarshal reads JSON, keeping integers whole.
+// Unmarshal reads JSON, keeping numbers as they are spelled. To Python 1.0 is not 1, and a seed may need 64 bits or more.
 func Unmarshal(data []byte, target any) error {
-	return kjson.UnmarshalCaseSensitivePreserveInts(data, target)
+	if !json.Valid(data) { // a decoder would stop after the first value
+		return json.Unmarshal(data, target)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(target)
 }
 
 // Excerpt quotes the start of a value, for a message.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -59,5 +60,8 @@ func IsExpanded(path []string) bool {
 
 // IsCount reports whether the field at a path takes only a number, though a placeholder there has to be text.
 func IsCount(path []string) bool {
-	return len(path) > 0 && slices.Contains([]string{"replicas", "parallelism", "completions", "numNodes", "backoffLimit"}, path[len(path)-1])
+	isMap := len(path) > 1 && slices.Contains([]string{"labels", "annotations", "data", "stringData", "nodeSelector"}, path[len(path)-2])
+	return len(path) > 0 && !isMap && countField.MatchString(path[len(path)-1])
 }
+
+var countField = regexp.MustCompile(`^(replicas|parallelism|completions|numNodes|backoffLimit|slotsPerWorker|nProcPerNode|maxRestarts|(min|max)Replicas|\w+Seconds|ttlSecondsAfterFinished)$`)

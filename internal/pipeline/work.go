@@ -24,6 +24,8 @@ type Work struct {
 	// External, if set, names an input that the file store does not hold.
 	External string
 	Resource *Resource
+	// NeedsFiles says that an output artifact cannot be only metadata.
+	NeedsFiles bool
 	// Outputs are those that are known beforehand.
 	Outputs Values
 }
@@ -92,7 +94,7 @@ func (w *Work) Harvest(component *Component, results ...handover.Result) (Values
 	for _, name := range SortedNames(component.Outputs) {
 		value, err := w.Outputs.Get(name), error(nil)
 		if port := component.Outputs[name]; value == nil && name.Artifact {
-			value, err = harvestArtifact(name.Text, port, results)
+			value, err = w.harvestArtifact(name.Text, port, results)
 		} else if value == nil {
 			value, err = harvestParameter(name.Text, port, results)
 		}
@@ -123,7 +125,7 @@ func harvestParameter(name string, port Port, results []handover.Result) (value 
 	return value, err
 }
 
-func harvestArtifact(name string, port Port, results []handover.Result) (any, error) {
+func (w *Work) harvestArtifact(name string, port Port, results []handover.Result) (any, error) {
 	artifact := Artifact{Name: name, Schema: port.Schema}
 	for _, result := range results {
 		part := result.Artifacts[name]
@@ -138,12 +140,14 @@ func harvestArtifact(name string, port Port, results []handover.Result) (any, er
 		case part.Stored == nil:
 		case whole == nil:
 			artifact.Stored = new(*part.Stored)
+		case whole.IsFolder != part.Stored.IsFolder:
+			return nil, errors.New("one replica wrote a file there, and another a folder; have them all write the same kind, or only one write")
 		case whole.Digest != part.Stored.Digest:
 			whole.Holders, whole.Digest, whole.Size = slices.Concat(whole.Holders, part.Stored.Holders), Hash(whole.Digest, part.Stored.Digest), whole.Size+part.Stored.Size
 		}
 	}
 	// Only v2 has artifacts that are nothing but metadata, and each of its artifacts has a schema.
-	if artifact.Stored == nil && artifact.URI == "" && port.Schema == "" {
+	if artifact.Stored == nil && artifact.URI == "" && (port.Schema == "" || w.NeedsFiles) {
 		if port.Optional {
 			return nil, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
@@ -30,7 +31,12 @@ func ParseYAML(text string) (value any, err error) {
 	if err := document.Decode(&value); err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(value)
+	data, err := json.Marshal(mapLeaves(value, func(leaf any) any {
+		if number, isFloat := leaf.(float64); isFloat && number == math.Trunc(number) && math.Abs(number) < 1e15 {
+			return json.Number(Text(number) + ".0")
+		}
+		return leaf
+	}))
 	if value = nil; err == nil {
 		err = Unmarshal(data, &value)
 	}

@@ -5,7 +5,7 @@ import "testing"
 func TestYAMLIsReadAsKFPWritesIt(t *testing.T) {
 	for text, want := range map[string]string{
 		`{y: n, 1: 2, on: x}`:                     `{"1":2,"on":"x","y":"n"}`,
-		`[1e-3, 1.0e-03, 3.0, 08, 0o7, -4, 0x10]`: `["1e-3",0.001,3,"08","0o7",-4,16]`,
+		`[1e-3, 1.0e-03, 3.0, 08, 0o7, -4, 0x10]`: `["1e-3",0.001,3.0,"08","0o7",-4,16]`,
 		`[yes, Off, "yes", true, ~]`:              `[true,false,"yes",true,null]`,
 		`[2020-01-02, 9007199254740993]`:          `["2020-01-02",9007199254740993]`,
 		`{a: &a {x: 1}, b: {<<: *a, z: 2}}`:       `{"a":{"x":1},"b":{"x":1,"z":2}}`,

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,15 +22,17 @@ const usualLayout = "20060102150405"
 
 var macro = regexp.MustCompile(`\[\[(?:(Index|RunUUID)|(ScheduledTime|CurrentTime)(?:\.([^\]]+))?)\]\]`)
 
-// NewRun returns the run that is due at a time. Its name follows from that, so it cannot be made twice.
+// NewRun returns the run that is due at a time. Its name follows from that and from the schedule's UID,
+// so it cannot be made twice, nor be taken for the run of an earlier namesake.
 func NewRun(s *v1alpha1.PipelineSchedule, due, now time.Time) *v1alpha1.PipelineRun {
+	name := s.Name + "-" + strconv.FormatInt(due.Unix(), 36) + pipeline.Hash(s.UID)[:4]
 	run := &v1alpha1.PipelineRun{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name + "-" + strconv.FormatInt(due.Unix(), 36), Labels: map[string]string{}, Annotations: map[string]string{}},
-		Spec:       v1alpha1.PipelineRunSpec{RunTemplate: *s.Spec.Run.DeepCopy(), ScheduledAt: new(metav1.NewTime(due))},
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: map[string]string{}, Annotations: map[string]string{}},
+		Spec:       v1alpha1.PipelineRunSpec{RunTemplate: *s.Spec.Run.DeepCopy(), DisplayName: s.Spec.DisplayName, ScheduledAt: new(metav1.NewTime(due))},
 	}
 	maps.Copy(run.Labels, s.Labels)
 	run.Labels[trainyard.Schedule] = s.Name
-	for _, key := range []string{trainyard.Submission, trainyard.Observe, trainyard.MadeBy} {
+	for _, key := range []string{trainyard.Submission, trainyard.Observe, trainyard.MadeBy, trainyard.Description} {
 		if value, found := s.Annotations[key]; found {
 			run.Annotations[key] = value
 		}
@@ -51,10 +54,22 @@ func NewRun(s *v1alpha1.PipelineSchedule, due, now time.Time) *v1alpha1.Pipeline
 // Check refuses a schedule whose times cannot be read, or whose runs could not start.
 func Check(s *v1alpha1.PipelineSchedule, now time.Time) error {
 	_, err := TimesOf(s)
+	err = cmp.Or(err, CheckMacros(source.Arguments(s.Spec.Run)))
 	if err == nil {
 		_, _, err = source.Load(NewRun(s, now, now).Spec.RunTemplate)
 	}
 	return err
+}
+
+// CheckMacros refuses a time's layout that would give every run the same text.
+func CheckMacros(arguments map[string]any) error {
+	anyTime := time.Date(1999, 12, 31, 11, 58, 59, 0, time.UTC) // unlike the layouts' own in every part
+	for _, parts := range macro.FindAllStringSubmatch(pipeline.JSON(arguments), -1) {
+		if layout := parts[3]; layout != "" && anyTime.Format(layout) == layout {
+			return fmt.Errorf("the layout of %s has no part of a time; write it as Go does, such as 2006-01-02T15:04:05", parts[0])
+		}
+	}
+	return nil
 }
 
 // Surplus returns the finished runs beyond those that a schedule keeps.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // the operator's image has none
@@ -15,6 +16,9 @@ import (
 )
 
 var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+
+// sundayAsSeven matches a last field that ends in the 7 which cron takes for Sunday, and the parser does not.
+var sundayAsSeven = regexp.MustCompile(`[\s,-]7$`)
 
 // Times gives the first time that is due after another, or zero if none is.
 type Times func(after time.Time) time.Time
@@ -55,13 +59,35 @@ func unbounded(spec v1alpha1.PipelineScheduleSpec, start time.Time) (Times, erro
 	} else if strings.Contains(spec.Cron, "TZ=") || strings.Contains(spec.Cron, "@every") {
 		return nil, fmt.Errorf("the cron expression %q holds a time zone or an interval; give that by itself", spec.Cron)
 	}
-	parsed, err := cronParser.Parse(spec.Cron)
+	parsed, err := cronParser.Parse(sundayAsSeven.ReplaceAllStringFunc(strings.TrimSpace(spec.Cron), func(end string) string {
+		return strings.NewReplacer("-7", "-6,0", "7", "0").Replace(end)
+	}))
 	if err != nil {
 		return nil, fmt.Errorf(`the cron expression %q cannot be read (%w); write it like "30 2 * * 1-5" or @daily`, spec.Cron, err)
 	} else if parsed.Next(time.Unix(0, 0).In(zone)).IsZero() {
 		return nil, fmt.Errorf("the cron expression %q is never due; correct its day or month", spec.Cron)
 	}
-	return func(after time.Time) time.Time { return parsed.Next(after.In(zone)) }, nil
+	const everyHour = 1<<24 - 1
+	if parsed.(*cron.SpecSchedule).Hour&everyHour == everyHour {
+		return func(after time.Time) time.Time { return parsed.Next(after.In(zone)) }, nil
+	}
+	return byWallClock(parsed, zone), nil
+}
+
+// byWallClock makes a time of day due once on the days when daylight saving repeats it or leaves it out.
+func byWallClock(times cron.Schedule, zone *time.Location) Times {
+	relabel := func(at time.Time, zone *time.Location) time.Time {
+		return time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), 0, zone)
+	}
+	const longestShift = 2 * time.Hour
+	return func(after time.Time) time.Time {
+		for wall := times.Next(relabel(after.Add(-longestShift).In(zone), time.UTC)); !wall.IsZero(); wall = times.Next(wall) {
+			if due := relabel(wall, zone); due.After(after) {
+				return due
+			}
+		}
+		return time.Time{}
+	}
 }
 
 // Plan is what a schedule does next.

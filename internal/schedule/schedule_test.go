@@ -87,3 +87,29 @@ func TestMacrosAreExpandedOnce(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestATimeOfDayIsDueOnceEachDay(t *testing.T) {
+	for _, zone := range []string{"Europe/Oslo", "America/New_York", "Australia/Lord_Howe"} {
+		for cron, want := range map[string]int{"30 1 * * *": 365, "15 2 * * *": 365, "0 0 * * 7": 52, "0 0 * * 6-7": 104, "7 * * * *": 365 * 24} {
+			times, err := TimesOf(scheduleOf(spec{Cron: cron, TimeZone: zone, EndAt: after(365 * 24 * time.Hour)}))
+			if err != nil {
+				t.Fatal(err)
+			}
+			count := 0
+			for at := times(time.Time{}); !at.IsZero(); at = times(at) {
+				count++
+			}
+			if shiftsByHalfAnHour := zone == "Australia/Lord_Howe"; count != want && (!shiftsByHalfAnHour || want <= 365) {
+				t.Errorf("%q in %s is due %d times in a year, want %d", cron, zone, count, want)
+			}
+		}
+	}
+}
+
+func TestALayoutOfAnotherLanguageIsRefused(t *testing.T) {
+	for layout, valid := range map[string]bool{"%Y-%m-%d": false, "YYYY-MM-DD": false, "2006-01-02": true, "Jan": true, "1": true} {
+		if err := CheckMacros(map[string]any{"day": "[[ScheduledTime." + layout + "]]"}); (err == nil) != valid {
+			t.Errorf("%s gives %v", layout, err)
+		}
+	}
+}

@@ -23,16 +23,24 @@ var ownVolumes = []string{"name", "emptyDir", "ephemeral", "configMap", "secret"
 // Identity is what decides a step's result, as far as the step itself says.
 type Identity struct {
 	parts []any
-	// Unknown, if set, says what could change the result unseen.
+	// Unknown, if set, says why the step always runs, such as what could change its result unseen.
 	Unknown string
 	// Images, ConfigMaps and Secrets are named by it, and their content counts too.
 	Images, ConfigMaps, Secrets []string
-	// Words are its arguments and values, any of which a process may take for a path.
+	// Words are its arguments, values and variables, in any of which a process may find a path.
 	Words []string
 }
 
 // Identify describes a call's work, and its job if it is one.
 func (s Site) Identify(call *pipeline.Call, work *pipeline.Work, training *Training) Identity {
+	switch cache := call.Task.Cache; {
+	case !cache.Enabled || cache.MaxAge != nil && *cache.MaxAge == 0:
+		return Identity{Unknown: "the pipeline switches its caching off"}
+	case call.InHandler:
+		return Identity{Unknown: "it is an exit handler, or part of one"}
+	case call.Step.AfterFailure:
+		return Identity{Unknown: "it follows a failure"}
+	}
 	component := call.Task.Component
 	var outputs []any
 	for _, name := range pipeline.SortedNames(component.Outputs) {
@@ -51,10 +59,9 @@ func (s Site) Identify(call *pipeline.Call, work *pipeline.Work, training *Train
 	}
 	pod := s.template(work)
 	id := Identity{parts: []any{pod, files, outputs, work.Outputs, s.AsProcess, s.Index}, Words: slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)}
-	for _, name := range slices.Sorted(maps.Keys(call.Inputs.Parameters)) {
-		if text, isText := call.Inputs.Parameters[name].(string); isText {
-			id.Words = append(id.Words, text)
-		}
+	id.Words = append(id.Words, pipeline.Strings(call.Inputs.Parameters)...)
+	for _, variable := range pod.Spec.Containers[0].Env {
+		id.Words = append(id.Words, variable.Value)
 	}
 	if training != nil {
 		pod.Spec.Containers[0].Image = ""
@@ -127,3 +134,6 @@ func mayMove(image, policy string) bool {
 func (id Identity) Key(surroundings ...any) string {
 	return pipeline.Hash(keyVersion, id.parts, surroundings)
 }
+
+// ResultKey is where the result of a step that has a CacheKey is kept.
+func ResultKey(own pipeline.Step) string { return pipeline.Hash(own.CacheKey, own.Twins) }

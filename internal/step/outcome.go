@@ -31,7 +31,11 @@ func mainExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 
 // Succeeded reports whether a pod's command has. One that was stopped may exit with 0 before it is done.
 func Succeeded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded && (pod.DeletionTimestamp == nil || mainExit(pod) != nil && mainExit(pod).FinishedAt.Before(deletedAt(pod))) && !disrupted(pod)
+	exit := mainExit(pod)
+	// A sidecar may take the whole grace period to go. Only the pod's end tells whether a deadline stopped it.
+	onlySidecarsLeft := pod.Status.Phase == corev1.PodRunning && exit != nil && exit.ExitCode == 0 && pod.Spec.ActiveDeadlineSeconds == nil
+	undisturbed := !disrupted(pod) && (pod.DeletionTimestamp == nil || exit != nil && exit.FinishedAt.Before(deletedAt(pod)))
+	return (pod.Status.Phase == corev1.PodSucceeded || onlySidecarsLeft) && undisturbed
 }
 
 func deletedAt(pod *corev1.Pod) *metav1.Time {

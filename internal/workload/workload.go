@@ -136,6 +136,9 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 	if namespace != "" {
 		where = " in namespace " + namespace
 	}
+	if first, _, isPart := strings.Cut(reference, "/"); isPart && slices.Contains(names, first) {
+		return fmt.Errorf("%w %q%s; this command takes all of %s, and none of its steps", ErrNoJob, reference, where, first)
+	}
 	return fmt.Errorf("%w %q%s%s", ErrNoJob, reference, where, cmp.Or(spelling.Hint(reference, names), "; trainyard ls -A lists them all"))
 }
 

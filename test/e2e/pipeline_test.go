@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,6 +21,8 @@ var pipelines = []scenario{
 	{"pipeline-lightning", as(certificateUser, chainLightningWithKFP1)},
 	{"pipeline-spirals", as(pluginUser, trainInPipelineFromClient)},
 	{"pipeline-flow", as(certificateUser, followEveryKindOfFlow)},
+	{"pipeline-mpi", using("openmpi", keepWhatRanksWrite)},
+	{"pipeline-resources", as(certificateUser, actOnClaimsWithKFP1)},
 	{"fault-pipeline-exit", as(pluginUser, handleExitOfFailedLoop)},
 }
 
@@ -154,4 +157,37 @@ func handleExitOfFailedLoop(s *session) {
 		s.Errorf("the run is %s, as if its exit task had mended it", state)
 	}
 	s.wantIn(s.trainyard("why", "exits").stdout, ".1.leave", "code 3")
+}
+
+// keepWhatRanksWrite needs workers, which never end by themselves, to store their files.
+func keepWhatRanksWrite(s *session) {
+	job := s.example("mpi/job.yaml").editPods(func(pod *corev1.PodTemplateSpec) {
+		main := &pod.Spec.Containers[0]
+		if len(main.Command) > 0 {
+			main.Command = []string{"mpiexec", "-n", "4", "sh", "-c", `mkdir -p "$PARTS"; printf here >"$PARTS/$OMPI_COMM_WORLD_RANK"`}
+		} else {
+			main.Env = append(main.Env, corev1.EnvVar{Name: "PARTS", Value: "{{parts}}"})
+		}
+	})
+	s.dir = s.folderOf(files{"step.yaml": s.trainyard("component", job.file(), "--name", "ranks", "--output", "parts").ok()})
+	s.trainyard("run", "step.yaml", "--name", "mpi").ok()
+	s.wantOutputs("mpi/ranks", files{"parts/0": "here", "parts/1": "here", "parts/2": "here", "parts/3": "here"})
+}
+
+func actOnClaimsWithKFP1(s *session) {
+	s = s.inCopyOf("test/e2e/testdata/pipelines")
+	start := func(function string) result {
+		return s.trainyard("run", "resources.py", "--python", s.pythonOf("kfp1"), "--function", function, "--name", function)
+	}
+	s.wantIn(start("share").ok(), "[read] from the claim", "] 7 in a job")
+	s.await(func() error {
+		if left := s.admin().kubectl("get", "pvc/share-data", "--ignore-not-found", "-o", "jsonpath={.metadata.name} {.metadata.deletionTimestamp}").ok(); left == "share-data " {
+			return errors.New("the run has left its claim")
+		}
+		return nil
+	})
+	if s.isCluster {
+		s.create(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: theirs}, spec: {accessModes: [ReadWriteOnce], storageClassName: none, resources: {requests: {storage: 1Mi}}}}`)
+		s.wantIn(start("trespass").exits(1).stderr, "default may not delete persistentvolumeclaims")
+	}
 }

@@ -9,6 +9,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 )
 
 // importing is what kfp 2 compiles for an importer of the parameter uri, and a step that prints its files.
@@ -90,4 +95,47 @@ func TestTheAgentStartsBeforeKubernetesDoes(t *testing.T) {
 	if !strings.Contains(trace, "init net/http ") || strings.Contains(trace, "k8s.io/client-go/kubernetes/scheme") {
 		t.Errorf("the agent waited for %d packages; find the import that holds up its side door in:\n%s", strings.Count(trace, "\n"), trace)
 	}
+}
+
+// twoSteps is what kfp 2 compiles for two scripts. The first gets the path of an artifact to write, and the second to read.
+func twoSteps(write, read string) string {
+	return fmt.Sprintf(`schemaVersion: 2.1.0
+pipelineInfo: {name: two}
+components:
+  write: {executorLabel: write, outputDefinitions: {artifacts: {model: {artifactType: {schemaTitle: system.Model}}}}}
+  read: {executorLabel: read, inputDefinitions: {artifacts: {model: {artifactType: {schemaTitle: system.Model}}}}}
+deploymentSpec:
+  executors:
+    write: {container: {image: 'example.invalid/sh:1', command: %s, args: ["{{$.outputs.artifacts['model'].path}}"]}}
+    read: {container: {image: 'example.invalid/sh:1', command: [sh, -ec, %q, "{{$.inputs.artifacts['model'].path}}"]}}
+root:
+  dag:
+    tasks:
+      write: {componentRef: {name: write}}
+      read: {componentRef: {name: read}, inputs: {artifacts: {model: {taskOutputArtifact: {producerTask: write, outputArtifactKey: model}}}}}
+`, write, read)
+}
+
+func TestFilesBesideAnArtifactGoWithIt(t *testing.T) {
+	m := newMachine(t)
+	const write = `[sh, -ec, 'echo a > "$0.pt"; mkdir "$0_more"; echo b > "$0_more/file"; echo c > "${0%/*}/stray"']`
+	stdout := m.output("run", m.write("p.yaml", twoSteps(write, `cat "$0.pt" "$0_more/file"`)), "--name", "r")
+	expectIn(t, stdout, "[read] a\n[read] b\n", "/stray is not kept")
+	expectIn(t, m.outputsAsLines("r"), "write/model.pt=a", "write/model_more/file=b")
+}
+
+func TestAJobThatWritesNoOutputFailsItsStep(t *testing.T) {
+	m := newMachine(t)
+	component := must(source.Documents(m.output("component", m.write("job.yaml", torchJob(0, "", "Never", ": '{{model}}'")), "--output", "model")))[0]
+	command, _, _ := unstructured.NestedSlice(component, "implementation", "container", "command")
+	expectIn(t, m.refusal("run", m.write("p.yaml", twoSteps(pipeline.JSON(append(command, "model")), "true"))), `Step write failed: output "model": the step wrote no file`)
+}
+
+func TestProcessesTakeTurnsAtASharedPath(t *testing.T) {
+	m := newMachine(t)
+	shared := filepath.Join(t.TempDir(), "out")
+	m.env = []string{"OUT=" + shared}
+	m.run(0, "run", "--name", "r", m.write("w.yaml", workflow("", "{name: s, template: s, withParam: '[1.0, 2, 18446744073709551615]', arguments: {parameters: [{name: i, value: '{{item}}'}]}}",
+		shellStep("s", "inputs: {parameters: [{name: i}]}, outputs: {parameters: [{name: o, valueFrom: {path: '"+shared+"'}}]},", `echo "$1" > "$OUT"; sleep 0.2`, "{{inputs.parameters.i}}"))))
+	expectEqual(t, m.outputsAsLines("r"), "s.0/o=1.0\ns.1/o=2\ns.2/o=18446744073709551615\n")
 }

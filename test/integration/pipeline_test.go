@@ -24,7 +24,7 @@ func shellStep(name, fields, script string, args ...string) string {
 	return fmt.Sprintf("{name: %s, %s container: {image: 'example.invalid/sh:1', command: %s}}", name, fields, pipeline.JSON(append([]string{"sh", "-ec", script, "sh"}, args...)))
 }
 
-// diary returns a path for steps to append to, and a function that reads it. Outside the folder, it leaves them cacheable.
+// diary returns a path for steps to append to, and a function that reads it.
 func diary(t *testing.T) (path string, read func() string) {
 	outside := &machine{t: t, dir: t.TempDir()}
 	return filepath.Join(outside.dir, "diary"), func() string { return strings.Join(strings.Fields(outside.file("diary")()), " ") }
@@ -78,16 +78,18 @@ func TestTheCacheKnowsWhatChangesAResult(t *testing.T) {
 	m := newMachine(t)
 	path, read := diary(t)
 	m.write("colour.sh", `echo "$COLOUR"`)
+	m.env = []string{"DIARY=" + path} // a path that a step names counts as its input
 	expect := func(want, tail string, flags ...string) {
 		t.Helper()
 		check(t, os.RemoveAll(path))
 		m.write("w.yaml", workflow("", makeUse,
-			shellStep("make", makesFile, `echo make >> `+path+`; sh colour.sh > "$1"`, "/tmp/outputs/file/data"),
-			shellStep("use", takesFile, `echo use >> `+path+`; cat "$1"`+tail, "/tmp/inputs/file/data")))
+			shellStep("make", makesFile, `echo make >> "$DIARY"; sh colour.sh > "$1"`, "/tmp/outputs/file/data"),
+			shellStep("use", takesFile, `echo use >> "$DIARY"; cat "$1"`+tail, "/tmp/inputs/file/data")))
 		m.run(0, append([]string{"run", "w.yaml"}, flags...)...)
 		expectEqual(t, read(), want)
 	}
 	expect("make use", "", "--name", "first")
+	m.run(0, "outputs", "first", "first")
 	expect("", "", "--name", "second")
 	expect("use", "; true", "--name", "third")
 	for _, name := range []string{"first", "second", "third"} {
@@ -101,7 +103,7 @@ func TestTheCacheKnowsWhatChangesAResult(t *testing.T) {
 	expect("make use", "; :", "--no-cache")
 	m.write("colour.sh", `echo "is $COLOUR"`)
 	expect("make use", "; :")
-	m.env = []string{"COLOUR=blue"}
+	m.env = append(m.env, "COLOUR=blue")
 	expect("make use", "; :")
 }
 
@@ -179,6 +181,10 @@ func TestAJobIsAStep(t *testing.T) {
 	m.run(0, "run", resource("echo rank $RANK"), "--name", "made")
 	expectIn(t, m.output("logs", "made"), "[train/master-0] rank 0")
 	expectIn(t, m.refusal("run", resource("exit 4")), "PyTorchJob made-", "exited with code 4")
+
+	m.write("fixed.yaml", strings.NewReplacer("action: create", "action: apply", "generateName: made-", "name: fixed").Replace(m.file(resource("true"))()))
+	m.run(0, "run", "fixed.yaml")
+	expectIn(t, m.refusal("run", "fixed.yaml"), `"fixed" already exists`)
 }
 
 func TestStepsTakeTurnsOnAGPU(t *testing.T) {
@@ -212,4 +218,10 @@ func TestAScheduleMakesRunsOneAtATime(t *testing.T) {
 	await(t, "<1>", func() string { return fmt.Sprintf("<%d>", strings.Count(m.output("ls"), "often-")) })
 	m.run(0, "schedule", "rm", "often")
 	expectIn(t, m.refusal("schedule", "resume", "often"), "there is no schedule")
+
+	for _, n := range []string{"old", "new"} {
+		m.run(0, "schedule", "w.yaml", "--every", "1d", "--start", "2020-01-01T00:00:00Z", "--end", "2020-01-02T00:00:00Z", "--name", "back", "-p", "n="+n+" [[ScheduledTime.Jan 2]]")
+		await(t, n+" Jan 2\n", m.file("marks"))
+		m.run(0, "schedule", "rm", "back")
+	}
 }

@@ -72,6 +72,8 @@ type PipelineVersion struct {
 }
 
 // PipelineVersionSpec is a version's name and content.
+//
+// +kubebuilder:validation:XValidation:rule="self.pipeline == oldSelf.pipeline",message="the pipeline cannot change; upload a new version"
 type PipelineVersionSpec struct {
 	Title    `json:",inline"`
 	Pipeline PipelineSource `json:"pipeline"`

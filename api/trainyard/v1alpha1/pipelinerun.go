@@ -43,12 +43,15 @@ type PipelineSource struct {
 	Gzip string `json:"gzip,omitempty"`
 }
 
-// RunTemplate says what to run. It cannot change once a run has it.
+// RunTemplate says what to run.
 type RunTemplate struct {
 	Pipeline PipelineSource `json:"pipeline"`
-	// Parameters are the pipeline's arguments. A string is converted to its parameter's type.
+	// Parameters are the pipeline's arguments. A string is converted to its parameter's type. Changing a run's fails it.
 	Parameters map[string]apiextensionsv1.JSON `json:"parameters,omitempty"`
 	// ServiceAccountName replaces the pipeline's own.
+	//
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// NoCache runs every step, whatever the cache holds.
 	NoCache bool `json:"noCache,omitempty"`
@@ -64,6 +67,7 @@ type RunTemplate struct {
 // PipelineRunSpec is what to run, and how it is steered.
 //
 // +kubebuilder:validation:XValidation:rule="self.pipeline == oldSelf.pipeline",message="the pipeline cannot change; make a new run"
+// +kubebuilder:validation:XValidation:rule="self.?serviceAccountName == oldSelf.?serviceAccountName",message="the service account cannot change; make a new run"
 type PipelineRunSpec struct {
 	RunTemplate `json:",inline"`
 

@@ -13,6 +13,7 @@ var PipelineScheduleKind = GroupVersion.WithKind("PipelineSchedule")
 // +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Next",type=string,JSONPath=`.status.nextAt`
 // +kubebuilder:printcolumn:name="Last run",type=string,JSONPath=`.status.lastRun`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type PipelineSchedule struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -2,14 +2,10 @@ package surroundings
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
@@ -19,12 +15,10 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/step"
 )
 
-// maxNamedFiles bounds the files below a path that a step names.
-const maxNamedFiles = 100_000
-
 // ofTheShell matches the variables that differ from one terminal or command to the next, and mean nothing to a program's result.
-var ofTheShell = regexp.MustCompile(`^(_|SHLVL|PWD|OLDPWD|COLUMNS|LINES|DISPLAY|WINDOWID|STY|GPG_TTY|SECURITYSESSIONID|SYSTEMD_EXEC_PID|INVOCATION_ID|JOURNAL_STREAM|` +
-	`(TERM|ITERM|TMUX|SSH|XDG_SESSION|DBUS|VSCODE|KITTY|GNOME|WT|WSL_INTEROP|TRAINYARD)(_\w*)?)=`)
+var ofTheShell = regexp.MustCompile(`^(_|SHLVL|PWD|OLDPWD|DISPLAY|WINDOWID|STY|GPG_TTY|SECURITYSESSIONID|SYSTEMD_EXEC_PID|INVOCATION_ID|JOURNAL_STREAM|` +
+	`TERM|TERM_PROGRAM|TERM_PROGRAM_VERSION|TERM_SESSION_ID|WT_SESSION|WT_PROFILE_ID|WSL_INTEROP|SSH_(AUTH_SOCK|AGENT_PID|CLIENT|CONNECTION|TTY)|` +
+	`(ITERM|TMUX|XDG_SESSION|DBUS|VSCODE|KITTY|GNOME|TRAINYARD)(_\w*)?)=`)
 
 // Look implements controller.Machine. What it reads of the folder and the images, it reads once.
 func (m *Machine) Look(submission string) func(context.Context, step.Identity) (string, error) {
@@ -68,9 +62,13 @@ func lookAtImages() func(context.Context, step.Identity) (string, error) {
 func (m *Machine) survey(settings launch.Settings) (folders, error) {
 	env := slices.DeleteFunc(slices.Clone(settings.Env), ofTheShell.MatchString)
 	slices.Sort(env)
-	all := folders{digest: pipeline.Hash(settings.Dir, env, packages(settings.Env)), definitions: map[string]string{}}
-	for _, folder := range append([]string{settings.Dir}, filepath.SplitList(python.Getenv(env, "PYTHONPATH"))...) {
-		if info, err := os.Stat(folder); err == nil && info.IsDir() && filepath.IsAbs(folder) {
+	installed, editable := packages(settings.Env)
+	all := folders{digest: pipeline.Hash(settings.Dir, env, installed), definitions: map[string]string{}}
+	var seen []string
+	for _, folder := range slices.Concat([]string{settings.Dir}, filepath.SplitList(python.Getenv(env, "PYTHONPATH")), editable) {
+		folder = from(settings.Dir, folder)
+		if info, err := os.Stat(folder); err == nil && info.IsDir() && !slices.Contains(seen, folder) {
+			seen = append(seen, folder)
 			if err := all.add(folder, string(m.Home), &m.files); err != nil {
 				return all, err
 			}
@@ -79,59 +77,10 @@ func (m *Machine) survey(settings launch.Settings) (folders, error) {
 	return all, nil
 }
 
-// packages lists what the Python on a PATH has installed, without starting it.
-func packages(env []string) (names []string) {
-	prefixes := []string{filepath.Join(python.Getenv(env, "HOME"), ".local")}
-	for _, folder := range filepath.SplitList(python.Getenv(env, "PATH")) {
-		if real, err := filepath.EvalSymlinks(filepath.Join(folder, "python3")); err == nil {
-			prefix := filepath.Dir(folder)
-			prefixes, names = append(prefixes, prefix, filepath.Join(prefix, "local"), filepath.Dir(filepath.Dir(real))), append(names, real)
-			break
-		}
+// from resolves a path as a process that starts in a folder does.
+func from(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	for _, prefix := range slices.Compact(prefixes) {
-		sites, _ := fs.Glob(os.DirFS(prefix), "lib/python3*/*-packages") // the pattern is well formed
-		for _, site := range sites {
-			entries, _ := os.ReadDir(filepath.Join(prefix, site))
-			for _, entry := range entries {
-				if strings.HasSuffix(entry.Name(), "-info") {
-					names = append(names, entry.Name())
-				}
-			}
-		}
-	}
-	return names
-}
-
-// namedFiles describes the files and folders that some words are paths of, ignored ones too.
-func namedFiles(dir string, words []string) (described []string, _ error) {
-	for _, word := range words {
-		if strings.HasPrefix(word, "-") {
-			_, word, _ = strings.Cut(word, "=")
-		}
-		if word == "" || strings.Contains(word, "\n") || strings.HasPrefix(word, "/dev/") {
-			continue
-		} else if !filepath.IsAbs(word) {
-			word = filepath.Join(dir, word)
-		}
-		root, err := filepath.EvalSymlinks(word)
-		if err != nil {
-			continue
-		}
-		err = filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Name() == "__pycache__" {
-				return fs.SkipDir
-			} else if len(described) >= maxNamedFiles {
-				return errors.ErrUnsupported
-			}
-			if info, err := os.Stat(name); err == nil && !info.IsDir() {
-				described = append(described, fmt.Sprint(name, info.Size(), info.ModTime().UnixNano()))
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, fmt.Errorf("it names %s, which has too many files to tell whether one has changed", word)
-		}
-	}
-	return described, nil
+	return filepath.Join(folder, path)
 }

@@ -78,7 +78,8 @@ func (r *reader) task(source dagTask) *pipeline.Task {
 	if source.When != "" {
 		task.When = text.condition(source.When)
 	}
-	if task.Limit = t.Parallelism; source.WithParam != "" {
+	task.Limit = t.Parallelism
+	if source.WithParam != "" {
 		task.Items = text.value(source.WithParam)
 	} else if source.WithItems != nil {
 		task.Items = pipeline.Tree(source.WithItems, func(item string, _ []string) pipeline.Expr { return text.value(item) })

@@ -1,8 +1,10 @@
 package argo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,6 +29,11 @@ type resource struct {
 
 // A token stands for a placeholder while the YAML around it is parsed.
 var token = regexp.MustCompile(`trainyardplaceholder(\d+)x`)
+
+var (
+	apiVersionLine = regexp.MustCompile(`(?m)^apiVersion: ([\w./-]+)$`)
+	jobKind        = regexp.MustCompile(`(?m)(^kind|"kind"): ?"?\w*Job\b`)
+)
 
 // document parses YAML before it has values, so that none can add a field to it.
 func (t texts) document(field, text string) pipeline.Expr {
@@ -58,7 +65,8 @@ func (t texts) document(field, text string) pipeline.Expr {
 		}
 		return value.Then(func(text any) (any, error) {
 			for _, scalarType := range []pipeline.Type{pipeline.Double, pipeline.Boolean} {
-				if converted, err := scalarType.Convert(text); err == nil {
+				converted, err := scalarType.Convert(text)
+				if _, isWord := converted.(string); err == nil && !isWord {
 					return converted, nil
 				}
 			}
@@ -83,6 +91,9 @@ func (r *reader) resource(t *template) pipeline.Expr {
 	if source.Manifest == "" {
 		r.Refusef(t.Name, "its resource has no manifest; give one")
 	}
+	if makes := source.Action == "create" || source.Action == "apply"; makes && source.SuccessCondition+source.FailureCondition == "" && jobKind.MatchString(source.Manifest) {
+		r.Warnf(t.Name, "it succeeds as soon as its job is made, however that ends; give it a success_condition")
+	}
 	timeout := r.duration(t, "activeDeadlineSeconds", t.ActiveDeadlineSeconds)
 	return pipeline.Apply(func(values []any) (any, error) {
 		fields, _ := values[0].(map[string]any)
@@ -99,6 +110,25 @@ func (r *reader) resource(t *template) pipeline.Expr {
 		_, outputsErr := t.readObject(map[string]any{})
 		return &pipeline.Work{Resource: action}, errors.Join(successErr, failureErr, outputsErr)
 	}, text.document("manifest", source.Manifest), text.join(source.SuccessCondition, false), text.join(source.FailureCondition, false))
+}
+
+// replaceKubectl makes a resource step of the container that kfp writes for ResourceOp.delete(). As
+// a process, that would act on whichever cluster the user's own kubeconfig names.
+func (r *reader) replaceKubectl(t *template) {
+	command, _ := t.Container["command"].([]any)
+	words := pipeline.Words(command)
+	if t.Container["image"] != "gcr.io/cloud-builders/kubectl" || t.Container["args"] != nil || len(words) < 4 || words[0] != "kubectl" || words[1] != "delete" {
+		return
+	}
+	flags := strings.Fields(strings.Replace(strings.Join(words[4:], " "), "--output name", "", 1))
+	for _, name := range slices.Sorted(maps.Keys(r.templates)) { // only the step that made the object says its version
+		made := cmp.Or(r.templates[name].Resource, &resource{}).Manifest
+		if version := apiVersionLine.FindStringSubmatch(made); version != nil && slices.Contains(strings.Split(made, "\n"), "kind: "+words[2]) {
+			manifest := map[string]any{"apiVersion": version[1], "kind": words[2], "metadata": map[string]any{"name": words[3]}}
+			t.Container, t.Resource = nil, &resource{Action: "delete", Manifest: pipeline.JSON(manifest), Flags: flags}
+			return
+		}
+	}
 }
 
 // matcher reads a label selector over dotted paths. Success needs all its terms, and failure any.

@@ -13,14 +13,14 @@ import (
 )
 
 var (
-	placeholder = regexp.MustCompile(`\{\{\s*((?:inputs|outputs|tasks|steps|workflow|pod)\.[\w.-]+|item(?:\.[^{}\s]+)?)\s*\}\}`)
+	placeholder = regexp.MustCompile(`\{\{\s*((?:inputs|outputs|tasks|steps|workflow|pod)\.[\w.-]+|retries|item(?:\.[^{}\s]+)?)\s*\}\}`)
 	taskOutput  = regexp.MustCompile(`^tasks\.([^.]+)\.outputs\.(parameters|artifacts)\.(.+)$`)
 	comparison  = regexp.MustCompile(`(?s)^\s*("[^"]*"|'[^']*'|[^\s"'=!<>&|()]+)\s*(==|!=|<=|>=|<|>)\s*("[^"]*"|'[^']*'|[^\s"'=!<>&|()]+)\s*$`)
 
 	variables = map[string]string{
 		"workflow.name": pipeline.RunName, "workflow.uid": pipeline.RunUID, "workflow.namespace": pipeline.RunNamespace,
 		"workflow.creationTimestamp": pipeline.CreatedAt, "workflow.creationTimestamp.RFC3339": pipeline.CreatedAt,
-		"workflow.scheduledTime": pipeline.ScheduledAt, "workflow.status": pipeline.RunStatus, "pod.name": pipeline.PodName,
+		"workflow.scheduledTime": pipeline.ScheduledAt, "workflow.status": pipeline.RunStatus, "pod.name": pipeline.PodName, "retries": pipeline.Attempt,
 	}
 )
 

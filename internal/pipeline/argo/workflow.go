@@ -165,6 +165,9 @@ func (r *reader) readTemplates() {
 			r.templates[name], r.components[name] = t, &pipeline.Component{Name: name}
 		}
 	}
+	for _, t := range r.templates {
+		r.replaceKubectl(t)
+	}
 	// A graph may use any template, itself too, so all have their ports before any is filled.
 	for name, t := range r.templates {
 		r.components[name].Inputs, r.components[name].Outputs = t.Inputs.declare(), t.Outputs.declare()

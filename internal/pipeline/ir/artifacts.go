@@ -2,7 +2,7 @@ package ir
 
 import (
 	"cmp"
-	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -101,7 +101,8 @@ func (s step) files(scope pipeline.Scope) *pipeline.Work {
 		}
 	}
 	for _, name := range pipeline.SortedNames(s.component.Outputs) {
-		if work.Files.Report = reportFile; name.Artifact {
+		work.Files.Report = reportFile
+		if name.Artifact {
 			work.Files.Outputs = append(work.Files.Outputs, handover.Output{Name: name.Text, Path: s.output(name.Text).path})
 		} else {
 			work.Files.Values = append(work.Files.Values, handover.Output{Name: name.Text, Path: valueFile(name.Text)})
@@ -111,19 +112,13 @@ func (s step) files(scope pipeline.Scope) *pipeline.Work {
 }
 
 func (s step) executorInput(scope pipeline.Scope) string {
-	values, inputs, files, outputs := map[string]any{}, map[string]any{}, map[string]any{}, map[string]any{}
-	for name := range s.spec.InputDefinitions.Parameters {
-		value := scope(pipeline.Ref{Name: pipeline.Parameter(name)})
-		// The executor converts nothing, and a float must not arrive as an int.
-		if value != nil && s.component.Inputs[pipeline.Parameter(name)].Type == pipeline.Double {
-			if number := pipeline.JSON(value); !strings.ContainsAny(number, `.e"`) {
-				value = json.Number(number + ".0")
-			}
-		}
-		if value != nil {
-			values[name] = value
+	var values []string
+	for _, name := range slices.Sorted(maps.Keys(s.spec.InputDefinitions.Parameters)) {
+		if value := scope(pipeline.Ref{Name: pipeline.Parameter(name)}); value != nil {
+			values = append(values, pipeline.JSON(name)+":"+forPython(value, s.component.Inputs[pipeline.Parameter(name)].Type))
 		}
 	}
+	inputs, files, outputs := map[string]any{}, map[string]any{}, map[string]any{}
 	for name := range s.spec.InputDefinitions.Artifacts {
 		if scope(pipeline.Ref{Name: pipeline.File(name)}) != nil {
 			inputs[name] = map[string]any{"artifacts": describeAll(s.inputs(name, scope))}
@@ -136,10 +131,19 @@ func (s step) executorInput(scope pipeline.Scope) string {
 			files[name.Text] = map[string]any{"outputFile": valueFile(name.Text)}
 		}
 	}
-	return pipeline.JSON(map[string]any{
-		"inputs":  map[string]any{"parameterValues": values, "artifacts": inputs},
-		"outputs": map[string]any{"parameters": files, "artifacts": outputs, "outputFile": reportFile},
-	})
+	return fmt.Sprintf(`{"inputs":{"artifacts":%s,"parameterValues":{%s}},"outputs":%s}`,
+		pipeline.JSON(inputs), strings.Join(values, ","), pipeline.JSON(map[string]any{"parameters": files, "artifacts": outputs, "outputFile": reportFile}))
+}
+
+// forPython writes a value as Python's JSON has it. The executor converts nothing, and a float must arrive as one.
+func forPython(value any, of pipeline.Type) string {
+	text := pipeline.JSON(value)
+	if _, is := pipeline.NotFinite(value); is && of == pipeline.Double {
+		return pipeline.Text(value)
+	} else if of == pipeline.Double && !strings.ContainsAny(text, `.e"`) {
+		return text + ".0"
+	}
+	return text
 }
 
 func (r *reader) importer(c *pipeline.Component, executor executor) pipeline.Expr {

@@ -3,6 +3,7 @@ package ir
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -37,10 +38,17 @@ func (r *reader) condition(t *pipeline.Task, text string) pipeline.Expr {
 	return pipeline.Apply(func(values []any) (any, error) {
 		named := map[string]any{}
 		for i, name := range names {
-			named[name] = values[i]
+			named[name] = pipeline.Plain(values[i])
+			if number, is := pipeline.NotFinite(values[i]); is && !strings.Contains(text, pipeline.Text(values[i])) {
+				named[name] = number
+			}
 		}
 		result, _, err := program.Eval(map[string]any{"inputs": map[string]any{"parameter_values": named}})
-		if err != nil {
+		if absent := slices.Index(values, nil); err != nil && absent >= 0 {
+			return nil, fmt.Errorf("%s has no value to compare; give it one, or a default", strings.TrimPrefix(names[absent], channelPrefix))
+		} else if err != nil && slices.ContainsFunc(values, func(value any) bool { return value == "NaN" }) {
+			return false, nil // CEL refuses to order it, where Python finds it neither more nor less
+		} else if err != nil {
 			return nil, fmt.Errorf("%w, with the values %s; compare values of one type", err, pipeline.Excerpt(values))
 		}
 		holds, isBool := result.Value().(bool)

@@ -73,7 +73,13 @@ func (r *reader) task(parent *pipeline.Component, name string, source task) *pip
 				r.Refusef(name, "its items: %v", err)
 			}
 		}
-		t.Arguments[pipeline.Parameter(loop.ItemInput)] = pipeline.Read(pipeline.Ref{From: pipeline.FromItem})
+		item := pipeline.Read(pipeline.Ref{From: pipeline.FromItem})
+		t.Arguments[pipeline.Parameter(loop.ItemInput)] = item
+		for name := range t.Arguments { // for an item's field in an f-string, kfp names a source that does not exist
+			if field, found := strings.CutPrefix(name.Text, loop.ItemInput+"-subvar-"); found {
+				t.Arguments[name] = item.Field(field)
+			}
+		}
 	}
 	if source.TriggerPolicy.Condition != "" {
 		t.When = r.condition(t, source.TriggerPolicy.Condition)

@@ -55,7 +55,8 @@ func Read(document, platforms map[string]any, problems *pipeline.Problems) *pipe
 	if platforms == nil {
 		platforms = carried
 	}
-	if !r.Decode("", inner, &r.pipelineSpec) || !r.readPlatforms(platforms) {
+	// Protobuf has one type of number, so kfp writes 3 as 3.0.
+	if !r.Decode("", pipeline.Plain(inner), &r.pipelineSpec) || !r.readPlatforms(pipeline.Plain(platforms).(map[string]any)) {
 		return nil
 	}
 	if r.DefaultPipelineRoot != "" {

@@ -144,3 +144,16 @@ func TestPackagesGiveTheirOnePipeline(t *testing.T) {
 		}
 	}
 }
+
+func TestKFPsKubectlBecomesAnAction(t *testing.T) {
+	p, problems := Parse(strings.Replace(v1, `{image: "sh:1", command: [echo, hello]}`,
+		`{image: gcr.io/cloud-builders/kubectl, command: [kubectl, delete, PersistentVolumeClaim, data, --ignore-not-found, --output, name, --wait=false]}`, 1) +
+		`    - {name: make, resource: {action: create, manifest: "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n"}}`)
+	if p == nil {
+		t.Fatal(problems)
+	}
+	work, err := pipeline.Sample(p.Root.Graph.Tasks[0].Component, true)
+	if err != nil || work.Resource == nil || work.Resource.Action+" "+work.Resource.Object.GetName() != "delete data" {
+		t.Errorf("the step does %+v, %v", work, err)
+	}
+}

@@ -1,0 +1,31 @@
+package pipeline
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestNumbersKeepTheirValues(t *testing.T) {
+	for _, test := range []struct {
+		as         Type
+		text, want string
+	}{
+		{Struct, `{"lr": 1.0, "seed": 12345678901234567890}`, `{"lr":1.0,"seed":12345678901234567890}`},
+		{Integer, "18446744073709551615", "18446744073709551615"},
+		{Integer, "3.0", "3"},
+		{Integer, "1e3", "1000"},
+		{Integer, "nan", "is no integer"},
+		{Integer, "1 2", "is no integer"},
+		{Double, "1e-05", "0.00001"},
+		{Double, "2.0", "2"},
+		{Double, "nan\n", "NaN"},
+		{Double, "-inf", "-Infinity"},
+		{Double, "1e999", "is no number"},
+	} {
+		value, err := test.as.Convert(test.text)
+		if got := Text(value); got != test.want && !strings.Contains(fmt.Sprint(err), " "+test.want+";") {
+			t.Errorf("%q as %s gives %s, %v; want %s", test.text, test.as, got, err, test.want)
+		}
+	}
+}
