@@ -117,7 +117,8 @@ spec:
             - message: the pipeline cannot change; make a new run
               rule: self.pipeline == oldSelf.pipeline
             - message: the service account cannot change; make a new run
-              rule: self.?serviceAccountName == oldSelf.?serviceAccountName
+              rule: 'has(self.serviceAccountName) ? has(oldSelf.serviceAccountName)
+                && self.serviceAccountName == oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName)'
           status:
             description: PipelineRunStatus sums a run up.
             properties:

@@ -169,7 +169,11 @@ func keepWhatRanksWrite(s *session) {
 			main.Env = append(main.Env, corev1.EnvVar{Name: "PARTS", Value: "{{parts}}"})
 		}
 	})
-	s.dir = s.folderOf(files{"step.yaml": s.trainyard("component", job.file(), "--name", "ranks", "--output", "parts").ok()})
+	if s.isCluster {
+		s.create(s.toJSON(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "scripts"}}))
+	}
+	s.dir = s.folderOf(files{"ranks.yaml": s.toJSON(job.object)})
+	s.write(s.dir, files{"step.yaml": s.trainyard("component", "ranks.yaml", "--output", "parts").ok()})
 	s.trainyard("run", "step.yaml", "--name", "mpi").ok()
 	s.wantOutputs("mpi/ranks", files{"parts/0": "here", "parts/1": "here", "parts/2": "here", "parts/3": "here"})
 }

@@ -56,7 +56,7 @@ func (m *machine) command(args ...string) *exec.Cmd {
 	}
 	command.Dir = m.dir
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "TRAINYARD_") || strings.HasPrefix(entry, "OMP_")
+		return strings.HasPrefix(entry, "TRAINYARD_") || strings.HasPrefix(entry, "OMP_") || strings.HasPrefix(entry, "PYTHONPATH=")
 	})
 	command.Env = slices.Concat(inherited, []string{"TRAINYARD_HOME=" + m.home, "TRAINYARD_RUNTIME=process", "PWD=" + m.dir}, m.env)
 	return command

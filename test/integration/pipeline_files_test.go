@@ -126,7 +126,7 @@ func TestFilesBesideAnArtifactGoWithIt(t *testing.T) {
 
 func TestAJobThatWritesNoOutputFailsItsStep(t *testing.T) {
 	m := newMachine(t)
-	component := must(source.Documents(m.output("component", m.write("job.yaml", torchJob(0, "", "Never", ": '{{model}}'")), "--output", "model")))[0]
+	component := must(source.Documents(m.output("component", m.write("job.yaml", torchJob(1, "", "Never", ": '{{model}}'")), "--output", "model")))[0]
 	command, _, _ := unstructured.NestedSlice(component, "implementation", "container", "command")
 	expectIn(t, m.refusal("run", m.write("p.yaml", twoSteps(pipeline.JSON(append(command, "model")), "true"))), `Step write failed: output "model": the step wrote no file`)
 }

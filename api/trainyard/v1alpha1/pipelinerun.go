@@ -67,7 +67,7 @@ type RunTemplate struct {
 // PipelineRunSpec is what to run, and how it is steered.
 //
 // +kubebuilder:validation:XValidation:rule="self.pipeline == oldSelf.pipeline",message="the pipeline cannot change; make a new run"
-// +kubebuilder:validation:XValidation:rule="self.?serviceAccountName == oldSelf.?serviceAccountName",message="the service account cannot change; make a new run"
+// +kubebuilder:validation:XValidation:rule="has(self.serviceAccountName) ? has(oldSelf.serviceAccountName) && self.serviceAccountName == oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName)",message="the service account cannot change; make a new run"
 type PipelineRunSpec struct {
 	RunTemplate `json:",inline"`
 

@@ -38,27 +38,23 @@ func (f *folders) add(folder, home string, memory *fileMemory) error {
 	hash := sha256.New()
 	_, _ = fmt.Fprintln(hash, f.digest)
 	for _, name := range listing.Paths() {
-		if file := memory.read(filepath.Join(folder, name)); file.digest == "" { // such as a link to a folder
-			linked, err := describeLink(filepath.Join(folder, name))
-			if err != nil {
-				return err
-			}
-			_, _ = fmt.Fprintf(hash, "%q %q\n", name, linked)
-		} else if file.isDefinition {
+		if file := memory.read(filepath.Join(folder, name)); file.isDefinition {
 			f.definitions[filepath.Base(name)] += file.digest
 		} else {
 			_, _ = fmt.Fprintf(hash, "%q %s\n", name, file.digest)
 		}
 	}
+	var linked []string
+	for _, left := range listing.Left {
+		if left.Reason == project.Linked {
+			if linked, err = describeBelow(linked, filepath.Join(folder, left.Path)); err != nil {
+				return err
+			}
+		}
+	}
+	_, _ = fmt.Fprintf(hash, "%q\n", linked)
 	f.digest = fmt.Sprintf("%x", hash.Sum(nil))
 	return nil
-}
-
-func describeLink(path string) ([]string, error) {
-	if _, err := os.Readlink(path); err != nil {
-		return nil, nil //nolint:nilerr // it is no link
-	}
-	return describeBelow(nil, path)
 }
 
 // definitionsIn returns the digests of those that some words run or import.
