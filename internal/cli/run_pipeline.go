@@ -102,7 +102,7 @@ func (a *app) prepareRun(ctx context.Context, job *order, o *runOptions) (_ []*u
 		first = schedule.NewRun(o.schedule, time.Now(), time.Now())
 	}
 	if _, err := file.Pipeline.Bind(source.Arguments(first.Spec.RunTemplate)); err != nil {
-		for _, each := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // Bind joins its problems
+		for _, each := range err.(interface{ Unwrap() []error }).Unwrap() { // Bind joins its problems
 			problem, _ := errors.AsType[pipeline.Problem](each)
 			file.ReportOnPipeline("invalid", pipeline.Problem{Text: problem.Error()})
 		}

@@ -22,11 +22,12 @@ import (
 func (p *pass) permit(ctx context.Context, object *unstructured.Unstructured, action string) error {
 	kind := object.GroupVersionKind()
 	mapping, err := p.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w; install what serves that kind", err)
-	} else if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+	case mapping.Scope.Name() != meta.RESTScopeNameNamespace:
 		return fmt.Errorf("a %s is in no namespace, and a step acts only in its run's; make it beforehand", kind.Kind)
-	} else if p.site.Local || p.isOwnAffair(ctx, object, action) {
+	case p.site.Local || p.isOwnAffair(ctx, object, action):
 		return nil
 	}
 	account, verbs := cmp.Or(p.site.ServiceAccount, "default"), []string{action, "get"}

@@ -28,16 +28,17 @@ const refusalPause = 3 * time.Second
 func (p *pass) advancePod(ctx context.Context, call *pipeline.Call, ready *readyStep) (pipeline.Step, error) {
 	name, id := p.site.Name(call.Step), pipeline.ID(call.Step.Name)
 	pod := p.pods[name]
-	if pod == nil && call.Step.Object == nil {
+	switch {
+	case pod == nil && call.Step.Object == nil:
 		return p.startPod(ctx, call, ready)
-	} else if pod == nil { // the cache may be behind
+	case pod == nil: // the cache may be behind
 		pod = &corev1.Pod{}
 		if err := p.live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: name}, pod); apierrors.IsNotFound(err) {
 			pod = nil
 		} else if err != nil {
 			return call.Step, err
 		}
-	} else if call.Step.Object == nil {
+	case call.Step.Object == nil:
 		call.Step.Object = podObject(pod)
 	}
 	_, committed := p.committed.LoadAndDelete(id)

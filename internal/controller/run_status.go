@@ -64,9 +64,10 @@ func (p *pass) writeStatus(ctx context.Context, status v1alpha1.PipelineRunStatu
 	if err := p.client.Status().Update(ctx, p.run); err != nil {
 		return staleIfChanged(err)
 	}
-	if status.State == v1alpha1.RunFailed {
+	switch status.State {
+	case v1alpha1.RunFailed:
 		p.events.Event(p.run, corev1.EventTypeWarning, "RunFailed", status.Message)
-	} else if status.State == v1alpha1.RunSucceeded {
+	case v1alpha1.RunSucceeded:
 		p.events.Event(p.run, corev1.EventTypeNormal, "RunSucceeded", fmt.Sprintf("%d steps succeeded, %d of them from the cache.", status.Steps.Succeeded, status.Steps.Cached))
 	}
 	return nil

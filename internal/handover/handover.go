@@ -23,8 +23,10 @@ const (
 	SpecShelf = "step..specs"
 	// EmptyMarker is the one file of a folder that has none.
 	EmptyMarker = ".trainyard-empty"
-	// MaxValue is the most bytes in an output parameter, and MaxResult in all of a step's.
-	MaxValue, MaxResult = 1 << 20, 4 << 20
+	// MaxValue is the most bytes in an output parameter.
+	MaxValue = 1 << 20
+	// MaxResult is the most bytes in all of a step's.
+	MaxResult = 4 << 20
 )
 
 // Spec says what to bring before a step's command runs, and what to keep after it.

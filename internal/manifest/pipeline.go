@@ -25,11 +25,13 @@ func (f *File) readPipeline(documents []*yaml.Node) bool {
 	if !isRun && !source.Is(top) {
 		return false
 	}
-	run, text, err := &v1alpha1.PipelineRun{}, f.text, error(nil)
-	if strings.Contains(text, undecodable) {
-		f.refuse("encoding", strings.Count(text[:strings.Index(text, undecodable)], "\n")+1, "the pipeline is not UTF-8", "save it as UTF-8, or compile it again")
+	if before, _, found := strings.Cut(f.text, undecodable); found {
+		f.refuse("encoding", strings.Count(before, "\n")+1, "the pipeline is not UTF-8", "save it as UTF-8, or compile it again")
 		return true
-	} else if isRun {
+	}
+	var err error
+	run, text := &v1alpha1.PipelineRun{}, f.text
+	if isRun {
 		text, err = readRun(text, run)
 	} else {
 		run.Spec.Pipeline, err = source.Pack(text)

@@ -63,9 +63,10 @@ func (d *decision) variable(name string, step Step, task *Task) any {
 // finalStatus is what kfp's exit tasks are told.
 func (d *decision) finalStatus(step Step, task string) map[string]any {
 	state, fault := "SUCCEEDED", map[string]any{}
-	if step.State == Failed {
+	switch step.State {
+	case Failed:
 		state, fault = "FAILED", map[string]any{"code": int64(codeUnknown), "message": step.Message}
-	} else if step.State == Cancelled {
+	case Cancelled:
 		state, fault = "CANCELLED", map[string]any{"code": int64(codeCancelled), "message": step.Message}
 	}
 	return map[string]any{"state": state, "error": fault, "pipelineJobResourceName": d.Variables[RunName], "pipelineTaskName": task}

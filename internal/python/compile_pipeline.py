@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.machinery
 import importlib.util
 import sys
 import traceback
@@ -13,11 +14,12 @@ from typing import Any
 
 def load(path: str) -> dict[str, Any]:
     """Imports the file, so that what it does only as a program is not done."""
-    spec = importlib.util.spec_from_file_location("trainyard_pipeline", path)
-    assert spec is not None and spec.loader is not None
+    loader = importlib.machinery.SourceFileLoader("trainyard_pipeline", path)
+    spec = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
+    assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.argv, sys.path[0] = [path], str(Path(path).resolve().parent)
-    spec.loader.exec_module(module)
+    loader.exec_module(module)
     return vars(module)
 
 

@@ -16,7 +16,7 @@ import (
 var compileProgram string
 
 var (
-	importsKFP        = regexp.MustCompile(`(?m)^\s*(from|import)\s+kfp\b`)
+	importsKFP        = regexp.MustCompile(`(?m)^[\s\x{FEFF}]*(from|import)\s+kfp\b`)
 	pipelineDecorator = regexp.MustCompile(`(?m)^\s*@(\w+\.)*pipeline\b|\bCompiler\([^)]*\)\s*\.compile\(`)
 )
 

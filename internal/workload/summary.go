@@ -84,7 +84,8 @@ func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	if w.IsRun() {
 		s.readRun(w.Run(), now)
 		return s
-	} else if w.isPlain() {
+	}
+	if w.isPlain() {
 		s.readPlain(w.plain(), pods)
 	} else {
 		s.readKubeflow(w.neutral(), now)

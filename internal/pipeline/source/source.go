@@ -26,8 +26,10 @@ import (
 )
 
 const (
-	// MaxSize is the most text in a pipeline, and MaxPacked the most that it may compress to, as an object holds that.
-	MaxSize, MaxPacked = 16 << 20, 700 << 10
+	// MaxSize is the most text in a pipeline.
+	MaxSize = 16 << 20
+	// MaxPacked is the most that it may compress to, as an object holds that.
+	MaxPacked = 700 << 10
 	// maxUnpacked bounds all that is read of a package, and maxMembers how many of its files are looked at.
 	maxUnpacked, maxMembers = 4 * MaxSize, 1000
 	// maxParameterBytes keeps a run's object small.

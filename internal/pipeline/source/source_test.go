@@ -96,7 +96,7 @@ func TestARunsParametersAreChecked(t *testing.T) {
 		`{"start":3}`:                 {"start": " 3.0"},
 		`"start" has no default`:      {"start": nil},
 		`"3.5" is no integer`:         {"start": "3.5"},
-		`did you mean "start"`:        {"start": 1, "strat": 1},
+		`did you mean "start"`:        {"start": 1, "startt": 1},
 		"and a run holds at most 256": {"start": strings.Repeat("1", 257<<10)},
 	} {
 		packed, err := Pack(v2)
