@@ -77,9 +77,13 @@ type order struct {
 
 // prepare returns what the order runs, and the metadata of its object, which is of some kind.
 func (x *request) prepare(o order, kind client.Object) (object metav1.ObjectMeta, template v1alpha1.RunTemplate, err error) {
-	e, err := x.experimentFor(o.experiment, o.namespace)
+	named, isID := parseID(o.experiment)
+	if !isID { // experimentFor says so
+		named.Namespace = ""
+	}
+	namespace, err := x.namespace(cmp.Or(o.namespace, named.Namespace))
 	if err == nil { // parsing is too much work to do for just anybody
-		err = x.mayUse("create", kind, client.ObjectKey{Namespace: e.Namespace})
+		err = x.mayUse("create", kind, client.ObjectKey{Namespace: namespace})
 	}
 	if err != nil {
 		return object, template, err
@@ -95,7 +99,10 @@ func (x *request) prepare(o order, kind client.Object) (object metav1.ObjectMeta
 	} else if err := cmp.Or(source.SetArguments(&template, o.parameters), x.vet(p, o)); err != nil {
 		return object, template, invalidf("%v", err)
 	}
-	if from, _ := parseID(cmp.Or(o.version, o.definition)); from.Namespace != e.Namespace { // labels name only what is beside them
+	e, err := x.experimentFor(o.experiment, o.namespace)
+	if err != nil {
+		return object, template, err
+	} else if from, _ := parseID(cmp.Or(o.version, o.definition)); from.Namespace != e.Namespace { // labels name only what is beside them
 		if clear(labels); o.follows {
 			return object, template, invalidf("a recurring run can follow only a pipeline of its own namespace; name a version")
 		}
