@@ -58,8 +58,11 @@ func (o *pipelineOptions) flags() *pflag.FlagSet {
 	return o.set
 }
 
-// changed returns the first flag of a set that was given, or nothing.
+// changed returns the first flag of a set that was given, or nothing. The set is nil if the command lacks those flags.
 func changed(flags *pflag.FlagSet) (name string) {
+	if flags == nil {
+		return ""
+	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			name = cmp.Or(name, flag.Name)
