@@ -57,10 +57,8 @@ func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streamin
 	if err != nil {
 		return err
 	}
-	if logs.Emit == nil && run != nil {
-		logs.Emit = a.stepAttemptPrinter()
-	} else if logs.Emit == nil {
-		logs.Emit = a.attemptPrinter()
+	if logs.Emit == nil {
+		logs.Emit = a.attemptPrinter(run != nil)
 	}
 	if run != nil {
 		return a.logsOfRun(ctx, run, logs, streaming)
@@ -121,16 +119,20 @@ func checkReplica(summary workload.Summary, logs *follow.Logs) error {
 	return fmt.Errorf("%s has no replica %q; it has %s", summary.Name, logs.Replica, strings.Join(slices.Compact(names), ", "))
 }
 
-// attemptPrinter prints lines, and says where each later attempt begins.
-func (a *app) attemptPrinter() func(follow.Line) {
+// attemptPrinter prints lines, and says where each later attempt begins. A run's steps each count their own.
+func (a *app) attemptPrinter(byStep bool) func(follow.Line) {
 	var mu sync.Mutex
-	latest := 0
+	latest := map[string]int{}
 	return func(line follow.Line) {
 		mu.Lock()
 		defer mu.Unlock()
-		if line.Attempt > latest {
-			latest = line.Attempt
-			a.sayf("Attempt %d:", latest)
+		whose := ""
+		if step, _, _ := strings.Cut(line.Replica, "/"); byStep {
+			whose = " of " + step
+		}
+		if line.Attempt > latest[whose] {
+			latest[whose] = line.Attempt
+			a.sayf("Attempt %d%s:", line.Attempt, whose)
 		}
 		a.printLine("", line)
 	}

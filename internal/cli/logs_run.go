@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,21 +58,6 @@ func (a *app) logsOfRun(ctx context.Context, s *selection, logs *follow.Logs, st
 		a.sayf("%s has no logs.", s.reference(s.step()))
 	}
 	return err
-}
-
-// stepAttemptPrinter is attemptPrinter for a run, whose steps each count their own.
-func (a *app) stepAttemptPrinter() func(follow.Line) {
-	var mu sync.Mutex
-	latest := map[string]int{}
-	return func(line follow.Line) {
-		mu.Lock()
-		defer mu.Unlock()
-		if step, _, _ := strings.Cut(line.Replica, "/"); line.Attempt > latest[step] {
-			latest[step] = line.Attempt
-			a.sayf("Attempt %d of %s:", line.Attempt, step)
-		}
-		a.printLine("", line)
-	}
 }
 
 func scoped(scope string, line follow.Line) follow.Line {

@@ -21,6 +21,15 @@ func Splice(parts ...Expr) Expr {
 	}, parts...)
 }
 
+// SpliceEach is Splice of what parse makes of each item.
+func SpliceEach[T any](items []T, parse func(T) Expr) Expr {
+	parts := make([]Expr, len(items))
+	for i, item := range items {
+		parts[i] = parse(item)
+	}
+	return Splice(parts...)
+}
+
 // Concat makes one word of those that Splice gave.
 func Concat(words Expr) Expr {
 	return words.Then(func(list any) (any, error) {

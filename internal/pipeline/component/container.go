@@ -92,11 +92,7 @@ func (l commandLine) words(source any) pipeline.Expr {
 	case nil:
 		return pipeline.Splice()
 	case []any:
-		parts := make([]pipeline.Expr, len(source))
-		for i, item := range source {
-			parts[i] = l.words(item)
-		}
-		return pipeline.Splice(parts...)
+		return pipeline.SpliceEach(source, l.words)
 	case map[string]any:
 		for kind, argument := range source {
 			if len(source) == 1 {

@@ -49,7 +49,7 @@ func (r *reader) container(c *pipeline.Component, spec componentSpec, source *co
 		func(text string, path []string) pipeline.Expr {
 			return interpolate(text, slices.Equal(path, []string{"env", "value"}), s.resolve)
 		})
-	all := pipeline.Apply(func(values []any) (any, error) { return values, nil }, fields, s.words(source.Command), s.words(source.Args))
+	all := pipeline.Apply(func(values []any) (any, error) { return values, nil }, fields, pipeline.SpliceEach(source.Command, s.word), pipeline.SpliceEach(source.Args, s.word))
 	return pipeline.Compute(func(scope pipeline.Scope) (any, error) {
 		values, err := all.Eval(scope)
 		if err != nil {
@@ -113,14 +113,6 @@ func adaptExecutor(main *corev1.Container, files *handover.Spec) {
 	}
 }
 
-func (s step) words(source []string) pipeline.Expr {
-	parts := make([]pipeline.Expr, len(source))
-	for i, word := range source {
-		parts[i] = s.word(word)
-	}
-	return pipeline.Splice(parts...)
-}
-
 // word parses an argument, which as a whole may be a Concat or an IfPresent.
 func (s step) word(text string) pipeline.Expr {
 	var structure map[string]any
@@ -135,11 +127,7 @@ func (s step) structure(source any) pipeline.Expr {
 	case nil:
 		return pipeline.Splice()
 	case []any:
-		parts := make([]pipeline.Expr, len(source))
-		for i, item := range source {
-			parts[i] = s.structure(item)
-		}
-		return pipeline.Splice(parts...)
+		return pipeline.SpliceEach(source, s.structure)
 	case map[string]any:
 		var form struct {
 			Concat    []any `json:"Concat"`
