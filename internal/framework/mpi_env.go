@@ -22,6 +22,8 @@ func (w mpiWiring) addLauncherEnv(j *job.Job, spec *corev1.PodSpec, main *corev1
 		setEnv(main, hosts, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
 		setEnv(main, true, "OMPI_MCA_orte_keep_fqdn_hostnames", "PRTE_MCA_prte_keep_fqdn_hostnames")
 		setEnv(main, w.Slots, "OMPI_MCA_orte_set_default_slots")
+		// A daemon that forks on other threads can miss the exit of a rank that ends at once, and mpirun then waits for ever.
+		suggestEnv(main, 0, "OMPI_MCA_odls_base_max_threads", "PRTE_MCA_odls_base_max_threads")
 		if bySSH {
 			setEnv(main, patience, "OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args")
 		} else {

@@ -107,6 +107,17 @@ func TestTheMPIOperatorsLabelsAndVariables(t *testing.T) {
 	}
 }
 
+func TestOpenMPIForksItsRanksOnOneThread(t *testing.T) {
+	for _, version := range []string{"v1", "v2beta1"} {
+		for _, network := range []job.Network{withAgent, containers, processes} {
+			got := environment(newPod(t, mpiJob(t, version, "", ""), kubeflowv1.ReplicaLauncher, 0, network).Spec.Containers[0])
+			if !strings.Contains(got, "OMPI_MCA_odls_base_max_threads=0 PRTE_MCA_odls_base_max_threads=0") {
+				t.Errorf("%s on %T: the launcher has %s", version, network, got)
+			}
+		}
+	}
+}
+
 func TestTheLauncherWaitsForItsWorkers(t *testing.T) {
 	j := mpiJob(t, "v1", "", "")
 	worker := func(index int, ready corev1.ConditionStatus) *corev1.Pod {
