@@ -44,9 +44,10 @@ func (s *session) awaitFinding(job, id string, parts ...string) (got finding) {
 	return got
 }
 
-// alarm is a finding about training that runs, as an event, run or check words it.
+// alarm is a finding about training that runs, as an event, run or check words it, or a warning about one of our own annotations.
 var alarm = regexp.MustCompile(`(?m)(warning: |error: |event: |"id": ")` +
-	`(workers-not-synchronised|data-not-sharded|loss-not-finite|hang|cpu-throttled|gpu-idle|keras3-multiworker|nccl-unavailable)\b.*(\n.*)?`)
+	`(workers-not-synchronised|data-not-sharded|loss-not-finite|hang|cpu-throttled|gpu-idle|keras3-multiworker|nccl-unavailable)\b.*(\n.*)?` +
+	`|.*there is no such annotation`)
 
 func (s *session) wantNoFalseAlarm(text string) {
 	s.Helper()
