@@ -34,10 +34,11 @@ type Report struct {
 
 // Usage is what the container has used. A part that could not be measured is nil.
 type Usage struct {
-	CPU          *CPU    `json:"cpu,omitempty"`
-	Memory       *Memory `json:"memory,omitempty"`
-	SharedMemory *Memory `json:"sharedMemory,omitempty"`
-	GPUs         []GPU   `json:"gpus,omitempty"`
+	CPU          *CPU     `json:"cpu,omitempty"`
+	Memory       *Memory  `json:"memory,omitempty"`
+	SharedMemory *Memory  `json:"sharedMemory,omitempty"`
+	GPUs         []GPU    `json:"gpus,omitempty"`
+	History      []Sample `json:"history,omitempty"`
 }
 
 // AllFollowed is the number of steps after which the hook rests, and estimates the samples.

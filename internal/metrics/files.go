@@ -1,0 +1,93 @@
+package metrics
+
+import (
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/metrics/events"
+)
+
+// KFPArtifact is the output in which a step of kfp 1.8 gives its metrics, and MaxKFPFile the most bytes in that.
+const KFPArtifact, MaxKFPFile = "mlpipeline-metrics", 64 << 10
+
+// IsTable reports whether a path is that of Lightning's log, when it has no TensorBoard.
+func IsTable(name string) bool {
+	return path.Base(name) == "metrics.csv" && strings.HasPrefix(path.Base(path.Dir(name)), "version_")
+}
+
+// nextFile lets a file redo the steps of those before it, if the script has been restarted. Otherwise it is a further fit.
+func (r *Reader) nextFile() {
+	if r.restarted {
+		r.run++
+	}
+}
+
+// Events reads one of TensorBoard's files. Call it after the logs have been read, and for the oldest file first.
+func (r *Reader) Events(prefix string, file io.Reader) error {
+	r.nextFile()
+	name := []byte(prefix)
+	_, err := events.Read(file, func(scalar events.Scalar) {
+		if name = append(name[:len(prefix)], scalar.Tag...); roleOf(name[len(prefix):]) == isValue {
+			r.add(tensorBoard, name, 0, entry{place{absent, float64(scalar.Step)}, scalar.Value, scalar.At.UnixMilli()}, false)
+		}
+	})
+	return err
+}
+
+// Table is Events for a file of IsTable.
+func (r *Reader) Table(file io.Reader) error {
+	r.nextFile()
+	rows := csv.NewReader(file)
+	rows.FieldsPerRecord = -1
+	names, err := rows.Read()
+	stepColumn := slices.Index(names, "step")
+	for rows.ReuseRecord = true; err == nil && stepColumn >= 0; {
+		var row []string
+		if row, err = rows.Read(); len(row) != len(names) { // the last may be half written
+			continue
+		}
+		step, stepLength := number([]byte(row[stepColumn]))
+		for i, cell := range row {
+			if value, n := number([]byte(cell)); n > 0 && stepLength > 0 && IsFinite(step) && roleOf([]byte(names[i])) == isValue {
+				r.add(table, []byte(names[i]), 0, entry{place{absent, step}, value, 0}, false)
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// Result takes a value that a pipeline's step gave as its result, so that it outranks what the step printed.
+func (r *Reader) Result(name string, value float64) {
+	r.add(relayed, []byte(name), 0, entry{nowhere, value, 0}, false)
+}
+
+// KFPMetric is one in a KFPArtifact.
+type KFPMetric struct {
+	Name, Format string
+	Value        json.Number
+}
+
+// ReadKFP reads a KFPArtifact.
+func ReadKFP(data []byte) (all []KFPMetric, _ error) {
+	var file struct {
+		Metrics []struct {
+			Name, Format string
+			Camel        json.Number `json:"numberValue"`
+			Snake        json.Number `json:"number_value"`
+		}
+	}
+	err := json.Unmarshal(data, &file)
+	for _, metric := range file.Metrics {
+		all = append(all, KFPMetric{metric.Name, metric.Format, cmp.Or(metric.Camel, metric.Snake)})
+	}
+	return all, err
+}
