@@ -14,6 +14,8 @@ type Origin struct {
 	// Commit is empty outside a git repository. Dirty says that the tree differed from it.
 	Commit string `json:"commit,omitempty"`
 	Dirty  bool   `json:"dirty"`
+	// Inputs are its saved models as NAME:VERSION@DIGEST, its claims as claim/NAME, and its folders of data, with @DIGEST if they were sent.
+	Inputs []string `json:"inputs,omitempty"`
 	// Repeats names the job that "run --again" copied.
 	Repeats string `json:"repeats,omitempty"`
 }

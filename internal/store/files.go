@@ -123,6 +123,7 @@ type Files interface {
 	Checkpoints
 	Observations
 	Steps
+	Models
 
 	// Logs lists a job's logs, in no particular order.
 	Logs(ctx context.Context, job Job) ([]Log, error)

@@ -17,6 +17,9 @@ const (
 	recordsFolder  = "records"
 	jobsFolder     = "jobs"
 	cacheFolder    = "cache"
+	modelsFolder   = "models"
+	versionsFolder = "model-versions"
+	modelRecord    = "model.json"
 )
 
 func archiveKey(namespace string, digest Digest) string {
@@ -59,6 +62,16 @@ func (j Job) batchKey(number int) string {
 func (j Job) resultsFolder() string { return path.Join(j.folder(), "cached") }
 
 func resultKey(namespace, key string) string { return path.Join(cacheFolder, namespace, key+".json") }
+
+func (r ModelRef) key(file string) string {
+	return path.Join(modelsFolder, r.Namespace, r.Name, strconv.Itoa(r.Version), file)
+}
+
+func (r ModelRef) claimsFolder() string { return path.Join(versionsFolder, r.Namespace, r.Name) }
+
+func (r ModelRef) claimKey(id string) string {
+	return path.Join(r.claimsFolder(), fmt.Sprintf("%d_%s", r.Version, id))
+}
 
 func (j Job) logsFolder() string { return path.Join(j.folder(), "logs") }
 

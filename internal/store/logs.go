@@ -11,6 +11,9 @@ import (
 	"strconv"
 )
 
+// DroppedMiddle starts the line that stands for what a long log has lost.
+const DroppedMiddle = "[trainyard: the middle of this log was dropped"
+
 // Logs implements Files.
 func (s *Store) Logs(ctx context.Context, job Job) ([]Log, error) {
 	if err := s.begin(ctx, job.Validate()); err != nil {
@@ -83,7 +86,7 @@ func (r *logReader) Read(buffer []byte) (int, error) {
 		}
 		if number != r.next {
 			timestamp, _, _ := bytes.Cut(chunk, []byte(" "))
-			fmt.Fprintf(&r.pending, "%s [trainyard: the middle of this log was dropped; a log keeps %d MiB, from its beginning and its end]\n",
+			fmt.Fprintf(&r.pending, "%s "+DroppedMiddle+"; a log keeps %d MiB, from its beginning and its end]\n",
 				timestamp, r.store.chunkSize*r.store.logChunks>>20)
 		}
 		r.pending.Write(chunk)

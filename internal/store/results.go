@@ -77,15 +77,20 @@ func (s *Store) Share(ctx context.Context, from Job, holder string, to Job, outp
 		return cmp.Or(err, fmt.Errorf("the outputs of %s are %w", holder, ErrNotFound))
 	}
 	outputs.Files = sets[0].Files
-	source, target := outputShelf(from, holder), outputShelf(to, outputs.Replica)
+	source := outputShelf(from, holder)
 	if _, err := s.unnamedContent(ctx, source, outputs.Files); err != nil {
 		return err
 	}
+	return s.commitLinks(ctx, source.key, to, outputs)
+}
+
+// commitLinks commits outputs whose content is elsewhere in the store.
+func (s *Store) commitLinks(ctx context.Context, keyOf func(Digest) string, to Job, outputs Outputs) error {
 	if err := cmp.Or(to.Validate(), outputs.Validate(), s.requireRecord(ctx, to)); err != nil {
 		return err
 	}
-	_, err = mapInParallel(outputs.Files, func(file File) (struct{}, error) {
-		return struct{}{}, s.link(ctx, source.key(file.Digest), target.key(file.Digest), file.Blob)
+	_, err := mapInParallel(outputs.Files, func(file File) (struct{}, error) {
+		return struct{}{}, s.link(ctx, keyOf(file.Digest), outputShelf(to, outputs.Replica).key(file.Digest), file.Blob)
 	})
 	if err != nil {
 		return err

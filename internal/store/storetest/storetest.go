@@ -18,19 +18,21 @@ import (
 // Run tests files. Each call of open returns a new, empty store, and the Files that lead to it.
 func Run(t *testing.T, open func(*testing.T) (*store.Store, store.Files)) {
 	for name, test := range map[string]func(scene){
-		"archives":                       archives,
-		"wrong content never appears":    wrongContent,
-		"bad names are refused":          badNames,
-		"jobs":                           jobs,
-		"an archive outlives one job":    sharedArchives,
-		"a removed job stays removed":    lateWriters,
-		"outputs":                        outputs,
-		"commits that are refused":       refusedCommits,
-		"journals":                       journals,
-		"observations":                   observations,
-		"reports are not trusted":        untrustedReports,
-		"logs are taken up and joined":   logs,
-		"unused archives can be removed": unusedArchives,
+		"archives":                        archives,
+		"wrong content never appears":     wrongContent,
+		"bad names are refused":           badNames,
+		"jobs":                            jobs,
+		"an archive outlives one job":     sharedArchives,
+		"a removed job stays removed":     lateWriters,
+		"outputs":                         outputs,
+		"commits that are refused":        refusedCommits,
+		"journals":                        journals,
+		"observations":                    observations,
+		"reports are not trusted":         untrustedReports,
+		"logs are taken up and joined":    logs,
+		"unused archives can be removed":  unusedArchives,
+		"models":                          models,
+		"racing saves get a version each": racingSaves,
 	} {
 		t.Run(name, func(t *testing.T) {
 			direct, files := open(t)
