@@ -55,6 +55,19 @@ rules:
   - apiGroups: [trainyard.dev]
     resources: [pipelineruns/status, pipelineruns/finalizers, pipelineschedules/status]
     verbs: [update]
+  # An Experiment makes Trials and a Suggestion, and each Trial a job.
+  - apiGroups: [kubeflow.org]
+    resources: [experiments]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kubeflow.org]
+    resources: [trials]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [kubeflow.org]
+    resources: [suggestions]
+    verbs: [get, create, update]
+  - apiGroups: [kubeflow.org]
+    resources: [experiments/status, experiments/finalizers, trials/status, trials/finalizers]
+    verbs: [update]
   # kfp 1.8 names this account in every pipeline, and most namespaces lack it.
   - apiGroups: [""]
     resources: [serviceaccounts]
@@ -177,6 +190,8 @@ rules:
       - pytorchjobs/scale
       - jaxjobs/scale
       - paddlejobs/scale
+      - experiments
+      - trials
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainingruntimes]
@@ -211,6 +226,11 @@ rules:
       - paddlejobs/status
       - mxjobs/status
       - mpijobs/status
+      - experiments
+      - experiments/status
+      - trials
+      - trials/status
+      - suggestions
     verbs: [get, list, watch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainjobs/status, trainingruntimes]

@@ -59,7 +59,10 @@ const (
 // has the queue start it. Kubeflow's kinds need no label.
 const Queue = Prefix + "queue"
 
-// Stopped, when "true" on a plain Job of the queue, says that a person suspended it. "false" puts it back in the queue.
+// Fit, when "true" on an Experiment, has its trials drop what the machine of local mode cannot meet.
+const Fit = Prefix + "fit"
+
+// Stopped, when "true" on an Experiment or a plain Job of the queue, says that a person suspended it. "false" puts it back in the queue.
 const Stopped = Prefix + "stopped"
 
 // Placeholder labels a pod that shows an autoscaler what a waiting job needs. Its value is that job's UID.
@@ -127,6 +130,15 @@ const (
 
 	// Step, on a job that is a pipeline's step, says what its pods get and keep. Its format is private.
 	Step = Prefix + "step"
+
+	// Trial, on a job that is an Experiment's trial, says what its pods get. Its format is private.
+	Trial = Prefix + "trial"
+
+	// PutAway, on a job, says that it has been stopped because its Trial has ended.
+	PutAway = Prefix + "put-away"
+
+	// Bracket, on a Trial of Hyperband's, is the number of the bracket that it began.
+	Bracket = Prefix + "bracket"
 
 	// Archived, with the value "true" on a run or an experiment, has Kubeflow's client show it so.
 	Archived = Prefix + "archived"

@@ -64,18 +64,18 @@ def save(model: nn.Module, optimizer: torch.optim.Optimizer, epochs: int, sample
 
 
 def train(
-    model: nn.Module, data: TensorDataset, device: torch.device, epochs: int, batch_size: int
+    model: nn.Module, data: TensorDataset, device: torch.device, args: argparse.Namespace
 ) -> int:
     """Train the model in step with the other ranks, and return how many samples this one saw."""
     parallel = DistributedDataParallel(model)
-    optimizer = torch.optim.Adam(parallel.parameters(), lr=1e-2)
+    optimizer = torch.optim.Adam(parallel.parameters(), lr=args.lr)
     # The sampler gives each rank its own share. Without it every rank would go through
     # all of the data, and adding workers would only make the job slower.
     sampler: DistributedSampler[int] = DistributedSampler(data)
-    per_rank = max(1, batch_size // dist.get_world_size())
+    per_rank = max(1, args.batch_size // dist.get_world_size())
     loader = DataLoader(data, batch_size=per_rank, sampler=sampler)
     done, samples = resume(model, optimizer)
-    for epoch in range(done, epochs):
+    for epoch in range(done, args.epochs):
         sampler.set_epoch(epoch)  # a new shuffle, the same on every rank
         for points, labels in loader:
             optimizer.zero_grad()
@@ -100,13 +100,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--batch-size", type=int, default=200, help="of all ranks together")
+    parser.add_argument("--lr", type=float, default=1e-2)
     args = parser.parse_args()
 
     train_data, test_data = spirals(6000, seed=0), spirals(1500, seed=1)
     device = join_process_group()
     torch.manual_seed(0)
     model = build(ARMS).to(device)
-    samples = train(model, train_data, device, args.epochs, args.batch_size)
+    samples = train(model, train_data, device, args)
     if dist.get_rank() == 0:
         MODEL.parent.mkdir(exist_ok=True)
         torch.save(model.state_dict(), MODEL)

@@ -80,10 +80,12 @@ func Main(args []string, fetchBucket FetchBucket) int {
 		err = copySelf(args[1])
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
+	case len(args) > 0 && args[0] == RelayCommand:
+		status, err = runRelay(args[1:])
 	case len(args) > 0 && args[0] == handover.Verb:
 		status, err = runStep(args[1:], fetchBucket)
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | relay FLAG -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
 		return 2
 	}
 	if err == nil {

@@ -34,6 +34,12 @@ func (r *replica) fill(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, model := range r.Models {
+		source, folder := cutFolder(model)
+		if err := persist(ctx, "fetching a model", func() error { return r.fetchModel(ctx, source, folder) }); err != nil {
+			return err
+		}
+	}
 	if r.saver != nil {
 		if err := persist(ctx, "fetching earlier outputs", func() error { return r.saver.restore(ctx) }); err != nil {
 			return err

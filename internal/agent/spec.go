@@ -48,6 +48,8 @@ type Spec struct {
 	MaxOutputs int64
 	// Unpack holds DIGEST:FOLDER for each archive of data.
 	Unpack []string
+	// Models holds SOURCE:FOLDER for each saved model.
+	Models []string
 	// Links holds PATH:FOLDER for each path in the project that stands for a folder.
 	Links   []string
 	Command []string
@@ -76,6 +78,7 @@ func (s *Spec) flags() *flag.FlagSet {
 	flags.IntVar(&s.Processes, "processes", 1, "")
 	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
 	flags.Var(repeated{&s.Unpack}, "unpack", "")
+	flags.Var(repeated{&s.Models}, "model", "")
 	flags.Var(repeated{&s.Links}, "link", "")
 	return flags
 }
@@ -109,6 +112,9 @@ func (s Spec) Args() []string {
 	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)
 	for _, data := range s.Unpack {
 		add("unpack", data, true)
+	}
+	for _, model := range s.Models {
+		add("model", model, true)
 	}
 	for _, link := range s.Links {
 		add("link", link, true)

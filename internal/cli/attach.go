@@ -49,6 +49,8 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 		if w.IsRun() {
 			a.sayOutline(w)
 			stopTelling = a.tellSteps(streaming, w, "", a.printLine, nil)
+		} else if w.IsExperiment() {
+			stopTelling = a.tellTrials(streaming, w)
 		} else {
 			stopTelling = a.tellFindings(ctx, w, scope)
 		}
@@ -65,7 +67,8 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	case <-ctx.Done():
 	}
 	if !a.target.IsLocal() {
-		a.sayf("Detached. %s keeps running on %s.\n  Follow: %s -f\n  Stop:   %s", w, a.target.Name, a.suggest("logs", w), a.suggest("stop", w))
+		a.pin(nil)
+		a.sayf("Detached. %s keeps running on %s.\n  Follow: %s\n  Stop:   %s", w, a.target.Name, a.suggestFollowing(w), a.suggest("stop", w))
 		return errReported
 	}
 	current, err := workload.Find(streaming, a.target.Client, w.GetNamespace(), w.GetKind()+"/"+w.GetName())
@@ -145,6 +148,8 @@ func (a *app) warnOnce(err error) { a.sayOnce("warning: " + a.target.Explain(err
 // conclude says how a job ended and what can be done next. Anything but success is an error.
 func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) error {
 	switch {
+	case end.State == workload.Succeeded && w.IsExperiment():
+		a.sayf("%s succeeded after %s: %s.", w, elapsed(end.Summary, time.Now()), end.Message)
 	case end.State == workload.Succeeded:
 		a.sayf("%s succeeded after %s.", w, elapsed(end.Summary, time.Now()))
 	case end.State == workload.Failed:
@@ -156,6 +161,10 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 	}
 	if end.State.Final() && !end.deleted && w.IsRun() {
 		a.concludeRun(ctx, w, end.Summary)
+	} else if end.State.Final() && !end.deleted && w.IsExperiment() {
+		if err := a.concludeSearch(ctx, w); err != nil {
+			return err
+		}
 	} else if end.State.Final() && !end.deleted {
 		a.concludeFindings(ctx, w)
 		a.describeRemains(ctx, w, end)

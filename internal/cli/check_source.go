@@ -46,7 +46,7 @@ func workingFolder() string {
 
 // checkScriptsOf checks the scripts that a manifest's jobs name, if files of those names lie beside it.
 func checkScriptsOf(file *manifest.File, folder string) (findings []manifest.Finding) {
-	for _, object := range file.Jobs() {
+	for _, object := range file.Samples() {
 		groups, _ := object.Templates() // the file has been checked
 		plans := map[string]diagnose.Source{}
 		var paths []string

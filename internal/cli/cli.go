@@ -113,7 +113,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trainyard",
 		Short: "Run distributed training on this machine or on Kubernetes",
-		Long: "Trainyard runs training scripts, Kubeflow's training jobs and pipelines, and plain Kubernetes Jobs.\n\n" +
+		Long: "Trainyard runs training scripts, Kubeflow's training jobs, pipelines and searches, and plain Kubernetes Jobs.\n\n" +
 			"Commands act on this machine unless --context, --kubeconfig or TRAINYARD_CONTEXT names a cluster.",
 		Version:       version.String(),
 		SilenceUsage:  true,
@@ -130,6 +130,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Jobs:", []*cobra.Command{a.runCommand(), a.scaleTestCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.whyCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand(), a.gpusCommand(), a.queueCommand()}},
+		{"Results:", []*cobra.Command{a.metricsCommand(), a.modelCommand(), a.tuneCommand()}},
 		{"Pipelines:", []*cobra.Command{a.componentCommand(), a.scheduleCommand(), a.endpointCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
 		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.buildCommand()}},

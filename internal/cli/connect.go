@@ -167,6 +167,14 @@ func (a *app) suggest(command string, w workload.Workload, args ...string) strin
 	return strings.Join(words, " ")
 }
 
+// suggestFollowing is suggest for the command that shows how a job goes on.
+func (a *app) suggestFollowing(w workload.Workload) string {
+	if w.IsExperiment() {
+		return a.suggest("wait", w)
+	}
+	return a.suggest("logs", w) + " -f"
+}
+
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 func shellJoin(words []string) string {

@@ -30,6 +30,8 @@ type console struct {
 	mu     sync.Mutex
 	failed error
 	said   map[string]bool
+	// pinned are the lines that stay below all that is said.
+	pinned []string
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
@@ -65,7 +67,24 @@ func (c *console) printf(format string, args ...any) {
 func (c *console) say(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, _ = fmt.Fprintln(c.stderr, printable(text))
+	c.redraw(printable(text)+"\n", c.pinned)
+}
+
+// pin replaces the pinned lines, which must fit the terminal.
+func (c *console) pin(lines []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.redraw("", lines)
+}
+
+func (c *console) redraw(above string, pinned []string) {
+	if len(c.pinned) > 0 {
+		above = fmt.Sprintf("\x1b[%dF\x1b[J%s", len(c.pinned), above)
+	}
+	if c.pinned = pinned; len(pinned) > 0 {
+		above += printable(strings.Join(pinned, "\n")) + "\n"
+	}
+	_, _ = io.WriteString(c.stderr, above)
 }
 
 func (c *console) sayf(format string, args ...any) { c.say(fmt.Sprintf(format, args...)) }
@@ -134,7 +153,12 @@ func (c *console) printJSON(value any) error {
 }
 
 func (c *console) printTable(rows [][]string) error {
-	var text strings.Builder
+	c.printf("%s", formatTable(rows))
+	return c.writeError()
+}
+
+func formatTable(rows [][]string) string {
+	var text, trimmed strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
@@ -142,11 +166,11 @@ func (c *console) printTable(rows [][]string) error {
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	err := table.Flush()
+	_ = table.Flush() // to memory
 	for line := range strings.Lines(text.String()) {
-		c.printf("%s\n", strings.TrimRight(line, " \n"))
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	return err
+	return trimmed.String()
 }
 
 // printLine shows a line of a log behind its replica's name.

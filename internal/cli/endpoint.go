@@ -29,6 +29,7 @@ type endpoint struct {
 func (a *app) endpointCommand() *cobra.Command {
 	var output format
 	var port int
+	var katib bool
 	command := &cobra.Command{
 		Use:   "endpoint",
 		Short: "Print the host and token for Kubeflow's pipelines client",
@@ -38,13 +39,15 @@ func (a *app) endpointCommand() *cobra.Command {
 		Example: "  trainyard endpoint\n  trainyard endpoint --context team -n research -o json",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if port < 0 || port > math.MaxUint16 || port != 0 && a.isLocal() {
+			if port < 0 || port > math.MaxUint16 || port != 0 && a.isLocal() && !katib {
 				return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
 			} else if err := a.connect(command.Context()); err != nil {
 				return err
 			}
 			namespace := a.ownNamespace()
-			if !a.isLocal() {
+			if katib {
+				return a.serveTrialMetrics(command.Context(), namespace, port, output)
+			} else if !a.isLocal() {
 				return a.serveEndpoint(command.Context(), namespace, port, output)
 			}
 			door, err := gateway.Read(a.target.Home)
@@ -55,6 +58,7 @@ func (a *app) endpointCommand() *cobra.Command {
 		},
 	}
 	command.Flags().IntVar(&port, "port", 0, "for a cluster, the port to listen on (default: any that is free)")
+	command.Flags().BoolVar(&katib, "katib", false, "serve KatibClient.get_trial_metrics instead, until Ctrl-C. It has no login, so any user of this machine can call it")
 	output.addFlag(command)
 	return command
 }

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -17,7 +19,7 @@ func (a *app) getCommand() *cobra.Command {
 	var output format
 	command := &cobra.Command{
 		Use:               "get NAME[/STEP]",
-		Short:             "Show a job and its replicas, or a pipeline's run and its steps",
+		Short:             "Show a job and its replicas, a pipeline's run and its steps, or a search and its trials",
 		Args:              oneJob,
 		ValidArgsFunction: a.completeJobs,
 		RunE:              func(command *cobra.Command, args []string) error { return a.get(command.Context(), args[0], output) },
@@ -34,8 +36,16 @@ func (a *app) get(ctx context.Context, name string, output format) error {
 	case run != nil && run.name != "":
 		return a.getStep(run, output)
 	case found.live == nil:
+		if trial := a.trialOf(ctx, found); trial != nil {
+			return fmt.Errorf("the job of trial %s is gone, as its search does not retain them; its logs, metrics and outputs are not, and it is in: trainyard get %s", trial.Name, trial.Labels[katibv1.ExperimentLabel])
+		}
 		_, err := a.find(ctx, name)
 		return err
+	}
+	if search, err := a.searchOf(ctx, found); err != nil {
+		return err
+	} else if search != nil {
+		return a.getSearch(search, output)
 	}
 	w := *found.live
 	pods, err := w.Pods(ctx, a.target.Client)
@@ -78,6 +88,9 @@ func describeOrigin(origin *trainyard.Origin) [][]string {
 		commit += ", with uncommitted changes"
 	}
 	rows := [][]string{{"Command:", shellJoin(origin.Command)}, {"Repeats:", origin.Repeats}, {"Project:", origin.Project}, {"Code:", origin.Code}, {"Commit:", commit}}
+	for _, input := range origin.Inputs {
+		rows = append(rows, []string{"Input:", input})
+	}
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 }
 

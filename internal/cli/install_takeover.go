@@ -62,6 +62,9 @@ func (a *app) install(ctx context.Context, asked installation) error {
 	}
 	a.sayf("Trainyard is running in namespace %s, with its files in %s.", deploy.Namespace, asked.Store())
 	a.describeRivals(rivals, asked.takeOver)
+	if hasKatib, _ := install.HasKatib(ctx, cluster); hasKatib { // installing has just asked the same
+		a.say("It leaves Experiments to Katib, so trainyard tune does not work here. To change that, remove Katib with its CRDs, and install again.")
+	}
 	return nil
 }
 

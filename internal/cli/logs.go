@@ -57,9 +57,19 @@ func (a *app) logs(ctx context.Context, name string, logs *follow.Logs, streamin
 	if err != nil {
 		return err
 	}
+	search, err := a.searchOf(ctx, found)
 	if logs.Emit == nil {
-		logs.Emit = a.attemptPrinter(run != nil)
+		logs.Emit = a.attemptPrinter(run != nil || search != nil)
 	}
+	if err != nil {
+		return err
+	} else if search != nil {
+		return a.logsOfSearch(ctx, search, logs, streaming)
+	}
+	return a.logsOf(ctx, found, run, logs, streaming)
+}
+
+func (a *app) logsOf(ctx context.Context, found remains, run *selection, logs *follow.Logs, streaming bool) (err error) {
 	if run != nil {
 		return a.logsOfRun(ctx, run, logs, streaming)
 	}

@@ -74,6 +74,12 @@ func (a *app) printList(summaries []workload.Summary) error {
 		if steps := s.StepCounts; steps != nil {
 			count = fmt.Sprintf("%d/%d", steps.Active, steps.Active+steps.Succeeded+steps.Failed+steps.Skipped)
 		}
+		if trials := s.TrialCounts; trials != nil {
+			count = fmt.Sprintf("%d/%d", trials.Active, trials.Active+trials.Succeeded+trials.Stopped+trials.Failed)
+		} else if s.Experiment != "" && (s.State.Final() || s.State == workload.Suspended) {
+			a.sayOnce("Trials that are not under way are left out. See them with: trainyard get " + s.Experiment)
+			continue
+		}
 		rows = append(rows, []string{
 			s.Namespace, s.Name, s.Kind, string(s.State), count,
 			elapsed(s, now), duration.HumanDuration(now.Sub(s.CreatedAt.Time)), s.Reason,

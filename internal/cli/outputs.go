@@ -48,22 +48,11 @@ func (a *app) outputsCommand() *cobra.Command {
 }
 
 func (a *app) outputs(ctx context.Context, name string, dir []string, force, checkpoint bool, output format) error {
-	found, run, err := a.findPart(ctx, name)
+	found, run, err := a.findBest(ctx, name)
 	if err != nil {
 		return err
 	}
-	read := a.readOutputs
-	switch {
-	case checkpoint && run != nil:
-		return usagef("--checkpoint is for a job; a step that is one has its name in: trainyard get %s", name)
-	case checkpoint:
-		read = a.readCheckpoint
-	case run != nil:
-		read = func(ctx context.Context, stored store.Job) (*outputs.Tree, error) {
-			return outputs.ReadSteps(ctx, outputs.Stored{Files: a.target.Files(), Job: stored}, run.within(), run.name)
-		}
-	}
-	tree, err := read(ctx, found.latest())
+	tree, err := a.readTree(ctx, found, run, checkpoint)
 	if err != nil {
 		return err
 	}
@@ -103,6 +92,18 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force, che
 		rows = append(rows, []string{file.Path, humanBytes(file.Size), file.Replica})
 	}
 	return a.printTable(rows)
+}
+
+func (a *app) readTree(ctx context.Context, found remains, run *selection, checkpoint bool) (*outputs.Tree, error) {
+	switch {
+	case checkpoint && run != nil:
+		return nil, usagef("--checkpoint is for a job; a step that is one has its name in: trainyard get %s", run.reference(run.step()))
+	case checkpoint:
+		return a.readCheckpoint(ctx, found.latest())
+	case run != nil:
+		return outputs.ReadSteps(ctx, outputs.Stored{Files: a.target.Files(), Job: found.latest()}, run.within(), run.name)
+	}
+	return a.readOutputs(ctx, found.latest())
 }
 
 // spareMemory is for a long transfer. The program's own pages take most of its

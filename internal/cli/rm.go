@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
+	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -41,6 +42,9 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		if err != nil {
 			return err
 		}
+		if found.stored, err = a.withTrials(ctx, found); err != nil {
+			return err
+		}
 		if all = append(all, found); found.live != nil {
 			jobs = append(jobs, *found.live)
 		}
@@ -51,7 +55,7 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		}
 	}
 	err := a.awaitEach(ctx, jobs, workload.Workload.AwaitGone, func(w workload.Workload) {
-		if a.target.IsLocal() {
+		if a.target.IsLocal() && metav1.GetControllerOfNoCopy(w) == nil { // a step or a trial shares its owner's
 			_ = a.target.Home.Launches().Forget(w.GetAnnotations()[trainyard.Submission]) // housekeeping tries again
 		}
 		a.sayf("Removed %s.", w)
@@ -72,6 +76,25 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		}
 	}
 	return nil
+}
+
+// withTrials lists the files of a search's trials before its own. It stops the search first, so that none is made unseen.
+func (a *app) withTrials(ctx context.Context, found remains) ([]store.Job, error) {
+	if found.live == nil || !found.live.IsExperiment() {
+		return found.stored, nil
+	} else if !found.live.State().Final() {
+		if err := found.live.SetSuspended(ctx, a.target.Client, true); err != nil {
+			return nil, err
+		}
+	}
+	search, err := a.searchOf(ctx, found)
+	var all []store.Job
+	for _, trial := range search.trials {
+		if trial.Status.JobUID != "" {
+			all = append(all, workload.OfTrial(trial).Record().Job)
+		}
+	}
+	return append(all, found.stored...), err
 }
 
 // makeRoom removes the named jobs' workspaces first if they have filled the disk,

@@ -30,6 +30,8 @@ type runOptions struct {
 	compiles bool
 	// schedule is set if the runs are to be made by that.
 	schedule *v1alpha1.PipelineSchedule
+	// search is set if the job is to be a trial's template.
+	search *tuneOptions
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -39,7 +41,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run (SCRIPT [-- ARGS] | MANIFEST | PIPELINE | -- COMMAND | --again NAME)",
 		Short: "Run a script, a command, a manifest or a pipeline, and stream its logs",
 		Long: "Run a Python script or any command as a job's workers, in a snapshot of its project; or run the\n" +
-			"Kubeflow jobs and plain Jobs in a manifest (- is standard input); or run a Kubeflow pipeline, compiled\n" +
+			"Kubeflow jobs, Experiments and plain Jobs in a manifest (- is standard input); or run a Kubeflow pipeline, compiled\n" +
 			"or as Python, or a component.yaml. Their logs are streamed.\n\n" +
 			"Ctrl-C stops a job on this machine, and detaches from one on a cluster.",
 		Example: "  trainyard run train.py --workers 2 -- --epochs 10\n" +
@@ -55,20 +57,26 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.BoolVarP(&o.detach, "detach", "d", false, "print the job's name and return at once")
-	flags.StringVar(&o.name, "name", "", "give the job this name")
-	flags.BoolVar(&o.replace, "replace", false, "first delete a job of the same name, with its logs and outputs")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "print what would be created")
+	o.addSharedFlags(command)
 	flags.StringVar(&o.again, "again", "", "repeat the job of this `NAME`, with the same code")
-	flags.BoolVar(&o.fit, "fit", false, "drop the GPUs, node selectors and requests that this machine cannot meet")
-	flags.BoolVar(&o.noObserve, "no-observe", false, "do not observe the training, so that less can be said of what is wrong with it (or set TRAINYARD_OBSERVE=0)")
-	addRuntimeFlag(command, &o.runtime, "container, or process to run the commands on this machine without their images (or set TRAINYARD_RUNTIME)")
 	flags.AddFlagSet(scriptFlags)
 	flags.AddFlagSet(o.pipeline.flags())
 	completeFlag(command, "again", a.completeJobs)
 	completeFlag(command, "framework", cobra.FixedCompletions(python.FrameworkNames, cobra.ShellCompDirectiveNoFileComp))
 	command.SetFlagErrorFunc(a.explainScriptsFlag)
 	return command
+}
+
+// addSharedFlags adds those that tune has too.
+func (o *runOptions) addSharedFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVarP(&o.detach, "detach", "d", false, "print the job's name and return at once")
+	flags.StringVar(&o.name, "name", "", "give the job this name")
+	flags.BoolVar(&o.replace, "replace", false, "first delete a job of the same name, with its logs and outputs")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print what would be created")
+	flags.BoolVar(&o.fit, "fit", false, "drop the GPUs, node selectors and requests that this machine cannot meet")
+	flags.BoolVar(&o.noObserve, "no-observe", false, "do not observe the training, so that less can be said of what is wrong with it (or set TRAINYARD_OBSERVE=0)")
+	addRuntimeFlag(command, &o.runtime, "container, or process to run the commands on this machine without their images (or set TRAINYARD_RUNTIME)")
 }
 
 func (a *app) explainScriptsFlag(command *cobra.Command, err error) error {

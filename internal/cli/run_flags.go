@@ -66,6 +66,7 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 	})
 	flags.Func("env", "set a variable, as `KEY=VALUE`; KEY alone passes yours on (repeatable)", appendTo(&job.Env, parseVariable))
 	flags.Func("data", "show a folder or a volume claim to the script, as `SOURCE:MOUNT` (repeatable)", appendTo(&job.Data, script.ParseData))
+	flags.Func("model", "give each worker a copy of a saved model, as `NAME[:VERSION]:FOLDER` (repeatable)", appendTo(&job.Data, script.ParseModel))
 	flags.Func("secret", "give a Secret's keys as variables (`NAME`), or as files (NAME:/folder) (repeatable)", appendTo(&job.Secrets, script.ParseSecret))
 	flags.StringArrayVar(&job.PullSecrets, "image-pull-secret", nil, "pull images with the Secret of this `NAME` (repeatable)")
 	flags.IntVar(&job.Retries, "retries", 0, fmt.Sprintf("how often all workers are started again after a failure (default 0, or %d for a range of workers)", elasticRetries))

@@ -68,7 +68,7 @@ func (a *app) lookForGPUs(ctx context.Context, file *manifest.File) (notes []str
 }
 
 func asksForGPUs(file *manifest.File) bool {
-	return slices.ContainsFunc(file.Jobs(), func(object *manifest.Object) bool {
+	return slices.ContainsFunc(file.Samples(), func(object *manifest.Object) bool {
 		groups, _ := object.Templates() // fitting reports that
 		return slices.ContainsFunc(groups, func(group fit.Group) bool { return gpu.IsAsked(group.Spec) })
 	})

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -65,7 +67,7 @@ func isProgram(path string) bool {
 
 // restorePython gives a script's printed manifest the interpreter that run would have chosen for the script.
 func (a *app) restorePython(ctx context.Context, job *order) error {
-	origin := workload.Workload{Unstructured: job.file.Jobs()[0].Unstructured}.Origin()
+	origin := workload.Workload{Unstructured: job.file.Work()[0].Unstructured}.Origin()
 	if !a.isLocal() || job.settings.Runtime != launch.Process || origin == nil || origin.Script == "" {
 		return nil
 	}
@@ -84,6 +86,14 @@ func (a *app) restorePython(ctx context.Context, job *order) error {
 // orderAgain copies a job, with the code and the local environment that it was given.
 func (a *app) orderAgain(ctx context.Context, o *runOptions) (*order, error) {
 	earlier, err := a.find(ctx, o.again)
+	if errors.Is(err, workload.ErrNoJob) {
+		if found, _ := a.findRemains(ctx, o.again); len(found.stored) > 0 {
+			if trial := a.trialOf(ctx, found); trial != nil { // it has what its job was made from
+				earlier, err = workload.OfTrial(trial), nil
+				earlier.SetAnnotations(labels.Merge(earlier.GetAnnotations(), trial.Annotations))
+			}
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +102,7 @@ func (a *app) orderAgain(ctx context.Context, o *runOptions) (*order, error) {
 	for _, field := range [][]string{{"spec", "suspend"}, {"spec", "runPolicy", "suspend"}} {
 		unstructured.RemoveNestedField(copied.Object, field...)
 	}
+	copied.Disown()
 	origin := *cmp.Or(earlier.Origin(), &trainyard.Origin{Command: a.commandLine()})
 	origin.Repeats = earlier.GetName()
 	copied.SetOrigin(origin)
@@ -113,7 +124,7 @@ func readObject(name string, object *unstructured.Unstructured) (*manifest.File,
 
 // rename applies --name and --namespace, which overrule the file.
 func (a *app) rename(file *manifest.File, name string) {
-	if jobs := file.Jobs(); name != "" && len(jobs) == 1 {
+	if jobs := file.Work(); name != "" && len(jobs) == 1 {
 		jobs[0].SetName(name)
 	}
 	for _, object := range file.Objects {

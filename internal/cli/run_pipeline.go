@@ -139,6 +139,9 @@ func (a *app) describeRun(file *manifest.File, o *runOptions) error {
 	if o.noObserve || os.Getenv(observe.SwitchVariable) == "0" {
 		metav1.SetMetaDataAnnotation(&run.ObjectMeta, trainyard.Observe, "false")
 	}
+	if o.search != nil {
+		o.search.sampleParameters(file, flags.parameters)
+	}
 	return source.SetArguments(&spec.RunTemplate, flags.parameters)
 }
 

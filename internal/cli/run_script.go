@@ -60,6 +60,17 @@ func (a *app) orderScript(ctx context.Context, o *runOptions, runtime launch.Run
 	title := cmp.Or(o.path, s.job.Agent.Command[0])
 	s.job.Name = cmp.Or(o.name, script.NewName(cmp.Or(o.path, s.job.Agent.Script, title)))
 
+	if err := s.findModels(ctx); err != nil {
+		return nil, err
+	}
+	ofCode := s.origin
+	s.origin = func() trainyard.Origin {
+		origin := ofCode()
+		for _, data := range s.job.Data {
+			origin.Inputs = append(origin.Inputs, data.Source())
+		}
+		return origin
+	}
 	var site script.Site
 	if a.isLocal() {
 		site, err = s.onMachine(ctx, runtime)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -18,6 +19,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/project"
+	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -56,6 +58,9 @@ func (a *app) originIn(ctx context.Context, folder string) func() trainyard.Orig
 // submit creates an order's jobs. For --dry-run it prints them, and returns none.
 func (a *app) submit(ctx context.Context, job *order, o *runOptions) ([]workload.Workload, error) {
 	objects, err := a.prepareAndReport(ctx, job, o)
+	if err == nil && o.search != nil {
+		objects, err = a.experimentOf(ctx, job, o, objects)
+	}
 	if err != nil {
 		return nil, err
 	} else if o.dryRun {
@@ -116,7 +121,7 @@ func withoutPlaces(findings []manifest.Finding) []manifest.Finding {
 // prepare returns what to create. What the target cannot do becomes findings of the file.
 func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstructured.Unstructured, error) {
 	file := job.file
-	switch count := len(file.Jobs()); {
+	switch count := len(file.Work()); {
 	case file.Pipeline != nil:
 		return a.prepareRun(ctx, job, o)
 	case changed(o.pipeline.set) != "":
@@ -199,6 +204,11 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 		}
 		return err
 	}}
+	replaced := map[types.UID][]store.Job{}
+	submission.Replacing = func(old workload.Workload) (err error) {
+		replaced[old.GetUID()], err = a.withTrials(ctx, remainsOf(old))
+		return err
+	}
 	jobs, err := submission.Create(ctx)
 	if err != nil {
 		for _, token := range tokens {
@@ -211,7 +221,9 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 	defer cancel()
 	err = shipment.Claim(ctx, jobs)
 	for _, old := range submission.Replaced {
-		err = errors.Join(err, a.removeFiles(ctx, old.Record().Job))
+		for _, job := range replaced[old.GetUID()] {
+			err = errors.Join(err, a.removeFiles(ctx, job))
+		}
 	}
 	if err != nil {
 		a.sayf("warning: %v", a.target.Explain(err))

@@ -59,8 +59,20 @@ func (a *app) findPart(ctx context.Context, reference string) (remains, *selecti
 		return found, nil, err
 	case err != nil:
 		return found, nil, err
+	case found.live != nil && found.live.IsExperiment() && step != "":
+		search, err := a.searchOf(ctx, found)
+		if err != nil {
+			return found, nil, err
+		}
+		return a.findTrial(ctx, search, step)
+	}
+	return a.partOf(ctx, found, step)
+}
+
+func (a *app) partOf(ctx context.Context, found remains, step string) (remains, *selection, error) {
+	switch {
 	case found.kind != v1alpha1.PipelineRunKind.Kind && step != "":
-		return found, nil, fmt.Errorf("%s is a %s, and only a pipeline's run has steps; leave out /%s", name, found.kind, step)
+		return found, nil, fmt.Errorf("%s is a %s, and only a pipeline's run has steps; leave out /%s", found.latest().Name, found.kind, step)
 	case found.kind != v1alpha1.PipelineRunKind.Kind:
 		return found, nil, nil
 	}

@@ -62,10 +62,15 @@ func (a *app) wait(ctx context.Context, name string, wanted workload.State, time
 	}
 	narrator := a.narrator()
 	var end ending
+	stopTelling := func() {}
+	if w.IsExperiment() && !w.State().Final() {
+		stopTelling = a.tellTrials(ctx, w)
+	}
 	err = watcher.Until(ctx, a.say, func(view follow.View) bool {
 		end = narrator.observe(ctx, view)
 		return end.State == wanted || end.State.Final() || end.deleted
 	})
+	stopTelling()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("%s is still %s after %s", w, end.State, timeout)

@@ -48,6 +48,11 @@ func (a *app) why(ctx context.Context, name string, output format) error {
 	} else if run != nil {
 		return a.whyRun(ctx, run, output)
 	}
+	if search, err := a.searchOf(ctx, found); err != nil {
+		return err
+	} else if search != nil {
+		return a.whySearch(ctx, search, output)
+	}
 	sources := a.sources()
 	sources.Thorough = true
 	result, headline, err := a.explain(ctx, found, sources)

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
@@ -31,6 +32,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
+	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/placement"
 	"github.com/trainyard-ml/trainyard/internal/step"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -54,6 +56,8 @@ type Setup struct {
 	NoQueue, NoPlaceholders bool
 	// GangScheduler, if set, gets a PodGroup for every job, and stands in for the queue.
 	GangScheduler string
+	// NoTuning leaves Experiments to Katib.
+	NoTuning bool
 	// Machine is set in local mode.
 	Machine Machine
 }
@@ -148,6 +152,12 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 	if err := addScheduleReconciler(mgr); err != nil {
 		return nil, err
 	}
+	if !setup.NoTuning {
+		trials := &trialReconciler{Setup: setup, sources: collect.Sources{Files: files, Pods: core}, secureLogs: secureLogs}
+		if err := errors.Join(addExperimentReconciler(ctx, mgr, events), addTrialReconciler(mgr, trials)); err != nil {
+			return nil, err
+		}
+	}
 	return mgr, addRunReconciler(ctx, mgr, &runReconciler{
 		Setup: setup, events: events, queue: queuerOf(v1alpha1.PipelineRunKind.Kind), secureLogs: secureLogs,
 	})
@@ -155,7 +165,7 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 
 func newScheme() (*runtime.Scheme, error) {
 	types := runtime.NewScheme()
-	return types, errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types))
+	return types, errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types), katibv1.AddToScheme(types))
 }
 
 func addFindings(mgr manager.Manager, setup Setup, core typedcorev1.CoreV1Interface) error {

@@ -184,7 +184,7 @@ func (p *pass) advance(ctx context.Context, call *pipeline.Call) (pipeline.Step,
 		return call.End(pipeline.Failed, err.Error()), nil
 	}
 	if call.Step.Kind = ready.kind; ready.kind == pipeline.ImporterStep {
-		return call.Succeed(ready.work.Outputs), nil
+		return p.importAll(ctx, call, ready.work.Outputs)
 	}
 	if !begun && !ready.lookedUp {
 		if cached, found := p.lookUp(ctx, call, ready); found {

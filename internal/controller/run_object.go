@@ -129,7 +129,7 @@ func (p *pass) judge(ctx context.Context, call *pipeline.Call, ready *readyStep,
 		if err != nil {
 			return call.Step, false, err
 		}
-		slices.SortFunc(holders, leadFirst)
+		slices.SortFunc(holders, workload.LeadFirst)
 		return p.harvest(ctx, call, ready, holders, true)
 	case action != nil && action.Failure != nil && action.Failure(object.Object):
 		return call.Fail(strings.TrimSuffix(title+" met its failureCondition: "+summary.Message, ": ")), true, nil
@@ -172,15 +172,6 @@ func (p *pass) isSaving(ctx context.Context, object *unstructured.Unstructured, 
 	}
 	p.wakeBy(time.Now().Add(savingPoll))
 	return true, nil
-}
-
-// leadFirst orders a job's holders, whose names end with their replica's.
-func leadFirst(a, b string) int {
-	leads := func(holder string) int {
-		role, _, _ := strings.Cut(holder[strings.LastIndexByte(holder, '.')+1:], "-")
-		return slices.Index([]string{"launcher", "chief", "master"}, role)
-	}
-	return cmp.Or(cmp.Compare(leads(b), leads(a)), workload.CompareReplicas(a, b))
 }
 
 // act does a step's action in a way that may be repeated, and returns the object as it then is.
@@ -244,16 +235,8 @@ func (p *pass) intend(ctx context.Context, call *pipeline.Call, ready *readyStep
 	if p.site.Mark(object, call.Step, action.Owned || ready.kind == pipeline.JobStep); ready.kind != pipeline.JobStep {
 		return object, action, nil
 	}
-	workload.Enqueue(object)
-	err := workload.KeepLogs(object)
-	if machine := p.machine(ctx); machine != nil && err == nil {
-		err = p.Machine.FitJob(object, machine, p.run.Spec.Fit)
-	}
-	if err != nil {
+	if err := p.readyJob(ctx, p.client, object, p.run.Annotations[trainyard.Submission], p.run.Spec.Fit); err != nil {
 		return nil, nil, invalidError{err}
-	}
-	if token := p.run.Annotations[trainyard.Submission]; token != "" {
-		return object, action, workload.Stamp(object, token)
 	}
 	return object, action, nil
 }

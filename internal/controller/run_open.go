@@ -51,6 +51,8 @@ type Machine interface {
 	FitJob(object *unstructured.Unstructured, machine *fit.Machine, drop bool) error
 	// ScriptSite is where a script's job runs, given the digest of its code.
 	ScriptSite(ctx context.Context, submission, namespace string, code store.Digest) script.Site
+	// Work is the folder of a job's workspaces.
+	Work(store.Job) string
 	// Workspace makes a run's folder.
 	Workspace(run store.Job) (string, error)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -129,20 +128,9 @@ func (p *pass) held(call *pipeline.Call, refusal error) pipeline.Step {
 	return next
 }
 
-// machine returns the one of local mode, or nil.
-func (p *pass) machine(ctx context.Context) *fit.Machine {
-	nodes := p.Census.Nodes()
-	if !p.site.Local || len(nodes) != 1 {
-		return nil
-	}
-	var classes schedulingv1.PriorityClassList
-	_ = p.client.List(ctx, &classes) // it reads the cache
-	return fit.NewMachine(nodes[0], classes.Items)
-}
-
 // fitPod takes out what this machine lacks if the run says so, and otherwise refuses it, as it would wait for ever.
 func (p *pass) fitPod(ctx context.Context, pod *corev1.Pod) error {
-	machine := p.machine(ctx)
+	machine := p.machine(ctx, p.client)
 	if machine == nil {
 		return nil
 	}

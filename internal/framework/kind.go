@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -57,12 +58,14 @@ func JobKinds() []schema.GroupVersionKind {
 	return append(all, PlainJob)
 }
 
-// WorkKinds lists all that the commands show: the jobs, and pipelines' runs.
-func WorkKinds() []schema.GroupVersionKind { return append(JobKinds(), v1alpha1.PipelineRunKind) }
+// WorkKinds lists all that the commands show: the jobs, pipelines' runs and searches.
+func WorkKinds() []schema.GroupVersionKind {
+	return append(JobKinds(), v1alpha1.PipelineRunKind, katibv1.ExperimentKind)
+}
 
-// IsWork reports whether an object is a job or a pipeline's run.
+// IsWork reports whether an object is of one of the WorkKinds.
 func IsWork(object *unstructured.Unstructured) bool {
-	return IsJob(object) || object.GroupVersionKind() == v1alpha1.PipelineRunKind
+	return IsJob(object) || slices.Contains(WorkKinds(), object.GroupVersionKind())
 }
 
 // IsJob reports whether an object is a job.
@@ -128,6 +131,14 @@ func (k *Kind) newJob(object *unstructured.Unstructured) *job.Job {
 		Annotations: object.GetAnnotations(), DeletionTimestamp: object.GetDeletionTimestamp(),
 	}
 	return j
+}
+
+// Decode reads an object that no server has checked, and refuses the fields that its type lacks.
+func Decode(object *unstructured.Unstructured, target any) error {
+	if err := findHugeQuantity(field.NewPath("spec"), object.Object["spec"], false); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, target, true)
 }
 
 // decode fills target from value, or refuses the job and returns false.

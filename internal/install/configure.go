@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
@@ -57,6 +58,9 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 func (o Options) leftKinds() (names []string) {
 	for _, kind := range o.Leave {
 		names = append(names, kind.Kind)
+	}
+	if o.LeaveTuning {
+		names = append(names, katibv1.ExperimentKind.Kind)
 	}
 	return names
 }

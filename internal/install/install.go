@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -74,7 +75,11 @@ func Install(ctx context.Context, cluster client.Client, options Options, progre
 }
 
 func preflight(ctx context.Context, cluster client.Client, options *Options) error {
-	if err := checkStorage(ctx, cluster, options); err != nil {
+	err := checkStorage(ctx, cluster, options)
+	if err == nil {
+		options.LeaveTuning, err = HasKatib(ctx, cluster)
+	}
+	if err != nil {
 		return err
 	}
 	return errors.Join(checkGangScheduler(cluster, options.GangScheduler), checkKueue(ctx, cluster))
@@ -98,7 +103,13 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 	if err != nil {
 		return err
 	}
-	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return slices.Contains(leave, kindServedBy(crd.GetName())) })
+	hasKatib, err := HasKatib(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool {
+		return slices.Contains(leave, kindServedBy(crd.GetName())) || hasKatib && isKatibCRD(crd)
+	})
 	var outdated []*unstructured.Unstructured
 	for _, crd := range crds {
 		existing, err := find(ctx, cluster, crd)
@@ -123,6 +134,8 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 			version := v1alpha1.GroupVersion.Version
 			if kind := kindServedBy(crd.GetName()); kind != nil {
 				version = kind.Version
+			} else if isKatibCRD(crd) {
+				version = katibv1.GroupVersion.Version
 			}
 			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(version))
 			return err != nil

@@ -47,7 +47,7 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
-// JobCRDs returns the definitions of the kinds of job, and of those for pipelines.
+// JobCRDs returns the definitions of the kinds of job, and of those for pipelines and searches.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
 	parsed, err := parsedCRDs()
 	var crds []*unstructured.Unstructured

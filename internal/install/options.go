@@ -61,6 +61,8 @@ type Options struct {
 	SwitchStore bool `json:"-"`
 	// Leave holds the kinds that are another controller's. Each install finds them afresh.
 	Leave []*framework.Kind `json:"-"`
+	// LeaveTuning says that Katib is installed.
+	LeaveTuning bool `json:"-"`
 }
 
 // Earlier returns the options of the last install, or none. They outlast an uninstall.

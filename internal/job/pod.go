@@ -90,6 +90,9 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 	if err := j.asStep(role, replica, pod, network); err != nil {
 		return nil, err
 	}
+	if err := j.asTrial(role, pod, network); err != nil {
+		return nil, err
+	}
 	AddSharedMemory(&pod.Spec)
 	network.Join(j, role, pod)
 	return pod, nil

@@ -125,7 +125,7 @@ func (j *Job) readAnnotation(name string) {
 		j.Policy.StartTimeout, err = parseTimeout(value)
 	case trainyard.StallTimeout:
 		j.Policy.StallTimeout, err = parseTimeout(value)
-	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy, trainyard.Step, trainyard.StepName:
+	case trainyard.Ledger, trainyard.Submission, trainyard.Archives, trainyard.MadeBy, trainyard.Step, trainyard.StepName, trainyard.Trial, trainyard.PutAway:
 	default:
 		known := []string{trainyard.RetryExitCodes, trainyard.SidecarGrace, trainyard.SurvivorGrace, trainyard.WaitForEvaluator, trainyard.WaitForAll, trainyard.WaitForRunning,
 			trainyard.Preemptible, trainyard.StartTimeout, trainyard.StallTimeout, trainyard.Checkpoints, trainyard.RestartGroup, trainyard.Observe}

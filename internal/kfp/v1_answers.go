@@ -11,16 +11,15 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
+	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-const (
-	// metricsArtifact is the output from which kfp 1.8 shows a run's metrics.
-	metricsArtifact = "mlpipeline-metrics"
-	// A run shows the metrics of at most mostMetricFiles steps, from files of at most largestMetricFile.
-	mostMetricFiles, largestMetricFile = 50, 64 << 10
-)
+// mostMetricFiles is how many steps' metrics a run shows.
+const mostMetricFiles = 50
 
 func v1Title(object metav1.Object, title v1alpha1.Title, references ...doc) doc {
 	return doc{"id": idOf(object), "name": title.DisplayName, "description": title.Description, "created_at": catalog.CreatedAt(object), "resource_references": references}
@@ -128,35 +127,21 @@ func v1Values(values pipeline.Values) doc {
 }
 
 // v1Metrics warns of a file that it cannot read.
-func (x *request) v1Metrics(r *run, steps pipeline.Steps) (metrics []doc) {
+func (x *request) v1Metrics(r *run, steps pipeline.Steps) (shown []doc) {
 	having := slices.DeleteFunc(steps.Sorted(""), func(step pipeline.Step) bool {
-		return step.IsGroup() || !slices.ContainsFunc(step.Outputs.Artifacts[metricsArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil })
+		return step.IsGroup() || !slices.ContainsFunc(step.Outputs.Artifacts[metrics.KFPArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil })
 	})
 	for _, step := range having[:min(len(having), mostMetricFiles)] {
-		var file struct {
-			Metrics []struct {
-				Name, Format string
-				Camel        json.Number `json:"numberValue"`
-				Snake        json.Number `json:"number_value"`
-			}
-		}
-		var data []byte
-		tree, err := x.readOutput(r, step, metricsArtifact)
-		if err == nil {
-			data, err = tree.ReadOnlyFile(x.ctx, largestMetricFile)
-		}
-		if err == nil {
-			err = json.Unmarshal(data, &file)
-		}
+		all, err := outputs.ReadKFPMetrics(x.ctx, outputs.Stored{Files: x.Files, Job: store.Job{Namespace: r.Namespace, Name: r.Name, UID: string(r.UID)}}, step)
 		if err != nil {
 			x.warn("the metrics of step " + step.Name + " cannot be read: " + err.Error())
 			continue
 		}
-		for _, metric := range file.Metrics {
-			metrics = append(metrics, doc{"name": metric.Name, "node_id": step.Name, "number_value": cmp.Or(metric.Camel, metric.Snake), "format": metric.Format})
+		for _, metric := range all {
+			shown = append(shown, doc{"name": metric.Name, "node_id": step.Name, "number_value": metric.Value, "format": metric.Format})
 		}
 	}
-	return metrics
+	return shown
 }
 
 func v1Job(s *recurring) doc {

@@ -53,6 +53,7 @@ func (c *copier) run(ctx context.Context, lookup logstream.Lookup) {
 		c.line = append(append(c.line, text...), '\n')
 		persist(func() error { return c.writer.Write(ctx, c.line) })
 	}
+	c.reader.Restarted = func(at time.Time) { c.reader.Emit(at, []byte(logstream.RestartMark)) }
 	flush := func(context.Context) { persist(func() error { return c.writer.Flush(ctx) }) }
 	go wait.JitterUntilWithContext(ctx, flush, flushInterval, 0.1, true)
 	if err := c.reader.Follow(ctx, lookup); err != nil {

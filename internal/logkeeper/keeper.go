@@ -135,7 +135,7 @@ func (k *Keeper) begin(kept *keptPod, status corev1.ContainerStatus) {
 	opened := make(chan struct{})
 	kept.opened[status.Name] = opened
 	c := &copier{
-		files: k.files, record: RecordOf(kept.current), log: logOf(kept.current, status.Name),
+		files: k.files, record: RecordOf(kept.current), log: LogOf(kept.current, status.Name),
 		reader: logstream.Container{Pods: k.client.CoreV1(), Name: status.Name, Exact: k.ExactNodes, Opened: sync.OnceFunc(func() { close(opened) })},
 	}
 	go c.run(k.ctx, func() (*corev1.Pod, <-chan struct{}) {

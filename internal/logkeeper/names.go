@@ -18,8 +18,8 @@ func RecordOf(pod *corev1.Pod) store.Record {
 	return record
 }
 
-// logOf names a container's stored log. One log holds all its restarts.
-func logOf(pod *corev1.Pod, container string) store.Log {
+// LogOf names a container's stored log. One log holds all its restarts.
+func LogOf(pod *corev1.Pod, container string) store.Log {
 	return store.Log{
 		Attempt: job.AttemptOf(pod), Replica: workload.ReplicaName(pod), Pod: string(pod.UID), PodCreated: pod.CreationTimestamp.Unix(),
 		Container: container, Main: container == workload.MainContainer(pod),

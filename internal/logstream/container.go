@@ -3,11 +3,13 @@
 package logstream
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +26,9 @@ const (
 	retryDelay  = time.Second
 )
 
+// RestartMark is the line that a stored log has before each later run of its container. Emit never gets it.
+const RestartMark = "[trainyard: the container was restarted]"
+
 // ErrGone says that a pod was deleted before any of its log was read.
 var ErrGone = errors.New("was deleted before its log could be read")
 
@@ -39,6 +44,8 @@ type Container struct {
 	Exact bool
 	// Opened, if set, is called whenever the node has begun to send the log.
 	Opened func()
+	// Restarted, if set, is called before the first line of each later run, with a time between the two.
+	Restarted func(at time.Time)
 
 	position cursor
 }
@@ -47,7 +54,25 @@ type Container struct {
 type Lookup func() (*corev1.Pod, <-chan struct{})
 
 // Replay gives the lines of a stored copy of the log. Later reads go on from its end.
-func (c *Container) Replay(stored io.Reader) error { return c.position.copyLines(stored, c.Emit) }
+func (c *Container) Replay(stored io.Reader) error {
+	return c.position.copyLines(stored, func(at time.Time, text []byte) {
+		if string(text) != RestartMark {
+			c.Emit(at, text)
+		} else if c.Restarted != nil {
+			c.Restarted(at)
+		}
+	})
+}
+
+// noticeRestart looks at a stream's first line. One of the run that has been read so far starts with a line that is known.
+func (c *Container) noticeRestart(log io.Reader) io.Reader {
+	buffered := bufio.NewReader(log)
+	stamp, _ := buffered.ReadSlice(' ')
+	if at, err := time.Parse(time.RFC3339Nano, strings.TrimSpace(string(stamp))); err == nil && at.After(c.position.at) {
+		c.Restarted(at.Add(-time.Nanosecond))
+	}
+	return io.MultiReader(strings.NewReader(string(stamp)), buffered)
+}
 
 // Print gives what has been logged so far.
 func (c *Container) Print(ctx context.Context, pod *corev1.Pod) error {
@@ -115,7 +140,11 @@ func (c *Container) read(ctx context.Context, pod *corev1.Pod, options corev1.Po
 		if c.Opened != nil && !options.Previous {
 			c.Opened()
 		}
-		err = c.Replay(log)
+		if c.Restarted != nil && options.SinceTime != nil && statusOf(pod, c.Name).RestartCount > 0 {
+			err = c.Replay(c.noticeRestart(log))
+		} else {
+			err = c.Replay(log)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)

@@ -40,6 +40,10 @@ func (c *cursor) copyLines(log io.Reader, emitAt func(at time.Time, line []byte)
 		if startsLine {
 			piece, isNew = c.advance(piece, &known)
 		}
+		if isNew && len(piece) > 0 && endsBar(held, piece) {
+			emit(held)
+			held = held[:0]
+		}
 		switch startsLine = end == '\n'; {
 		case !isNew:
 		case end == '\r' && len(piece) == 0:
@@ -61,6 +65,12 @@ func (c *cursor) copyLines(log io.Reader, emitAt func(at time.Time, line []byte)
 		emit(held)
 	}
 	return scanner.Err()
+}
+
+// endsBar reports whether a redraw replaces a full bar with another, as Lightning's next epoch does.
+func endsBar(before, next []byte) bool {
+	full := bytes.Index(before, []byte("100%|"))
+	return full >= 0 && !bytes.HasPrefix(next, before[:full+len("100%|")])
 }
 
 // advance takes the timestamp off a line, and reports whether the line lies

@@ -12,7 +12,7 @@ import (
 
 // forgetServer removes what ties an object to the server it was exported from.
 func (o *Object) forgetServer(exported bool) {
-	for _, name := range []string{corev1.LastAppliedConfigAnnotation, trainyard.Ledger, trainyard.Submission} {
+	for _, name := range []string{corev1.LastAppliedConfigAnnotation, trainyard.Ledger, trainyard.Submission, trainyard.PutAway} {
 		o.remove("metadata", "annotations", name)
 	}
 	o.remove("spec", "template", "metadata", "annotations", trainyard.Submission)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
@@ -64,6 +65,9 @@ type Object struct {
 	// runtime is a TrainJob's, if that is at hand. One from a server has no lines.
 	runtime *Object
 	layout  *trainer.Layout
+	// trialSpec is a search's template, and sample a job that it could make.
+	trialSpec *yaml.Node
+	sample    *Object
 }
 
 // companions are the kinds that may stand beside a job.
@@ -77,7 +81,7 @@ var companions = []schema.GroupVersionKind{
 
 var types = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, trainerv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, trainerv1.AddToScheme, katibv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	scheme.AddKnownTypes(kubeflowv1.MPIOperatorVersion, &kubeflowv1.MPIJob{})
 	return scheme
@@ -158,7 +162,7 @@ func (f *File) readDocument(node *yaml.Node, implied *schema.GroupVersionKind) {
 	case len(f.Objects) >= maxObjects:
 		f.refuse("too-large", 0, fmt.Sprintf("the file holds more than %d objects", maxObjects), "split it")
 	default:
-		f.readObject(node, gvk, fields["metadata"])
+		f.Objects = append(f.Objects, f.newObject(node, gvk, fields["metadata"]))
 	}
 }
 
@@ -180,7 +184,7 @@ func (f *File) kindOf(node *yaml.Node, fields map[string]*yaml.Node, implied *sc
 	version = cmp.Or(version, &yaml.Node{Line: kind.Line})
 	gvk := schema.FromAPIVersionAndKind(version.Value, kind.Value)
 	var names []string
-	for _, known := range slices.Concat(framework.JobKinds(), framework.RuntimeKinds, companions) {
+	for _, known := range slices.Concat(framework.JobKinds(), []schema.GroupVersionKind{katibv1.ExperimentKind}, framework.RuntimeKinds, companions) {
 		if gvk == known || framework.KindOf(gvk) != nil || strings.HasSuffix(gvk.Kind, "List") {
 			return gvk, true
 		}
@@ -199,7 +203,7 @@ func (f *File) kindOf(node *yaml.Node, fields map[string]*yaml.Node, implied *sc
 	return gvk, false
 }
 
-func (f *File) readObject(node *yaml.Node, gvk schema.GroupVersionKind, metadata *yaml.Node) {
+func (f *File) newObject(node *yaml.Node, gvk schema.GroupVersionKind, metadata *yaml.Node) *Object {
 	object := &Object{Framework: framework.KindOf(gvk), kind: gvk.Kind, lines: map[string]int{"": node.Line}}
 	typed, err := types.New(gvk)
 	utilruntime.Must(err) // kindOf admits only registered kinds
@@ -208,7 +212,7 @@ func (f *File) readObject(node *yaml.Node, gvk schema.GroupVersionKind, metadata
 	object.SetGroupVersionKind(gvk)
 	exported := metadata != nil && slices.ContainsFunc(metadata.Content, func(key *yaml.Node) bool { return key.Value == "uid" })
 	object.forgetServer(exported)
-	f.Objects = append(f.Objects, object)
+	return object
 }
 
 // IsJob reports whether the object is one that runs.

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
@@ -56,9 +57,16 @@ func (w *walker) value(node *yaml.Node, typ reflect.Type, path string) any {
 		return w.quantity(node, path)
 	case typ == reflect.TypeFor[intstr.IntOrString]() && node.ShortTag() == "!!int":
 		return w.integer(node, reflect.TypeFor[int32](), path)
+	case typ == reflect.TypeFor[runtime.RawExtension]() && node.Kind == yaml.MappingNode:
+		if path == trialSpecPath.String() {
+			w.object.trialSpec = node
+		}
+		return w.anything(node, path)
+	case typ.Kind() == reflect.Float64:
+		return w.fraction(node, path)
 	case typ == reflect.TypeFor[[]byte]():
 		return w.base64(node, path)
-	case typ.Kind() == reflect.String, reflect.PointerTo(typ).Implements(reflect.TypeFor[json.Unmarshaler]()):
+	case typ.Kind() == reflect.String, typ != reflect.TypeFor[runtime.RawExtension]() && reflect.PointerTo(typ).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return w.text(node, path)
 	case typ.Kind() == reflect.Bool:
 		return w.boolean(node, path)

@@ -40,7 +40,7 @@ func (f *File) linkRuntimes() {
 
 // LackingRuntimes returns the TrainJobs whose runtimes are not at hand.
 func (f *File) LackingRuntimes() []*Object {
-	return slices.DeleteFunc(slices.Clone(f.Objects), func(o *Object) bool {
+	return slices.DeleteFunc(f.Samples(), func(o *Object) bool {
 		return o.Framework != framework.TrainJob || o.runtime != nil || framework.RuntimeOf(o.Unstructured) == nil
 	})
 }

@@ -28,6 +28,8 @@ import (
 	"k8s.io/kubernetes/pkg/capabilities"
 	"k8s.io/utils/ptr"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
 )
@@ -47,7 +49,7 @@ func (f *File) validate() {
 			continue
 		}
 		identity := object.GetNamespace() + "/" + object.GetName()
-		if !object.IsJob() { // jobs of all kinds share their pods' names
+		if !framework.IsWork(object.Unstructured) { // jobs of all kinds share their pods' names
 			identity += "/" + object.kind
 		}
 		if first := seen[identity]; first != nil {
@@ -103,6 +105,8 @@ func (f *File) problems(object *Object) field.ErrorList {
 		policy := plainjob.Policy(typed)
 		f.Report(object, "no-effect", Warning, policy.Warnings...)
 		return slices.Concat(policy.Errors, checkpointProblems(typed), plainJobProblems(typed))
+	case *katibv1.Experiment:
+		return f.experimentProblems(object, typed)
 	case *corev1.ConfigMap:
 		return asServer(typed, corevalidation.ValidateConfigMap)
 	case *corev1.Secret:

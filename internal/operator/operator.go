@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
@@ -103,6 +104,7 @@ func Run(ctx context.Context, options Options) error {
 	}, controller.Setup{
 		Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk, Usage: surveyor.Usage,
 		GangScheduler: options.GangScheduler, NoQueue: options.NoQueue, NoPlaceholders: options.NoPlaceholders,
+		NoTuning: slices.Contains(strings.Split(options.LeaveKinds, ","), katibv1.ExperimentKind.Kind),
 	})
 	if err != nil {
 		return err
@@ -137,7 +139,7 @@ func servedKinds(leave string) ([]*framework.Kind, error) {
 	kinds := slices.Clone(framework.Kinds)
 	for _, name := range strings.FieldsFunc(leave, func(r rune) bool { return r == ',' }) {
 		named := func(kind *framework.Kind) bool { return kind.Kind == name }
-		if !slices.ContainsFunc(framework.Kinds, named) {
+		if !slices.ContainsFunc(framework.Kinds, named) && name != katibv1.ExperimentKind.Kind {
 			return nil, fmt.Errorf("--leave-kinds: %q is not a kind that Trainyard serves; write it as in a manifest, such as PyTorchJob", name)
 		}
 		kinds = slices.DeleteFunc(kinds, named)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -102,4 +103,17 @@ func (s ofSteps) addFiles(ctx context.Context, tree *Tree, folder string, stored
 		}
 	}
 	return nil
+}
+
+// ReadKFPMetrics reads the metrics file of a step of kfp 1.8.
+func ReadKFPMetrics(ctx context.Context, run Stored, step pipeline.Step) ([]metrics.KFPMetric, error) {
+	tree, err := ReadOutput(ctx, run, step, metrics.KFPArtifact)
+	if err != nil {
+		return nil, err
+	}
+	data, err := tree.ReadOnlyFile(ctx, metrics.MaxKFPFile)
+	if err != nil {
+		return nil, err
+	}
+	return metrics.ReadKFP(data)
 }

@@ -158,7 +158,12 @@ type Artifact struct {
 	URI      string           `json:"uri,omitempty"`
 	Text     *string          `json:"text,omitempty"`
 	Metadata map[string]any   `json:"metadata,omitempty"`
+	// Model is the NAME:VERSION of the saved one that it was imported from.
+	Model string `json:"model,omitempty"`
 }
+
+// ModelScheme starts the URI of a saved model, which an importer takes.
+const ModelScheme = "model://"
 
 // Artifacts is the value of an artifact's input or output, which may be nil.
 func Artifacts(value any) []Artifact {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -22,6 +23,10 @@ const dataDir = "/trainyard-data"
 // Data is a folder of the submitter's, or a volume claim, and where the script finds it.
 type Data struct {
 	Folder, Claim string
+	// Model, in place of those, has a name. ModelFolder is where one machine keeps it.
+	Model       store.ModelRef
+	ModelFolder store.ModelFolder
+	ModelDigest store.Digest
 	// Archive is the folder's snapshot, for a cluster.
 	Archive store.Digest
 	// Mount is absolute, or relative to the working folder.
@@ -39,9 +44,7 @@ func ParseData(text string) (Data, error) {
 		return data, errors.New("write FOLDER:MOUNT or CLAIM:MOUNT, such as ./images:data or datasets:/data")
 	}
 	source := text[:colon]
-	if data.Mount = path.Clean(text[colon+1:]); data.Mount == "." || path.Base(data.Mount) == ".." {
-		return data, fmt.Errorf("mounted at %s it would hide the project; name a folder, such as data", data.Mount)
-	} else if err := checkMount(data.Mount); err != nil {
+	if err := data.setMount(text[colon+1:]); err != nil {
 		return data, err
 	}
 	if rest, found := strings.CutPrefix(source, "~/"); found { // the shell leaves it after an equals sign
@@ -64,6 +67,35 @@ func ParseData(text string) (Data, error) {
 	return data, err
 }
 
+// ParseModel reads NAME[:VERSION]:MOUNT.
+func ParseModel(text string) (data Data, err error) {
+	colon := strings.LastIndexByte(text, ':')
+	if colon < 1 || strings.Trim(text[colon+1:], "0123456789") == "" {
+		return data, errors.New("write NAME:FOLDER or NAME:VERSION:FOLDER, such as digits:3:pretrained")
+	} else if data.Model, err = store.ParseModelRef("", text[:colon]); err != nil {
+		return data, err
+	}
+	err = data.setMount(text[colon+1:])
+	return data, err
+}
+
+// Source says where it is from, for a job's origin.
+func (d Data) Source() string {
+	if d.Model.Name != "" {
+		return d.Model.String() + "@" + string(d.ModelDigest)
+	} else if d.Claim != "" {
+		return "claim/" + d.Claim
+	}
+	return strings.TrimSuffix(d.Folder+"@"+string(d.Archive), "@")
+}
+
+func (d *Data) setMount(text string) error {
+	if d.Mount = path.Clean(text); d.Mount == "." || path.Base(d.Mount) == ".." {
+		return fmt.Errorf("mounted at %s it would hide the project; name a folder, such as data", d.Mount)
+	}
+	return checkMount(d.Mount)
+}
+
 func checkMount(target string) error {
 	for _, own := range []string{podDir, toolDir, dataDir, tokenDir} {
 		if target == "/" || strings.HasPrefix(target+"/", own+"/") {
@@ -77,7 +109,7 @@ func checkMount(target string) error {
 func (j *Job) checkMounts() error {
 	for i, data := range j.Data {
 		if slices.ContainsFunc(j.Data[:i], func(other Data) bool { return other.Mount == data.Mount }) {
-			return fmt.Errorf("--data is given twice for %s; give each its own mount", data.Mount)
+			return fmt.Errorf("--data or --model is given twice for %s; give each its own mount", data.Mount)
 		}
 		place := path.Join(workspace.ProjectFolder, j.Agent.Start, data.Mount)
 		if !path.IsAbs(data.Mount) && (!filepath.IsLocal(place) || slices.Contains([]string{workspace.ProjectFolder, workspace.OutputFolder, workspace.OwnFolder}, place)) {
@@ -97,6 +129,8 @@ func (d Data) mount(p *pod, name string) {
 		p.link(d.Mount, target)
 	}
 	switch {
+	case d.Model.Name != "":
+		d.mountModel(p, name, target)
 	case d.Claim != "":
 		p.mount(name, target, d.ReadOnly, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: d.Claim, ReadOnly: d.ReadOnly}})
 	case p.isLocal:
@@ -105,6 +139,22 @@ func (d Data) mount(p *pod, name string) {
 		p.mount(name, target, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 		p.agent.Unpack = append(p.agent.Unpack, string(d.Archive)+":"+target)
 	}
+}
+
+// mountModel gives each replica a copy, so that none can change what was saved.
+func (d Data) mountModel(p *pod, name, target string) {
+	source := d.Model.String()
+	if p.isProcess {
+		source = string(d.ModelFolder)
+	} else if p.isLocal {
+		source = path.Join(toolDir, name)
+		p.mount(name+"-saved", source, true, hostPath(string(d.ModelFolder), corev1.HostPathDirectory))
+	}
+	if !path.IsAbs(d.Mount) {
+		name = job.MovablePrefix + name
+	}
+	p.mount(name, target, false, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	p.agent.Models = append(p.agent.Models, source+":"+target)
 }
 
 // Secret is a Secret whose keys become variables or, with a Mount, files.

@@ -110,14 +110,11 @@ func (s *server) commitOutputs(x *exchange) error {
 
 // commit receives a list that names its replica, and has it stored unless its pod has been replaced by then.
 func (s *server) commit(x *exchange, list any, replica *string, keep func(context.Context) error) error {
-	if x.request.ContentLength > largeList {
-		select {
-		case s.largeLists <- struct{}{}:
-			defer func() { <-s.largeLists }()
-		case <-x.ctx.Done():
-			return x.ctx.Err()
-		}
+	release, err := s.awaitRoom(x)
+	if err != nil {
+		return err
 	}
+	defer release()
 	if err := x.receiveJSON(store.MaxOutputsSize, list); err != nil {
 		return err
 	}
@@ -125,6 +122,19 @@ func (s *server) commit(x *exchange, list any, replica *string, keep func(contex
 		return err
 	}
 	return keep(store.WithFence(x.ctx, func() error { return s.gate.Current(x.ctx, x.token) }))
+}
+
+// awaitRoom has a request with a long list wait its turn.
+func (s *server) awaitRoom(x *exchange) (release func(), _ error) {
+	if x.request.ContentLength <= largeList {
+		return func() {}, nil
+	}
+	select {
+	case s.largeLists <- struct{}{}:
+		return func() { <-s.largeLists }, nil
+	case <-x.ctx.Done():
+		return nil, x.ctx.Err()
+	}
 }
 
 // acceptFor prepares to store a body that names a replica, which must be the one that was authorised.

@@ -52,6 +52,7 @@ func (s *server) routes() http.Handler {
 		namespace = "/v1/namespaces/{namespace}"
 		archive   = namespace + "/archives/{digest}"
 		job       = namespace + "/jobs/{name}/{uid}"
+		model     = namespace + "/models/{model}"
 	)
 	mux := http.NewServeMux()
 	route := func(pattern string, action access.Action, handle func(*exchange) error) {
@@ -87,6 +88,12 @@ func (s *server) routes() http.Handler {
 	route("GET "+job+"/steps/{after}", access.Read, s.batches)
 	route("GET "+job+"/logs", access.Read, s.logs)
 	route("GET "+job+"/logs/{log}", access.Read, s.openLog)
+	route("GET "+namespace+"/models", access.Read, s.models)
+	route("GET "+model, access.Read, s.models)
+	route("PUT "+model, access.SaveModel, s.saveModel)
+	route("GET "+model+"/{version}", access.ReadModel, s.model)
+	route("DELETE "+model+"/{version}", access.RemoveModel, s.removeModel)
+	route("GET "+model+"/{version}/{digest}", access.ReadModel, s.openModelFile)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		finish(newExchange(w, r, access.Read, s.stall),
 			fmt.Errorf("%w: %s %s %.300q; if trainyard is newer than the installation, upgrade that", store.ErrInvalid, remote.NoRoute, r.Method, r.URL.Path))

@@ -82,7 +82,9 @@ func NewScript(j *script.Job, install bool, maxOutputs int64) (*Script, error) {
 		s.GPUs = j.GPUs.Request().String()
 	}
 	for _, data := range j.Data {
-		if data.Folder != "" {
+		if data.Model.Name != "" {
+			return nil, fmt.Errorf("--model is for a job by itself; use --input, and give that a dsl.importer of %s%s", pipeline.ModelScheme, data.Model)
+		} else if data.Folder != "" {
 			return nil, fmt.Errorf("--data %s is a folder of this machine, and a component may run anywhere; use --input, or a volume claim", data.Folder)
 		}
 		s.Claims = append(s.Claims, data.Claim+":"+data.Mount+map[bool]string{true: ":ro"}[data.ReadOnly])

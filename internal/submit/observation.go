@@ -22,7 +22,7 @@ import (
 
 // DeclineObservation marks the file's jobs as not to be observed.
 func DeclineObservation(file *manifest.File) {
-	for _, object := range file.Jobs() {
+	for _, object := range file.Work() {
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{trainyard.Observe: "false"}))
 	}
 }

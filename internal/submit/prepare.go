@@ -39,7 +39,12 @@ const (
 // Fit reports what in the file's jobs cannot be scheduled on this machine. With
 // drop it takes that out and warns; without, it refuses the file.
 func Fit(file *manifest.File, machine *fit.Machine, drop bool) error {
-	for _, object := range file.Jobs() {
+	for _, object := range file.Work() {
+		if drop && object.IsExperiment() { // each trial is fitted as it is made
+			object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{trainyard.Fit: "true"}))
+		}
+	}
+	for _, object := range file.Samples() {
 		groups, err := object.Templates()
 		if err != nil {
 			return err
@@ -92,7 +97,12 @@ func reportUnchangeable(file *manifest.File, object *manifest.Object, misfit fit
 
 // CheckRuntime reports what the file's pods ask for that a local runtime does not do.
 func CheckRuntime(file *manifest.File, runtime launch.Runtime) error {
-	for _, object := range file.Jobs() {
+	for _, object := range file.Work() {
+		if object.Pushes() {
+			file.Report(object, "unsupported", manifest.Error, field.Forbidden(field.NewPath("spec", "metricsCollectorSpec", "collector", "kind"), "is Push, and "+job.ErrPushOnMachine.Error()))
+		}
+	}
+	for _, object := range file.Samples() {
 		groups, err := object.Templates()
 		if err != nil {
 			return err
@@ -131,7 +141,7 @@ func Objects(file *manifest.File, local bool, namespace string) ([]*unstructured
 			foldStringData(object.Unstructured)
 		}
 		switch {
-		case object.IsJob():
+		case framework.IsWork(object.Unstructured):
 			jobs = append(jobs, object.Unstructured)
 		case !object.Namespaced(): // namespaces and volumes, which the others look for
 			first = append(first, object.Unstructured)

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
@@ -32,7 +33,9 @@ import (
 const dialTimeout = 10 * time.Second
 
 // Clients use the usual scheme, as filling another would slow every command.
-func init() { utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme)) }
+func init() {
+	utilruntime.Must(errors.Join(v1alpha1.AddToScheme(scheme.Scheme), katibv1.AddToScheme(scheme.Scheme)))
+}
 
 // Target is an API server that runs jobs.
 type Target struct {

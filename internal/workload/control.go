@@ -33,6 +33,8 @@ func (w Workload) SetSuspended(ctx context.Context, api client.Client, suspend b
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":`+spec+`}`, w.GetUID(), suspend)
 	if w.isPlain() && plain.Managed(w.plain()) { // it stays suspended until its turn comes
 		patch = fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"%t"}},"spec":{"suspend":true}}`, w.GetUID(), trainyard.Stopped, suspend)
+	} else if w.IsExperiment() {
+		patch = fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"%t"}}}`, w.GetUID(), trainyard.Stopped, suspend)
 	}
 	return api.Patch(ctx, w.Unstructured, client.RawPatch(types.MergePatchType, patch))
 }
@@ -52,6 +54,9 @@ func (w Workload) StopSurvivors(ctx context.Context, api client.Client) error {
 
 // AwaitQuiet waits until nothing of a stopped job runs any more, or it has been resumed after all.
 func (w Workload) AwaitQuiet(ctx context.Context, api client.Client) error {
+	if w.IsExperiment() {
+		return w.awaitQuietTrials(ctx, api)
+	}
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		if err := api.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured); err != nil {
 			return true, client.IgnoreNotFound(err)

@@ -14,7 +14,7 @@ import (
 
 // lead returns the container that speaks for the job, or nil if the job's own object does not hold it, and the number of its pods.
 func (w Workload) lead() (*corev1.Container, int) {
-	if w.IsRun() {
+	if !w.isJob() {
 		return nil, 0
 	} else if w.isPlain() {
 		spec := w.plain().Spec

@@ -11,12 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
+	"github.com/trainyard-ml/trainyard/internal/tune"
 )
 
 // State is where a job stands.
@@ -60,6 +62,11 @@ type Summary struct {
 	Origin *trainyard.Origin `json:"origin"`
 	// StepCounts is set for a pipeline's run.
 	StepCounts *v1alpha1.StepCounts `json:"stepCounts,omitempty"`
+	// Experiment names the search that a job is a trial of.
+	Experiment string `json:"experiment,omitempty"`
+	// TrialCounts is set for a search, and Best once one of its trials has ended with a value.
+	TrialCounts *TrialCounts `json:"trialCounts,omitempty"`
+	Best        *tune.Result `json:"best,omitempty"`
 }
 
 // Replica is one pod of a job.
@@ -76,6 +83,9 @@ type Replica struct {
 // Summarize says where a job stands.
 func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	s := Summary{Name: w.GetName(), Namespace: w.GetNamespace(), Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp(), Replicas: []Replica{}, Origin: w.Origin()}
+	if w.IsTrial() {
+		s.Experiment = w.GetLabels()[katibv1.ExperimentLabel]
+	}
 	pods = slices.Clone(pods)
 	SortPods(pods)
 	for _, pod := range pods {
@@ -83,6 +93,9 @@ func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	}
 	if w.IsRun() {
 		s.readRun(w.Run(), now)
+		return s
+	} else if w.IsExperiment() {
+		s.readExperiment(w.Experiment(), now)
 		return s
 	}
 	if w.isPlain() {
@@ -243,12 +256,12 @@ func (s *Summary) readPods(pods []*corev1.Pod) {
 // RetriesForever reports whether nothing limits the job's restarts.
 func (w Workload) RetriesForever() bool {
 	// A TrainJob has a limit from its runtime.
-	return !w.isPlain() && !w.IsRun() && w.GroupVersionKind() != framework.TrainJob.GroupVersionKind && w.neutral().Policy.BackoffLimit == nil
+	return !w.isPlain() && w.isJob() && w.GroupVersionKind() != framework.TrainJob.GroupVersionKind && w.neutral().Policy.BackoffLimit == nil
 }
 
 // CleanPolicy is the job's cleanPodPolicy, if it has one.
 func (w Workload) CleanPolicy() kubeflowv1.CleanPodPolicy {
-	if w.isPlain() || w.IsRun() {
+	if w.isPlain() || !w.isJob() {
 		return ""
 	}
 	return w.neutral().Policy.Clean

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -33,7 +34,7 @@ import (
 // ErrNoJob says that a name is no job's.
 var ErrNoJob = errors.New("there is no job")
 
-// Workload is a job of any kind, or a pipeline's run.
+// Workload is a job of any kind, a pipeline's run or a search.
 type Workload struct{ *unstructured.Unstructured }
 
 func (w Workload) isPlain() bool { return w.GroupVersionKind() == framework.PlainJob }
@@ -146,6 +147,8 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 func (w Workload) PodSelector() labels.Selector {
 	if w.IsRun() {
 		return labels.SelectorFromValidatedSet(labels.Set{trainyard.Run: string(w.GetUID())})
+	} else if w.IsExperiment() {
+		return labels.SelectorFromValidatedSet(labels.Set{katibv1.ExperimentLabel: w.GetName(), katibv1.TrialLabel: ""}) // it has none of its own
 	} else if !w.isPlain() {
 		operators, _ := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, framework.KindOf(w.GroupVersionKind()).Operators()) // all are constants
 		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName()}).Add(*operators)
@@ -236,4 +239,21 @@ func SortPods(pods []*corev1.Pod) {
 func CompareReplicas(a, b string) int {
 	role := func(name string) string { return name[:strings.LastIndexByte(name, '-')+1] }
 	return cmp.Or(cmp.Compare(role(a), role(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+// LeadFirst is CompareReplicas with the replica that leads before all. A step's name and a dot may come before each.
+func LeadFirst(a, b string) int {
+	leads := func(name string) int {
+		role, _, _ := strings.Cut(name[strings.LastIndexByte(name, '.')+1:], "-")
+		return slices.Index([]string{"launcher", "chief", "master"}, role)
+	}
+	return cmp.Or(cmp.Compare(leads(b), leads(a)), CompareReplicas(a, b))
+}
+
+// Named stands in for anything that has only a name, so that a command can be suggested for it.
+func Named(namespace, name string) Workload {
+	w := Workload{&unstructured.Unstructured{}}
+	w.SetNamespace(namespace)
+	w.SetName(name)
+	return w
 }

@@ -11,10 +11,12 @@ import (
 	"slices"
 )
 
-// client runs a program with an environment's kfp, and the host and token that "trainyard endpoint" prints.
-func (s *session) client(environment, program string, args ...string) string {
+type endpoint struct{ Host, Token string }
+
+// endpoint returns what "trainyard endpoint" prints, and keeps that running if it has to.
+func (s *session) endpoint(flags ...string) (e endpoint, stop func()) {
 	s.Helper()
-	serving := exec.Command(s.repoPath("bin/trainyard"), "endpoint", "-o", "json", "-n", s.namespace)
+	serving := exec.Command(s.repoPath("bin/trainyard"), append([]string{"endpoint", "-o", "json", "-n", s.namespace}, flags...)...)
 	if s.isCluster {
 		serving.Args = append(serving.Args, "--kubeconfig", cmp.Or(s.user, s.kubeconfig))
 	}
@@ -22,16 +24,22 @@ func (s *session) client(environment, program string, args ...string) string {
 	printed, err := serving.StdoutPipe()
 	s.check(err)
 	s.check(serving.Start())
-	defer func() {
-		if s.isCluster {
+	s.check(json.NewDecoder(printed).Decode(&e))
+	return e, func() {
+		if s.isCluster || len(flags) > 0 {
 			_ = serving.Process.Signal(os.Interrupt)
 		}
 		if err := serving.Wait(); err != nil {
 			s.Errorf("trainyard endpoint: %v", err)
 		}
-	}()
-	var endpoint struct{ Host, Token string }
-	s.check(json.NewDecoder(printed).Decode(&endpoint))
+	}
+}
+
+// client runs a program with an environment's kfp, and the host and token of an endpoint.
+func (s *session) client(environment, program string, args ...string) string {
+	s.Helper()
+	endpoint, stop := s.endpoint()
+	defer stop()
 	user := *s
 	user.exported = append(slices.Clip(s.exported), "HOME="+s.TempDir()) // the client keeps a namespace there
 	return user.command(s.pythonOf(environment), append([]string{program, endpoint.Host, endpoint.Token}, args...)...).ok()

@@ -89,7 +89,8 @@ var exhaustion = []scenario{
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.interrupted = []string{"tensorflow"}
-	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs, pipelines, []scenario{
+	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
+		{"metrics-keras", readRealOutput("keras_fit.py")}, {"metrics-lightning", readRealOutput("lightning_fit.py")},
 		{"pipeline-client-v2", useWholeClient("kfp2", "client_v2.py")}, {"pipeline-client-v1", useWholeClient("kfp1", "client_v1.py")},
 	})...)
 	local.playTogether(t, scenario{"killed-rank", surviveKilledRank}, scenario{"side-by-side", trainSideBySide}, scenario{"script-mxnet-failure", using("mxnet", failInOneMXNetWorker)})
@@ -144,7 +145,9 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, scenario{"no-helper-image", useOnlyTheUsersImage})
 	cluster.install(t, "--observe")
-	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs, pipelines, []scenario{{"pipeline-api", askOperatorFromPod}})
+	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
+		{"pipeline-api", askOperatorFromPod}, {"metrics-lightning", as(pluginUser, readRealOutput("lightning_fit.py"))},
+	})
 	if cluster.testcluster != "" {
 		cluster.playTogether(t, slices.Concat(anywhere, needTools)...)
 	} else {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,6 +28,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
+
+// briefRun is how long a run lasts before it is worth a search for its processes.
+const briefRun = 400 * time.Millisecond
 
 func kindOf(owner *metav1.OwnerReference) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
@@ -122,6 +126,15 @@ func (w *worker) startWatcher(ctx context.Context, c *container, pod *corev1.Pod
 		meter.SMI = w.node.Devices.Find()
 	}
 	// A process shares its control group and /dev/shm with the rest of the machine.
+	if process := state.Spec.Process; process != nil && state.Exit == nil {
+		began := time.Now()
+		meter.Processes = func() []int {
+			if time.Since(began) < briefRun {
+				return nil
+			}
+			return process.Members()
+		}
+	}
 	if container := state.Spec.Container; container != nil && state.Exit == nil {
 		meter.Container = func() (watch.ControlGroup, string) {
 			id, pid := container.Identify()

@@ -50,9 +50,14 @@ func (m *Machine) ScriptSite(ctx context.Context, submission, namespace string, 
 	return site
 }
 
+// Work implements controller.Machine.
+func (m *Machine) Work(job store.Job) string {
+	return filepath.Join(m.Home.Work(), job.Namespace, job.Name, job.UID)
+}
+
 // Workspace implements controller.Machine. An image may run as any user, and the home is private.
 func (m *Machine) Workspace(run store.Job) (string, error) {
-	folder := filepath.Join(m.Home.Work(), run.Namespace, run.Name, run.UID, "workspace")
+	folder := filepath.Join(m.Work(run), "workspace")
 	return folder, errors.Join(os.MkdirAll(folder, 0o700), os.Chmod(folder, 0o777))
 }
 

@@ -25,6 +25,8 @@ const (
 type Meter struct {
 	// Container finds the container's control group, and its /dev/shm. It is asked once, in the background.
 	Container func() (group ControlGroup, sharedMemory string)
+	// Processes lists those of a run that has no container.
+	Processes func() []int
 	// SMI is the path of nvidia-smi. Devices, if any, are the UUIDs that count of those it shows.
 	SMI     string
 	Devices []string
@@ -47,6 +49,10 @@ type meter struct {
 	group        ControlGroup
 	sharedMemory string
 	usage        observe.Usage
+	processes    processes
+	history      history
+	// gpus is the last reading of each of the usage's.
+	gpus []observe.GPUSample
 }
 
 // follow does what is slow: it finds the container, and then reads the GPUs until ctx ends.
@@ -67,13 +73,20 @@ func (m *meter) follow(ctx context.Context) {
 	}
 }
 
-func (m *meter) measure() observe.Usage {
+func (m *meter) measure(age time.Duration) observe.Usage {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if cpu := m.group.cpu(); cpu != nil {
 		m.usage.CPU = cpu
 	}
-	m.usage.Memory = withPeak(m.usage.Memory, m.group.memory())
+	memory, cpuSeconds, used := m.group.memory(), 0.0, int64(0)
+	if m.Processes != nil {
+		cpuSeconds, used = m.processes.measure(m.Processes, time.Now())
+	} else if memory != nil && m.usage.CPU != nil {
+		cpuSeconds, used = m.usage.CPU.Seconds, memory.Peak
+	}
+	m.history.note(age.Seconds(), cpuSeconds, used, m.gpus)
+	m.usage.Memory, m.usage.History = withPeak(m.usage.Memory, memory), m.history.samples
 	m.usage.SharedMemory = withPeak(m.usage.SharedMemory, fullness(m.sharedMemory))
 	return m.usage
 }
@@ -101,21 +114,23 @@ func fullness(folder string) *observe.Memory {
 func (m *meter) noteGPUs(cards []smi.GPU, now time.Time) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	gpus := slices.Clone(m.usage.GPUs)
+	gpus, readings := slices.Clone(m.usage.GPUs), slices.Clone(m.gpus)
 	note := func(device observe.GPU, usage smi.Usage) {
 		i := slices.IndexFunc(gpus, func(known observe.GPU) bool { return known.UUID == device.UUID })
 		if len(m.Devices) > 0 && !slices.Contains(m.Devices, device.UUID) || i < 0 && len(gpus) == maxGPUs {
 			return
 		}
 		if i < 0 {
-			i, gpus = len(gpus), append(gpus, device)
+			i, gpus, readings = len(gpus), append(gpus, device), append(readings, observe.GPUSample{Percent: -1})
 		}
 		gpu := &gpus[i]
 		if usage.MemoryUsed != nil && usage.MemoryTotal != nil {
 			gpu.Memory = observe.Memory{Limit: *usage.MemoryTotal, Peak: max(gpu.Memory.Peak, *usage.MemoryUsed)}
+			readings[i].Memory = *usage.MemoryUsed
 		}
 		if usage.Utilisation != nil {
 			gpu.Busy = slices.Concat(gpu.Busy[max(len(gpu.Busy)+1-maxReadings, 0):], []observe.Reading{{At: now, Percent: int(*usage.Utilisation)}})
+			readings[i].Percent = float64(*usage.Utilisation)
 		}
 	}
 	for _, card := range cards {
@@ -126,5 +141,5 @@ func (m *meter) noteGPUs(cards []smi.GPU, now time.Time) {
 			note(observe.GPU{UUID: slice.UUID, Name: card.Model + " MIG " + slice.Profile, Slice: true}, slice.Usage)
 		}
 	}
-	m.usage.GPUs = gpus
+	m.usage.GPUs, m.gpus = gpus, readings
 }

@@ -90,7 +90,7 @@ func (w *Watcher) look() observe.Report {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	report := w.config.Run
-	report.Format, report.Processes, report.Usage, report.At = observe.Format, w.folder.read(), w.meter.measure(), time.Now()
+	report.Format, report.Processes, report.Usage, report.At = observe.Format, w.folder.read(), w.meter.measure(time.Since(report.Started)), time.Now()
 	return report
 }
 
@@ -128,11 +128,13 @@ func (w *Watcher) Stop() {
 }
 
 func isEmpty(report observe.Report) bool {
-	return len(report.Processes) == 0 && report.CPU == nil && report.Memory == nil && report.SharedMemory == nil && len(report.GPUs) == 0
+	return len(report.Processes) == 0 && report.CPU == nil && report.Memory == nil && report.SharedMemory == nil && len(report.GPUs) == 0 && len(report.History) == 0
 }
 
-// fit leaves out the last processes, which matter least, until the store would take the report.
+// fit leaves out the history's start, and then the last processes, until the store would take the report.
 func fit(report observe.Report) observe.Report {
+	const mostReadings = 16 * observe.MaxSamples
+	report.History = report.History[max(len(report.History)-mostReadings/max(len(report.GPUs), 1), 0):]
 	for len(report.Processes) > 0 {
 		if data, _ := json.Marshal(report); len(data) <= observe.MaxReportSize {
 			break

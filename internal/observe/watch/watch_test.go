@@ -138,12 +138,12 @@ func TestControlGroups(t *testing.T) {
 				write(t, filepath.Join(dir, filepath.Dir(path)), filepath.Base(path), text)
 			}
 			mounts := strings.ReplaceAll(test.mounts, "DIR", dir)
-			equal(t, (&meter{group: parseGroup(test.memberships, mounts, "another")}).measure(), observe.Usage{})
+			equal(t, (&meter{group: parseGroup(test.memberships, mounts, "another")}).measure(0), observe.Usage{})
 			m := &meter{group: parseGroup(test.memberships, mounts, "c0ffee")}
 			want := observe.Usage{CPU: &observe.CPU{Limit: 0.5, Period: 0.1, Periods: 10, Throttled: 8, Seconds: 2, ThrottledSeconds: 3}, Memory: &observe.Memory{Peak: 700, Kills: 1}}
-			equal(t, m.measure(), want)
+			equal(t, m.measure(0), want)
 			must(t, os.RemoveAll(dir)) // as when the container has ended
-			equal(t, m.measure(), want)
+			equal(t, m.measure(0), want)
 		})
 	}
 }
@@ -162,7 +162,7 @@ func TestOnlyTheContainersGPUsAreNoted(t *testing.T) {
 		busy = append(busy, observe.Reading{At: at, Percent: i})
 	}
 	memory := observe.Memory{Limit: 200, Peak: 100}
-	equal(t, m.measure().GPUs, []observe.GPU{{UUID: "GPU-a", Name: "L4", Memory: memory, Busy: busy[5:]}, {UUID: "MIG-c", Name: "A100 MIG 1g.10gb", Slice: true, Memory: memory}})
+	equal(t, m.measure(0).GPUs, []observe.GPU{{UUID: "GPU-a", Name: "L4", Memory: memory, Busy: busy[5:]}, {UUID: "MIG-c", Name: "A100 MIG 1g.10gb", Slice: true, Memory: memory}})
 }
 
 func TestTimeHeldBackByThePodsLimit(t *testing.T) {

@@ -24,6 +24,9 @@ const (
 	Submit       Action = "store code"
 	Remove       Action = "remove a job's files"
 	WriteOutputs Action = "write these outputs"
+	ReadModel    Action = "read models"
+	SaveModel    Action = "save models"
+	RemoveModel  Action = "remove models"
 )
 
 // podFiles is a resource that exists only in RBAC rules: what a pod may do for its own job.
@@ -57,15 +60,15 @@ func rightsFor(request Request, pod *boundPod) []right {
 	switch request.Action {
 	case Read:
 		return []right{readLogs}
-	case ReadArchive:
+	case ReadArchive, ReadModel:
 		return append(asPod("get", pod != nil && pod.record.Namespace == namespace), readLogs)
 	case ReadOutputs:
 		return append(asPod("get", ownJob || ownRun), readLogs)
 	case WriteOutputs:
 		return asPod("update", ownJob && request.Replica == pod.replica || ownRun && request.Replica == pod.holder)
-	case Submit:
+	case Submit, SaveModel:
 		return onJobs(right{Namespace: namespace, Verb: "create"}, "")
-	case Remove:
+	case Remove, RemoveModel:
 		return onJobs(right{Namespace: namespace, Verb: "delete", Name: request.Job.Name}, request.Kind)
 	}
 	return nil

@@ -66,3 +66,6 @@ func killSurvivors(mark string, supervisor int) {
 		}
 	}
 }
+
+// Members lists the live processes of a run.
+func (p *Process) Members() []int { return survivors(p.Mark, 0) }

@@ -1,0 +1,252 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/diagnose"
+	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+const (
+	// boardRows is how many trials a leaderboard shows.
+	boardRows = 10
+	// boardPause is the least time between two looks at the trials.
+	boardPause = 500 * time.Millisecond
+)
+
+// trialDetails is one trial in what get prints of a search. Its JSON form is a promise.
+type trialDetails struct {
+	tune.Result
+	State   katibv1.ConditionType `json:"state"`
+	Message string                `json:"message"`
+}
+
+func (a *app) getSearch(s *search, output format) error {
+	summary, spec := s.Summarize(nil, time.Now()), s.Experiment().Spec
+	if output.json {
+		details := struct {
+			workload.Summary
+			Trials []trialDetails `json:"trials"`
+		}{summary, []trialDetails{}}
+		for _, t := range s.trials {
+			details.Trials = append(details.Trials, trialDetails{tune.ResultOf(spec, t.Name, t.Spec.ParameterAssignments, t.Status.Observation), trialState(t), t.Status.Present().Message})
+		}
+		return a.printJSON(details)
+	}
+	rows := slices.DeleteFunc(describeSummary(summary), func(row []string) bool { return row[0] == "Attempt:" })
+	rows = append(rows, []string{"Search:", fmt.Sprintf("%s %s with %s", spec.Objective.Type, spec.Objective.ObjectiveMetricName, spec.Algorithm.AlgorithmName)})
+	if best := tune.Best(s.trials); best != nil {
+		rows = append(rows, []string{"Best:", describeTrial(best)}, []string{"Repeat:", a.repeatCommand(s, best)})
+	}
+	if err := a.printTable(rows); err != nil || len(s.trials) == 0 {
+		return err
+	}
+	a.printf("\n")
+	return a.printTable(boardOf(tune.Rank(s.trials), true))
+}
+
+func briefOrDash(value float64) string {
+	if math.IsNaN(value) {
+		return "-"
+	}
+	return metrics.Brief(value)
+}
+
+// boardOf needs at least one trial.
+func boardOf(ranked []*katibv1.Trial, notes bool) [][]string {
+	const longestValue, longestNote = 40, 120
+	names := tune.MetricNames(ranked[0].Spec.Objective)
+	head := append([]string{"TRIAL", "STATE"}, names...)
+	for _, assignment := range ranked[0].Spec.ParameterAssignments {
+		head = append(head, assignment.Name)
+	}
+	rows := [][]string{append(head, "TIME")}
+	for _, t := range ranked {
+		row := []string{t.Name, string(trialState(t))}
+		for _, name := range names {
+			row = append(row, briefOrDash(tune.Value(t.Spec.Objective, t.Status.Observation, name)))
+		}
+		for _, assignment := range t.Spec.ParameterAssignments {
+			row = append(row, pipeline.Shorten(cmp.Or(assignment.Value, `""`), longestValue))
+		}
+		end := time.Now()
+		if t.Status.CompletionTime != nil {
+			end = t.Status.CompletionTime.Time
+		}
+		if row = append(row, duration.HumanDuration(max(end.Sub(t.CreationTimestamp.Time), 0))); notes {
+			row = append(row, pipeline.Shorten(t.Status.Present().Message, longestNote))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func describeAssignments(trial *katibv1.Trial) string {
+	var words []string
+	for _, assignment := range trial.Spec.ParameterAssignments {
+		words = append(words, assignment.Name+"="+shellQuote(assignment.Value))
+	}
+	return strings.Join(words, " ")
+}
+
+func describeTrial(trial *katibv1.Trial) string {
+	return fmt.Sprintf("%s, %s %s with %s", trial.Name, trial.Spec.Objective.ObjectiveMetricName, metrics.Format(tune.Score(trial)), describeAssignments(trial))
+}
+
+// repeatCommand is the run that tune has noted in a trial, or else one that copies its job.
+func (a *app) repeatCommand(s *search, trial *katibv1.Trial) string {
+	w := workload.OfTrial(trial)
+	if origin := w.Origin(); origin != nil && s.Origin() != nil && !slices.Equal(origin.Command, s.Origin().Command) {
+		return shellJoin(origin.Command)
+	}
+	return a.suggest("run --again", w)
+}
+
+// board tells of trials as they end. On a terminal it keeps the leaders below that.
+type board struct {
+	*app
+	told map[string]bool
+}
+
+// tellTrials goes on until it is stopped, and then looks once more.
+func (a *app) tellTrials(ctx context.Context, w workload.Workload) (stop func()) {
+	b, stopped, done := &board{app: a, told: map[string]bool{}}, make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for pause, last := boardPause, false; !last; {
+			select {
+			case <-stopped:
+				last = true
+			case <-time.After(pause):
+			}
+			began := time.Now()
+			if trials, err := w.Trials(ctx, a.target.Client); err == nil { // the watch of the search reports an outage
+				b.show(trials, !last)
+			}
+			pause = max(boardPause, 20*time.Since(began))
+		}
+		a.pin(nil)
+	}()
+	return func() { close(stopped); <-done }
+}
+
+func (b *board) show(trials []*katibv1.Trial, live bool) {
+	best := tune.Best(trials)
+	for _, t := range trials {
+		present := t.Status.Present()
+		if !t.Status.Ended() || b.told[t.Name] {
+			continue
+		}
+		switch b.told[t.Name] = true; {
+		case present.Type != katibv1.Succeeded:
+			b.sayf("%s with %s %s: %s", t.Name, describeAssignments(t), map[katibv1.ConditionType]string{
+				katibv1.Failed: "failed", katibv1.MetricsUnavailable: "gave no value", katibv1.EarlyStopped: "was stopped early", katibv1.Killed: "was stopped",
+			}[present.Type], present.Message)
+		case t == best:
+			b.sayf("%s, the best so far", describeTrial(t))
+		default:
+			b.say(describeTrial(t))
+		}
+	}
+	if file, _ := b.stderr.(*os.File); live && len(trials) > 0 && isTerminal(b.stderr) && os.Getenv("TERM") != "dumb" {
+		columns, rows, _ := term.GetSize(int(file.Fd()))
+		b.pin(fitLines(leaders(trials), columns, rows))
+	}
+}
+
+// leaders words the best trials, and those under way.
+func leaders(trials []*katibv1.Trial) string {
+	ranked := tune.Rank(trials)
+	active := slices.DeleteFunc(slices.Clone(ranked), func(t *katibv1.Trial) bool { return t.Status.Ended() })
+	ended := slices.DeleteFunc(ranked, func(t *katibv1.Trial) bool { return !t.Status.Ended() })
+	shown := slices.Concat(ended[:min(len(ended), boardRows/2)], active[:min(len(active), boardRows)])
+	return fmt.Sprintf("\n%s%d ended, %d under way", formatTable(boardOf(shown, false)), len(ended), len(active))
+}
+
+// fitLines cuts lines to a screen, as one that wrapped or scrolled away could not be erased.
+func fitLines(text string, columns, rows int) []string {
+	lines := strings.Split(text, "\n")
+	lines = lines[:min(len(lines), max(cmp.Or(rows, 24)-2, 0))]
+	for i, line := range lines {
+		width := 0
+		for at, letter := range line {
+			if width++; letter >= 0x1100 { // it may take two cells
+				width++
+			}
+			if width >= cmp.Or(columns, 80) {
+				lines[i] = line[:at]
+				break
+			}
+		}
+	}
+	return lines
+}
+
+// concludeSearch prints the leaderboard, the best trial and what can be done with it.
+func (a *app) concludeSearch(ctx context.Context, w workload.Workload) error {
+	err := a.target.Client.Get(ctx, client.ObjectKeyFromObject(w), w.Unstructured)
+	s, listErr := a.searchOf(ctx, remainsOf(w))
+	if err = errors.Join(err, listErr); err != nil || len(s.trials) == 0 {
+		return err
+	}
+	ranked, best := tune.Rank(s.trials), tune.Best(s.trials)
+	if err := a.printTable(boardOf(ranked[:min(len(ranked), boardRows)], false)); err != nil || best == nil {
+		a.sayf("  Why:     %s\n  Logs:    %s\n  Remove:  %s", a.suggest("why", w), a.suggest("logs", workload.OfTrial(ranked[0])), a.suggest("rm", w))
+		return err
+	}
+	a.printf("\nBest: %s\nRepeat it with: %s\n", describeTrial(best), a.repeatCommand(s, best))
+	a.sayf("  Trials:  %s\n  Curves:  %s\n  Save:    %s\n  Remove:  %s", a.suggest("get", w), a.suggest("metrics", w), a.suggest("model save", w, "NAME"), a.suggest("rm", w))
+	return nil
+}
+
+// whySearch explains the latest trial that went wrong, or else one under way, or the best: all run the same code.
+func (a *app) whySearch(ctx context.Context, s *search, output format) error {
+	summary := s.Summarize(nil, time.Now())
+	result := struct {
+		explanation
+		Trial string `json:"trial,omitempty"`
+	}{explanation: explanation{Name: s.GetName(), Namespace: s.GetNamespace(), Kind: summary.Kind, State: summary.State, Diagnosis: diagnose.Diagnosis{Findings: []diagnose.Finding{}, Unknown: []diagnose.Unknown{}}}}
+	headline, chosen := describeState(s.String(), string(summary.State), summary.Message), tune.Best(s.trials)
+	for _, stages := range [][]katibv1.ConditionType{{katibv1.Created, katibv1.Running}, {katibv1.Failed, katibv1.MetricsUnavailable}} {
+		for _, t := range s.trials {
+			if slices.Contains(stages, t.Status.Present().Type) {
+				chosen = t
+			}
+		}
+	}
+	if chosen != nil {
+		result.Trial, headline = chosen.Name, headline+"\n\n"+describeState("Trial "+chosen.Name, string(trialState(chosen)), chosen.Status.Present().Message)
+		if found, err := a.jobOfTrial(ctx, chosen); err == nil && workload.OfTrial(chosen).IsRun() {
+			headline += "\nSee its steps with: " + a.suggest("why", workload.OfTrial(chosen))
+		} else if err == nil {
+			sources := a.sources()
+			sources.Thorough = true
+			own, _, err := a.explain(ctx, found, sources)
+			if result.Diagnosis = own.Diagnosis; err != nil {
+				return err
+			}
+		}
+	}
+	if output.json {
+		return a.printJSON(result)
+	}
+	a.printf("%s\n", headline)
+	a.printDiagnosis(result.Diagnosis)
+	return nil
+}

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
+	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// A model notes at most mostMetrics, and cuts each argument at longestArgument bytes.
+const mostMetrics, longestArgument = 200, 2000
+
+// aboutModel is stored with a model, so its JSON form is a promise twice over.
+type aboutModel struct {
+	// Metrics holds each one's last value, which is null if it is not finite. Objective names the one that a search went by.
+	Metrics   map[string]json.RawMessage `json:"metrics"`
+	Objective string                     `json:"objective,omitempty"`
+	Lineage   lineage                    `json:"lineage"`
+}
+
+type lineage struct {
+	Run        string            `json:"run"`
+	Kind       string            `json:"kind"`
+	UID        string            `json:"uid"`
+	Experiment string            `json:"experiment,omitempty"`
+	Arguments  []string          `json:"arguments,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Image      string            `json:"image,omitempty"`
+	trainyard.Origin
+}
+
+// headline words the metrics that people look for first.
+func (m aboutModel) headline() string {
+	names := slices.Sorted(maps.Keys(m.Metrics))
+	slices.SortStableFunc(names, func(a, b string) int {
+		rank := func(name string) int {
+			return slices.IndexFunc([]bool{m.Objective != "" && metrics.Answers(name, m.Objective), strings.Contains(name, "acc"), strings.Contains(name, "loss"), true}, func(holds bool) bool { return holds })
+		}
+		return rank(a) - rank(b)
+	})
+	var words []string
+	for _, name := range names[:min(len(names), 3)] {
+		var value *float64
+		if json.Unmarshal(m.Metrics[name], &value) == nil && value != nil {
+			words = append(words, name+"="+metrics.Brief(*value))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (a *app) saveModel(ctx context.Context, from, name string, paths []string, checkpoint bool, output format) error {
+	ref, err := a.modelRef(name)
+	if err != nil {
+		return err
+	} else if strings.Contains(name, ":") {
+		return usagef("a version never changes, and each save makes the next; give only the name, %s", ref.Name)
+	}
+	found, part, err := a.findBest(ctx, from)
+	if err != nil {
+		return err
+	}
+	job := found.latest()
+	tree, err := a.readTree(ctx, found, part, checkpoint)
+	if err != nil {
+		return err
+	}
+	if part != nil {
+		tree.DropValues()
+	}
+	if len(tree.Files) == 0 {
+		return fmt.Errorf("%s has no files to save; a model is made of what trainyard outputs lists, or with --checkpoint of the checkpoint folder", job.Name)
+	} else if err := tree.Keep(paths); err != nil {
+		return fmt.Errorf("%s has %s, and %w", job.Name, listSome(tree.TopLevel()), err)
+	}
+	if w := found.live; w != nil && w.State() != workload.Succeeded && (part == nil || part.step().State != pipeline.Succeeded) {
+		a.sayf("warning: %s is %s, so this may not be a finished model, and its files may be older than its metrics.", w, w.State())
+	}
+	about, err := a.aboutModel(ctx, found, part)
+	if err != nil {
+		return err
+	}
+	ref.Namespace = job.Namespace
+	spareMemory()
+	model, err := tree.Save(ctx, a.target.Files(), store.Draft{Model: store.Model{ModelRef: ref, ID: rand.Text(), About: []byte(pipeline.JSON(about))}, From: job, Checkpoint: checkpoint})
+	if err != nil {
+		return err
+	}
+	named := workload.Named(ref.Namespace, model.String())
+	if a.sayf("Saved %s of %s.\n  Show:     %s\n  Download: %s", describeTree(tree), job.Name, a.suggest("model show", named), a.suggest("model get", named)); output.json {
+		return a.printJSON(detailsOf(model))
+	}
+	a.printf("%s\n", model.ModelRef)
+	return nil
+}
+
+func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (aboutModel, error) {
+	about := aboutModel{Metrics: map[string]json.RawMessage{}, Lineage: lineage{Run: found.latest().Name, Kind: found.kind, UID: found.latest().UID, Parameters: map[string]string{}}}
+	from := &about.Lineage
+	var parameters []workload.Argument
+	if w := a.described(ctx, found); w == nil {
+		a.sayf("warning: %s was deleted, so its command and its code are not known any more.", from.Run)
+	} else if from.Arguments, from.Image = w.Command(), w.Image(); w.Origin() != nil {
+		from.Origin = *w.Origin()
+	}
+	if a.target.IsLocal() && found.live != nil {
+		if settings, _ := a.target.Home.Launches().Settings(found.live.GetAnnotations()[trainyard.Submission]); settings.Runtime == launch.Process {
+			from.Image = "" // it was never used
+		}
+	}
+	if part != nil {
+		from.Run, parameters = part.reference(part.step()), workload.Given(part.steps[""].Inputs.Parameters)
+		if found.live != nil {
+			text, _ := source.Text(found.live.Run().Spec.Pipeline) // it has run
+			from.Code = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
+		}
+		from.Inputs = importsOf(part.steps)
+	}
+	if trial := a.trialOf(ctx, found); trial != nil {
+		from.Experiment, about.Objective, parameters = trial.Labels[katibv1.ExperimentLabel], trial.Spec.Objective.ObjectiveMetricName, append(parameters, workload.Assigned(trial)...)
+	}
+	for _, parameter := range parameters {
+		from.Parameters[parameter.Name] = pipeline.Shorten(parameter.Value, longestArgument)
+	}
+	for _, words := range [][]string{from.Arguments, from.Command} {
+		for i := range words {
+			words[i] = pipeline.Shorten(words[i], longestArgument)
+		}
+	}
+	all, err := a.readMetrics(ctx, found, part, "", false)
+	for _, series := range all[:min(len(all), mostMetrics)] {
+		if metrics.Echoes(series.Name) == 0 {
+			about.Metrics[series.Name] = metrics.JSONNumber(series.Summarize().Last)
+		}
+	}
+	return about, err
+}
+
+// importsOf lists what came into a run from outside.
+func importsOf(steps pipeline.Steps) (inputs []string) {
+	for _, step := range steps.Sorted("") {
+		for _, artifacts := range step.Outputs.Artifacts {
+			for i := 0; i < len(artifacts) && step.Kind == pipeline.ImporterStep; i++ {
+				if artifact := artifacts[i]; artifact.Model != "" && artifact.Stored != nil {
+					inputs = append(inputs, artifact.Model+"@"+artifact.Stored.Digest)
+				} else {
+					inputs = append(inputs, artifact.URI)
+				}
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(inputs)))
+}
+
+// findModels ties each --model to a version, so that a retry or a repeat gets the same files.
+func (s *scriptOrder) findModels(ctx context.Context) (err error) {
+	for i := range s.job.Data {
+		data := &s.job.Data[i]
+		if data.Model.Name == "" {
+			continue
+		} else if err := s.connect(ctx); err != nil {
+			return err
+		}
+		model, err := s.findModel(ctx, data.Model.String())
+		if err != nil {
+			return err
+		}
+		if data.Model, data.ModelDigest = model.ModelRef, model.Digest; s.target.IsLocal() {
+			data.ModelFolder = s.target.Home.Store().ModelFolder(model.ModelRef)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,25 @@
+package install
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func isKatibCRD(object *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"experiments.kubeflow.org", "trials.kubeflow.org", "suggestions.kubeflow.org"}, object.GetName())
+}
+
+// HasKatib reports whether another installation has made any of Katib's CRDs. Its Experiments are then left to
+// it, and never taken over, as their metrics are in its database.
+func HasKatib(ctx context.Context, cluster client.Client) (bool, error) {
+	crds, err := JobCRDs()
+	for _, crd := range slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return !isKatibCRD(crd) }) {
+		if existing, err := find(ctx, cluster, crd); err != nil || existing != nil && existing.Labels[managedByLabel] != manager {
+			return err == nil, err
+		}
+	}
+	return false, err
+}
