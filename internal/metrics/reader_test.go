@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"regexp"
@@ -12,6 +13,10 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 )
+
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+}
 
 const restart = "RESTART"
 

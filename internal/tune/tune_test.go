@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -12,6 +13,10 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 )
+
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+}
 
 var (
 	samplers = []string{"random", "sobol", "tpe", "cmaes", "bayesianoptimization"}
