@@ -39,7 +39,7 @@ var problems = []problem{
 		for i, weight := range []float64{1, 1.2, 3, 3.2} {
 			distance := 0.0
 			for j := range x {
-				distance += a[i][j] * math.Pow(x[j]-p[i][j]/1e4, 2)
+				distance += a[i][j] * square(x[j]-p[i][j]/1e4)
 			}
 			regret -= weight * math.Exp(-distance)
 		}
@@ -47,11 +47,13 @@ var problems = []problem{
 	}},
 	{"rosenbrock", slices.Repeat([]string{"-5:10"}, 4), func(x []float64) (sum float64) {
 		for i := range len(x) - 1 {
-			sum += 100*math.Pow(x[i+1]-x[i]*x[i], 2) + math.Pow(1-x[i], 2)
+			sum += 100*square(x[i+1]-x[i]*x[i]) + square(1-x[i])
 		}
 		return sum
 	}},
 }
+
+func square(x float64) float64 { return x * x }
 
 // search asks the controller's own decision for each trial.
 func (p problem) search(algorithm string, seed int) float64 {

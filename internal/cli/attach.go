@@ -46,12 +46,13 @@ func (a *app) attachOne(ctx context.Context, w workload.Workload, scope string) 
 	go func() {
 		var err error
 		var stopTelling func()
-		if w.IsRun() {
+		switch {
+		case w.IsRun():
 			a.sayOutline(w)
 			stopTelling = a.tellSteps(streaming, w, "", a.printLine, nil)
-		} else if w.IsExperiment() {
+		case w.IsExperiment():
 			stopTelling = a.tellTrials(streaming, w)
-		} else {
+		default:
 			stopTelling = a.tellFindings(ctx, w, scope)
 		}
 		end, err = a.follow(streaming, w, &follow.Logs{Emit: func(line follow.Line) { a.printLine(scope, line) }})
@@ -159,13 +160,15 @@ func (a *app) conclude(ctx context.Context, w workload.Workload, end ending) err
 	default:
 		a.sayf("%s was stopped. Start it again with: %s", w, a.suggest("resume", w))
 	}
-	if end.State.Final() && !end.deleted && w.IsRun() {
+	switch {
+	case !end.State.Final() || end.deleted:
+	case w.IsRun():
 		a.concludeRun(ctx, w, end.Summary)
-	} else if end.State.Final() && !end.deleted && w.IsExperiment() {
+	case w.IsExperiment():
 		if err := a.concludeSearch(ctx, w); err != nil {
 			return err
 		}
-	} else if end.State.Final() && !end.deleted {
+	default:
 		a.concludeFindings(ctx, w)
 		a.describeRemains(ctx, w, end)
 	}

@@ -11,6 +11,7 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/dbmanager"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -49,7 +50,7 @@ func (a *app) trialMetrics(ctx context.Context, key client.ObjectKey) (values []
 	if err != nil {
 		return nil, err
 	}
-	all, err := a.readMetrics(ctx, found, part, "", false)
+	all, err := a.readMetrics(ctx, found, part, "", collect.Query{Names: tune.MetricNames(trial.Spec.Objective)})
 	for _, name := range tune.MetricNames(trial.Spec.Objective) {
 		for _, point := range append(metrics.Find(all, name), metrics.Series{})[0].Points {
 			values = append(values, dbmanager.Value{Time: time.UnixMilli(point.At).UTC().Format(time.RFC3339Nano), Name: name, Value: metrics.Format(point.Value)})

@@ -82,24 +82,29 @@ func (a *app) metrics(ctx context.Context, names []string, o metricsOptions) err
 			return slices.ContainsFunc(all, func(other *measured) bool { return other.Name == m.Name })
 		})...)
 	}
-	group, reading := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for _, m := range all {
-		group.Go(func() (err error) {
-			m.Series, err = a.readMetrics(reading, m.found, m.part, o.replica, true)
+	// Reading only what is named saves memory, and leaves the limit on names to those. Patterns and hints need all.
+	if len(o.names) == 0 || strings.ContainsAny(strings.Join(o.names, ""), "*?[") || a.readAll(ctx, all, o, o.names) != nil ||
+		!slices.ContainsFunc(all, func(m *measured) bool { return len(m.Series) > 0 }) {
+		if err := a.readAll(ctx, all, o, nil); err != nil {
 			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if err := keepNamed(all, o.names); err != nil {
-		return err
+		}
 	}
 	if !slices.ContainsFunc(all, func(m *measured) bool { return len(m.Series) > 0 }) && o.replica != "" && o.replica != "all" {
 		return fmt.Errorf("no replica %q has metrics; see those that do with --replica all", o.replica)
 	}
 	return a.showMetrics(all, o)
+}
+
+func (a *app) readAll(ctx context.Context, all []*measured, o metricsOptions, names []string) error {
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, m := range all {
+		group.Go(func() (err error) {
+			m.Series, err = a.readMetrics(reading, m.found, m.part, o.replica, collect.Query{Names: names, Usage: true})
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), keepNamed(all, o.names))
 }
 
 // findMeasured takes a search for its trials, of which only the best can be told apart in a plot.
@@ -154,15 +159,15 @@ func (a *app) argumentsOf(ctx context.Context, found remains, part *selection) [
 }
 
 // readMetrics gives each name one series, but for the replica "all", whose series have their replicas behind their names.
-func (a *app) readMetrics(ctx context.Context, found remains, part *selection, replica string, usage bool) (_ []metrics.Series, err error) {
-	sources, query := collect.Sources{Files: a.target.Files(), Pods: a.target.Clientset.CoreV1()}, collect.Query{}
+func (a *app) readMetrics(ctx context.Context, found remains, part *selection, replica string, query collect.Query) (_ []metrics.Series, err error) {
+	sources := collect.Sources{Files: a.target.Files(), Pods: a.target.Clientset.CoreV1()}
 	if a.target.IsLocal() {
 		sources.Work = a.workFolder
 	}
 	if trial := a.trialOf(ctx, found); trial != nil {
-		query = collect.QueryOf(trial)
+		query = query.Of(trial)
 	}
-	if query.Usage = usage; replica != "" {
+	if query.LeadOnly = replica == ""; replica != "" {
 		query.PodLabels = nil
 	}
 	var pods []*corev1.Pod
@@ -207,8 +212,7 @@ func keepNamed(all []*measured, wanted []string) (err error) {
 	kept := map[string]bool{}
 	for _, pattern := range wanted {
 		matches := slices.DeleteFunc(slices.Clone(known), func(name string) bool {
-			matched, _ := path.Match(pattern, name)
-			return name != pattern && !matched && (slices.Contains(known, pattern) || !metrics.Answers(name, pattern))
+			return name != pattern && !matchesPattern(name, pattern) && (slices.Contains(known, pattern) || !metrics.Answers(name, pattern))
 		})
 		for _, name := range matches {
 			kept[name] = true
@@ -221,4 +225,12 @@ func keepNamed(all []*measured, wanted []string) (err error) {
 		m.Series = slices.DeleteFunc(m.Series, func(series metrics.Series) bool { return len(wanted) > 0 && !kept[metricOf(series)] })
 	}
 	return err
+}
+
+// matchesPattern lets a star stand for slashes too, and a pattern with one start behind any.
+func matchesPattern(name, pattern string) bool {
+	flat := strings.NewReplacer("/", "\x00")
+	matched, _ := path.Match(flat.Replace(pattern), flat.Replace(name))
+	within, _ := path.Match(flat.Replace("*/"+pattern), flat.Replace(name))
+	return matched || within && strings.ContainsAny(pattern, "*?[")
 }

@@ -82,7 +82,8 @@ func chartsOf(all []*measured, o metricsOptions) (charts []plot.Chart) {
 		}
 	}
 	charts = slices.DeleteFunc(charts, func(c plot.Chart) bool {
-		return len(o.names) == 0 && (isUsage(c.Title) && !o.showsUsage || !slices.ContainsFunc(c.Lines, func(line plot.Line) bool { return len(line.Points) > 1 }))
+		isCurve := slices.ContainsFunc(c.Lines, func(line plot.Line) bool { return len(line.Points) > 1 })
+		return len(o.names) == 0 && isUsage(c.Title) && !o.showsUsage || !isCurve && (len(o.names) == 0 || o.format == "text")
 	})
 	// What a source of lesser rank says again comes last.
 	slices.SortStableFunc(charts, func(a, b plot.Chart) int { return cmp.Compare(metrics.Echoes(a.Title), metrics.Echoes(b.Title)) })
@@ -125,7 +126,7 @@ func (a *app) printMetrics(all []*measured, charts []plot.Chart, o metricsOption
 		charts = a.someOf(charts, mostCharts)
 	}
 	for _, c := range charts {
-		a.printf("%s\n", c.Title)
+		a.printf("%s\n", c.Heading())
 		_, _ = io.WriteString(a, screen.Draw(c))
 		for i := 0; i < len(c.Lines) && (len(all) > 1 || o.replica == "all"); i++ {
 			_, _ = fmt.Fprintf(a, "  %s %s\n", screen.Key(c.Lines[i].Style), printable(pipeline.Shorten(strings.ReplaceAll(c.Lines[i].Label, "\n", " "), 200)))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trainyard-ml/trainyard/internal/outputs"
+	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -25,11 +27,12 @@ type modelDetails struct {
 	Digest  store.Digest `json:"digest"`
 	Size    int64        `json:"size"`
 	aboutModel
-	Files []store.File `json:"files,omitempty"`
+	Damaged bool         `json:"damaged,omitempty"`
+	Files   []store.File `json:"files,omitempty"`
 }
 
 func detailsOf(model store.Model) modelDetails {
-	details := modelDetails{ModelRef: model.ModelRef, SavedAt: model.SavedAt, Digest: model.Digest, Size: model.Size, Files: model.Files}
+	details := modelDetails{ModelRef: model.ModelRef, SavedAt: model.SavedAt, Digest: model.Digest, Size: model.Size, Damaged: model.Damaged, Files: model.Files}
 	_ = json.Unmarshal(model.About, &details.aboutModel) // what another program saved may say nothing
 	return details
 }
@@ -96,18 +99,56 @@ func (a *app) findModel(ctx context.Context, text string) (store.Model, error) {
 	if err != nil {
 		return store.Model{}, err
 	}
-	return a.target.Files().Model(ctx, ref)
+	model, err := a.target.Files().Model(ctx, ref)
+	if errors.Is(err, store.ErrNotFound) {
+		err = a.explainAbsentModel(ctx, ref, err)
+	}
+	return model, err
+}
+
+func (a *app) explainAbsentModel(ctx context.Context, ref store.ModelRef, usual error) error {
+	all, _ := a.target.Files().Models(ctx, ref.Namespace, "") // it only adds a hint
+	var names []string
+	for _, model := range all {
+		names = append(names, model.Name)
+	}
+	if hint := spelling.Hint(ref.Name, names); hint != "" && !slices.Contains(names, ref.Name) {
+		return fmt.Errorf("there is no model %s in namespace %s%s", ref.Name, ref.Namespace, hint)
+	}
+	return usual
+}
+
+// versionsOf needs no version's record, so that a damaged one can be removed.
+func (a *app) versionsOf(ctx context.Context, text string) (ref store.ModelRef, versions []store.Model, err error) {
+	if ref, err = a.modelRef(text); err != nil {
+		return ref, nil, err
+	}
+	versions, err = a.target.Files().Models(ctx, ref.Namespace, ref.Name)
+	if versions = slices.DeleteFunc(versions, func(model store.Model) bool { return ref.Version != 0 && model.Version != ref.Version }); err == nil && len(versions) == 0 {
+		_, err = a.findModel(ctx, text)
+		err = cmp.Or(err, fmt.Errorf("%s has only just been saved; try again", ref))
+	}
+	return ref, versions, err
 }
 
 func (a *app) listModels(ctx context.Context, name string, output format) error {
-	models, err := a.target.Files().Models(ctx, a.ownNamespace(), name)
+	var models []store.Model
+	var err error
+	if name == "" {
+		models, err = a.target.Files().Models(ctx, a.ownNamespace(), "")
+	} else {
+		_, models, err = a.versionsOf(ctx, name)
+	}
 	if err != nil {
 		return err
 	}
 	all, rows := []modelDetails{}, [][]string{{"NAME", "VERSION", "SIZE", "AGE", "FROM", "METRICS"}}
 	for _, model := range models {
 		details := detailsOf(model)
-		all = append(all, details)
+		if all = append(all, details); model.Damaged {
+			rows = append(rows, []string{model.Name, strconv.Itoa(model.Version), "-", "-", "-", "its record is damaged"})
+			continue
+		}
 		rows = append(rows, []string{model.Name, strconv.Itoa(model.Version), humanBytes(model.Size), duration.HumanDuration(time.Since(model.SavedAt)), details.Lineage.Run, details.headline()})
 	}
 	if output.json {
@@ -173,19 +214,16 @@ func (a *app) getModel(ctx context.Context, name string, dir []string, force boo
 func (a *app) removeModels(ctx context.Context, names []string, all bool) error {
 	var refs []store.ModelRef
 	for _, name := range names {
-		model, err := a.findModel(ctx, name)
+		ref, versions, err := a.versionsOf(ctx, name)
 		if err != nil {
 			return err
-		} else if !strings.Contains(name, ":") {
-			versions, err := a.target.Files().Models(ctx, model.Namespace, model.Name)
-			if err != nil {
-				return err
-			} else if len(versions) > 1 && !all {
-				return fmt.Errorf("%s has %d versions; name one, as in %s, or add --all. Nothing was removed", name, len(versions), model.ModelRef)
-			}
-			model.Version = 0
 		}
-		refs = append(refs, model.ModelRef)
+		if latest := versions[len(versions)-1].ModelRef; strings.Contains(name, ":") || len(versions) == 1 && !all {
+			ref = latest
+		} else if !all {
+			return fmt.Errorf("%s has %d versions; name one, as in %s, or add --all. Nothing was removed", name, len(versions), latest)
+		}
+		refs = append(refs, ref)
 	}
 	for _, ref := range refs {
 		if err := a.target.Files().RemoveModel(ctx, ref); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -42,15 +43,14 @@ type lineage struct {
 	trainyard.Origin
 }
 
-// headline words the metrics that people look for first.
+// rank is lowest for the metrics that people look for first.
+func (m aboutModel) rank(name string) int {
+	own := metrics.Echoes(name) == 0
+	return slices.Index([]bool{m.Objective != "" && name == m.Objective, own && metrics.Answers(name, m.Objective), own && strings.Contains(name, "acc"), own && strings.Contains(name, "loss"), own, true}, true)
+}
+
 func (m aboutModel) headline() string {
-	names := slices.Sorted(maps.Keys(m.Metrics))
-	slices.SortStableFunc(names, func(a, b string) int {
-		rank := func(name string) int {
-			return slices.IndexFunc([]bool{m.Objective != "" && metrics.Answers(name, m.Objective), strings.Contains(name, "acc"), strings.Contains(name, "loss"), true}, func(holds bool) bool { return holds })
-		}
-		return rank(a) - rank(b)
-	})
+	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(m.Metrics))), func(a, b string) int { return m.rank(a) - m.rank(b) })
 	var words []string
 	for _, name := range names[:min(len(names), 3)] {
 		var value *float64
@@ -78,7 +78,7 @@ func (a *app) saveModel(ctx context.Context, from, name string, paths []string, 
 		return err
 	}
 	if part != nil {
-		tree.DropValues()
+		tree.KeepMade(part.within())
 	}
 	if len(tree.Files) == 0 {
 		return fmt.Errorf("%s has no files to save; a model is made of what trainyard outputs lists, or with --checkpoint of the checkpoint folder", job.Name)
@@ -114,6 +114,7 @@ func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (a
 		a.sayf("warning: %s was deleted, so its command and its code are not known any more.", from.Run)
 	} else if from.Arguments, from.Image = w.Command(), w.Image(); w.Origin() != nil {
 		from.Origin = *w.Origin()
+		from.Command = workload.Masked(from.Command)
 	}
 	if a.target.IsLocal() && found.live != nil {
 		if settings, _ := a.target.Home.Launches().Settings(found.live.GetAnnotations()[trainyard.Submission]); settings.Runtime == launch.Process {
@@ -139,11 +140,10 @@ func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (a
 			words[i] = pipeline.Shorten(words[i], longestArgument)
 		}
 	}
-	all, err := a.readMetrics(ctx, found, part, "", false)
+	all, err := a.readMetrics(ctx, found, part, "", collect.Query{})
+	slices.SortStableFunc(all, func(a, b metrics.Series) int { return about.rank(a.Name) - about.rank(b.Name) })
 	for _, series := range all[:min(len(all), mostMetrics)] {
-		if metrics.Echoes(series.Name) == 0 {
-			about.Metrics[series.Name] = metrics.JSONNumber(series.Summarize().Last)
-		}
+		about.Metrics[series.Name] = metrics.JSONNumber(series.Summarize().Last)
 	}
 	return about, err
 }

@@ -104,11 +104,12 @@ func (t *tuneOptions) sampleParameters(file *manifest.File, into map[string]any)
 // experimentOf puts an Experiment in place of the one job or run among the objects.
 func (a *app) experimentOf(ctx context.Context, job *order, o *runOptions, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
 	work := jobsAmong(objects)
-	if len(work) != 1 || work[0].GroupVersionKind() == katibv1.ExperimentKind {
+	switch {
+	case len(work) != 1 || work[0].GroupVersionKind() == katibv1.ExperimentKind:
 		return nil, fmt.Errorf("tune takes one job or pipeline, and %s is not that; to start an Experiment, use: trainyard run %[1]s", job.file.Name)
-	} else if work[0].GroupVersionKind() == framework.PlainJob && work[0].GetAnnotations()[trainyard.Added] != "" {
+	case work[0].GroupVersionKind() == framework.PlainJob && work[0].GetAnnotations()[trainyard.Added] != "":
 		return nil, errors.New("an Indexed Job's ranks meet through a Service of its own name, which a trial does not get; tune its script with --workers, or use a PyTorchJob")
-	} else if a.target != nil {
+	case a.target != nil:
 		if installed, _ := a.target.Settings(ctx); slices.Contains(installed.LeftKinds, katibv1.ExperimentKind.Kind) { // creating it reports any other trouble
 			return nil, fmt.Errorf("on %s Katib runs the Experiments, and it cannot run those of tune; write a manifest for it, or ask the administrator to remove it", a.target.Name)
 		}

@@ -27,7 +27,7 @@ func (p *pass) importAll(ctx context.Context, call *pipeline.Call, outputs pipel
 			if err == nil {
 				err = p.Files.LendModel(ctx, model, p.journal.Run, store.Outputs{Replica: stored.Holders[0], Attempt: call.Step.Attempt}, stored.Path)
 			}
-			if errors.Is(err, store.ErrNotFound) {
+			if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrChecksum) {
 				return call.End(pipeline.Failed, err.Error()), nil
 			} else if err != nil {
 				return call.Step, err

@@ -164,7 +164,7 @@ func stateOf(reading katibv1.Reading, w workload.Workload, state workload.State)
 // observe reads the metrics into the status.
 func (r *trialReconciler) observe(ctx context.Context, trial *katibv1.Trial, w workload.Workload, pods []*corev1.Pod) (collect.Result, error) {
 	began := time.Now()
-	query := collect.QueryOf(trial)
+	query := collect.Query{LeadOnly: true}.Of(trial)
 	query.Names, query.Limit = tune.MetricNames(trial.Spec.Objective), trialPoints
 	query.Enough = func(all []metrics.Series) bool {
 		return !slices.ContainsFunc(query.Names, func(name string) bool { return len(metrics.Find(all, name)) == 0 })
@@ -218,7 +218,7 @@ func (r *trialReconciler) conclude(ctx context.Context, trial *katibv1.Trial, w 
 
 func (r *trialReconciler) explainAbsence(ctx context.Context, trial *katibv1.Trial, w workload.Workload, pods []*corev1.Pod) string {
 	const mostNamed = 12
-	query, name := collect.QueryOf(trial), trial.Spec.Objective.ObjectiveMetricName
+	query, name := collect.Query{LeadOnly: true}.Of(trial), trial.Spec.Objective.ObjectiveMetricName
 	query.Limit = trialPoints
 	all, _ := r.read(ctx, w, pods, query) // it only adds a hint
 	if names := metrics.Names(all.Series); len(names) > 0 {

@@ -16,7 +16,8 @@ import (
 
 const (
 	// Host and Port are where the client calls unless it is told otherwise.
-	Host, Port = "katib-db-manager.kubeflow", 6789
+	Host = "katib-db-manager.kubeflow"
+	Port = 6789
 	// maxRequest is gRPC's usual limit.
 	maxRequest = 4 << 20
 	service    = "/api.v1.beta1.DBManager/"

@@ -19,6 +19,8 @@ const (
 	flushInterval = 5 * time.Second
 	// outagePatience is how long a copy waits for the store once its pod is gone.
 	outagePatience = time.Hour
+	// mostRedrawBytes keeps a line, with the redraws before it, below the length at which the store would cut it.
+	mostRedrawBytes = 48 << 10
 )
 
 // copier copies one container's log.
@@ -48,10 +50,19 @@ func (c *copier) run(ctx context.Context, lookup logstream.Lookup) {
 	}
 	c.reader.Emit = func(time.Time, []byte) {}
 	_ = c.reader.Replay(bytes.NewReader(c.writer.Last())) // it cannot fail on bytes
+	var bars logstream.Sieve
 	c.reader.Emit = func(at time.Time, text []byte) {
-		c.line = append(at.UTC().AppendFormat(c.line[:0], time.RFC3339Nano), ' ')
-		c.line = append(append(c.line, text...), '\n')
+		bars.Take(text, true)
+		c.line = append(append(at.UTC().AppendFormat(c.line[:0], time.RFC3339Nano), ' '), bars.Kept...)
+		c.line, bars.Kept = append(append(c.line, text...), '\n'), bars.Kept[:0]
 		persist(func() error { return c.writer.Write(ctx, c.line) })
+	}
+	c.reader.Skipped = func(at time.Time, text []byte) {
+		if len(bars.Kept) > mostRedrawBytes {
+			c.reader.Emit(at, text)
+		} else {
+			bars.Take(text, false)
+		}
 	}
 	c.reader.Restarted = func(at time.Time) { c.reader.Emit(at, []byte(logstream.RestartMark)) }
 	flush := func(context.Context) { persist(func() error { return c.writer.Flush(ctx) }) }

@@ -40,6 +40,8 @@ type Container struct {
 	Tail *int64
 	// Emit gets each line. The text is valid only during the call.
 	Emit func(at time.Time, text []byte)
+	// Skipped, if set, gets in their turn the redraws of a bar that Emit does not.
+	Skipped func(at time.Time, text []byte)
 	// Exact says that the node ends a stream only when its run has ended, as local mode's does.
 	Exact bool
 	// Opened, if set, is called whenever the node has begun to send the log.
@@ -61,7 +63,7 @@ func (c *Container) Replay(stored io.Reader) error {
 		} else if c.Restarted != nil {
 			c.Restarted(at)
 		}
-	})
+	}, c.Skipped)
 }
 
 // noticeRestart looks at a stream's first line. One of the run that has been read so far starts with a line that is known.

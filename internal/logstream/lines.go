@@ -22,8 +22,8 @@ type cursor struct {
 	count int
 }
 
-// copyLines calls emit for each line, past the cursor, of a log with timestamps.
-func (c *cursor) copyLines(log io.Reader, emitAt func(at time.Time, line []byte)) error {
+// copyLines calls emit for each line, past the cursor, of a log with timestamps. The redraws that it leaves out go to skip, if that is set.
+func (c *cursor) copyLines(log io.Reader, emitAt, skip func(at time.Time, line []byte)) error {
 	emit := func(line []byte) { emitAt(c.at, line) }
 	scanner := bufio.NewScanner(log)
 	scanner.Buffer(make([]byte, 0, 4096), 2*maxLine)
@@ -43,6 +43,8 @@ func (c *cursor) copyLines(log io.Reader, emitAt func(at time.Time, line []byte)
 		if isNew && len(piece) > 0 && endsBar(held, piece) {
 			emit(held)
 			held = held[:0]
+		} else if isNew && len(piece) > 0 && len(held) > 0 && skip != nil {
+			skip(c.at, held)
 		}
 		switch startsLine = end == '\n'; {
 		case !isNew:

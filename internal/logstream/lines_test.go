@@ -1,6 +1,8 @@
 package logstream
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,7 @@ const (
 func copied(t *testing.T, position *cursor, log string) []string {
 	t.Helper()
 	var lines []string
-	if err := position.copyLines(strings.NewReader(log), func(_ time.Time, line []byte) { lines = append(lines, string(line)) }); err != nil {
+	if err := position.copyLines(strings.NewReader(log), func(_ time.Time, line []byte) { lines = append(lines, string(line)) }, nil); err != nil {
 		t.Fatal(err)
 	}
 	return lines
@@ -49,5 +51,18 @@ func TestAStreamOpenedAgainRepeatsNothing(t *testing.T) {
 	again := first + "a\n" + second + "same\n" + second + "same\n" + second + "same\n" + first + "out of order\n"
 	if got, want := copied(t, &position, again), []string{"same", "out of order"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWhatIsKeptOfABarGrowsEverMoreSlowly(t *testing.T) {
+	var sieve Sieve
+	for i := range 400_000 {
+		sieve.Take(fmt.Appendf(nil, "%100d%%|█| 1/9 [1:00:00<00:01, 5it/s, loss=%d]", 1, i), false)
+		if i == 9_999 && bytes.Count(sieve.Kept, []byte("\r")) != 10_000 {
+			t.Fatal("it has lost one of the first states")
+		}
+	}
+	if size := len(sieve.Kept); size < 4*sieveBytes || size > 5*sieveBytes {
+		t.Errorf("it has kept %d bytes", size)
 	}
 }

@@ -3,12 +3,11 @@ package metrics
 import (
 	"bytes"
 	"regexp"
-	"strconv"
 	"time"
 )
 
 var (
-	kerasBar = regexp.MustCompile(`^\s*(\d+)/(\d+|Unknown)(?: [━\[].*| .*\d[mu]?s/step.*)? - \S+: `)
+	kerasBar = regexp.MustCompile(`^\s*(\d+)/(\d+|Unknown)(?: [━\[].*| .*\d[mu]?s/step.*| - \d+s)? - \S+: `)
 	tqdmBar  = regexp.MustCompile(`^(.*?)(?:\d+%)?\|[^|]*\| *(\d+)/(\d+|\?) \[[^,\]]*,[^,\]]*(?:, (.*))?\]`)
 	// countingBar is tqdm's when it does not know the total.
 	countingBar = regexp.MustCompile(`^(.*?)(\d+)(it) \[[^,\]]*,[^,\]]*(?:, (.*))?\]`)
@@ -27,9 +26,9 @@ type bars struct {
 	kerasEpochs         float64
 	announced           float64
 	hasAnnounced        bool
-	// Of tqdm: where the last state stood, what it said, and the steps of the bars before it.
-	done, total, earlier float64
-	said                 string
+	// Of tqdm's bars of epochs: the last one's values, and the state that counts if its bar ends unfinished.
+	said    string
+	pending *epochState
 	// richEpoch is the place of the indented lines that follow, while inRich.
 	richEpoch float64
 	inRich    bool
@@ -38,7 +37,7 @@ type bars struct {
 // readBar reports whether a line is a progress bar's.
 func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 	if r.inRich = r.inRich && bytes.HasPrefix(text, []byte("        ")); r.inRich {
-		r.addAll(text, ':', "", entry{place{r.richEpoch, absent}, 0, stamp})
+		r.addAll(text, ':', "", nil, entry{place{r.richEpoch, absent}, 0, stamp}, redrawn)
 		return true
 	}
 	switch first := at(text, skipSpaces(text, 0)); {
@@ -47,7 +46,7 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 	case bytes.HasPrefix(text, []byte("│")):
 		if row := resultRow.FindSubmatch(text); row != nil {
 			if value, n := number(row[2]); n == len(row[2]) {
-				r.add(bar, row[1], 0, entry{nowhere, value, stamp}, false)
+				r.add(bar, label{name: row[1]}, entry{nowhere, value, stamp}, asSaid)
 			}
 		}
 		return true
@@ -58,7 +57,7 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 	if match := richBar.FindSubmatch(text); match != nil {
 		r.richEpoch, _ = number(match[1])
 		r.inRich = true
-		r.addAll(match[2], ':', "", entry{place{r.richEpoch, absent}, 0, stamp})
+		r.addAll(match[2], ':', "", nil, entry{place{r.richEpoch, absent}, 0, stamp}, redrawn)
 		return true
 	}
 	for _, pattern := range []*regexp.Regexp{tqdmBar, countingBar} {
@@ -90,6 +89,7 @@ func (r *Reader) readKeras(when time.Time, stamp int64, text []byte) bool {
 	if string(match[1]) != total || bytes.Contains(text, []byte("ETA: ")) {
 		return true
 	}
+	how := redrawn
 	switch {
 	case r.hasAnnounced:
 		r.kerasPlace, r.kerasPrefix, r.kerasEpochs, r.trained, r.hasAnnounced = place{r.announced, absent}, "", r.announced, "announced", false
@@ -98,49 +98,20 @@ func (r *Reader) readKeras(when time.Time, stamp int64, text []byte) bool {
 		r.kerasEpochs++
 		r.kerasPlace, r.kerasPrefix, r.trained = place{r.kerasEpochs, absent}, "", total
 	default:
-		r.kerasPlace, r.kerasPrefix = place{r.kerasEpochs, absent}, "eval_"
+		r.kerasPlace, r.kerasPrefix, how = place{r.kerasEpochs, absent}, "eval_", asSaid
 	}
 	r.kerasAt, r.kerasTotal = when, total
-	r.addAll(text, ':', r.kerasPrefix, entry{r.kerasPlace, 0, stamp})
+	r.addAll(text, ':', r.kerasPrefix, nil, entry{r.kerasPlace, 0, stamp}, how)
 	return true
 }
 
-// readTqdm takes the last state of an epoch's bar, and every state of another.
-func (r *Reader) readTqdm(stamp int64, label, doneText, totalText, postfix []byte) {
-	done, _ := strconv.ParseFloat(string(doneText), 64)
-	total, _ := strconv.ParseFloat(string(totalText), 64)
-	here := nowhere
-	r.pairs = r.pairs[:0]
-	r.scanPairs(label)
-	for _, p := range r.pairs {
-		if roleOf(p.name) == isEpoch && IsFinite(p.value) {
-			here.epoch = p.value
-		}
-	}
-	said := string(label) + " " + string(postfix)
-	switch {
-	case here != nowhere && (done < total || done == 0): // Lightning shows the epoch before's values until then
-		return
-	case here == nowhere && !bytes.ContainsAny(postfix, "=") && !bytes.ContainsAny(bytes.TrimRight(label, ": "), ":="):
-		return
-	case here == nowhere:
-		if done < r.done || r.done == r.total && said != r.said {
-			r.earlier += max(r.done, r.total)
-		}
-		r.done, r.total, r.said, here.step = done, total, said, r.earlier+done
-	}
-	r.addAll(postfix, '=', "", entry{here, 0, stamp})
-	r.addAll(label, '=', "", entry{here, 0, stamp})
-	r.addAll(bytes.TrimRight(label, ": "), ':', "", entry{here, 0, stamp})
-}
-
 // addAll adds the pairs of a bar that have a sign.
-func (r *Reader) addAll(text []byte, sign byte, prefix string, e entry) {
+func (r *Reader) addAll(text []byte, sign byte, prefix string, split []byte, e entry, how manner) {
 	r.pairs = r.pairs[:0]
-	r.scanPairs(text)
+	r.scanPairs(text, split)
 	for _, p := range r.pairs {
-		if e.value = p.value; p.sign == sign && !p.ofTotal && roleOf(p.name) == isValue {
-			r.add(bar, append([]byte(prefix), p.name...), 0, e, true)
+		if e.value = p.value; p.sign == sign && p.total == 0 && roleOf(p.name) == isValue {
+			r.add(bar, label{name: append([]byte(prefix), p.name...), split: p.split}, e, how)
 		}
 	}
 }

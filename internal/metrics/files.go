@@ -9,40 +9,43 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/metrics/events"
 )
 
-// KFPArtifact is the output in which a step of kfp 1.8 gives its metrics, and MaxKFPFile the most bytes in that.
-const KFPArtifact, MaxKFPFile = "mlpipeline-metrics", 64 << 10
+const (
+	// KFPArtifact is the output in which a step of kfp 1.8 gives its metrics.
+	KFPArtifact = "mlpipeline-metrics"
+	// MaxKFPFile is the most bytes in that.
+	MaxKFPFile = 64 << 10
+)
 
 // IsTable reports whether a path is that of Lightning's log, when it has no TensorBoard.
 func IsTable(name string) bool {
 	return path.Base(name) == "metrics.csv" && strings.HasPrefix(path.Base(path.Dir(name)), "version_")
 }
 
-// nextFile lets a file redo the steps of those before it, if the script has been restarted. Otherwise it is a further fit.
-func (r *Reader) nextFile() {
-	if r.restarted {
-		r.run++
-	}
+// nextFile lets a file redo the steps of those from before a restart. Otherwise it is a further fit.
+func (r *Reader) nextFile(written time.Time) {
+	r.run = len(slices.DeleteFunc(slices.Clone(r.restarts), written.Before))
 }
 
 // Events reads one of TensorBoard's files. Call it after the logs have been read, and for the oldest file first.
-func (r *Reader) Events(prefix string, file io.Reader) error {
-	r.nextFile()
+func (r *Reader) Events(prefix string, written time.Time, file io.Reader) error {
+	r.nextFile(written)
 	name := []byte(prefix)
 	_, err := events.Read(file, func(scalar events.Scalar) {
 		if name = append(name[:len(prefix)], scalar.Tag...); roleOf(name[len(prefix):]) == isValue {
-			r.add(tensorBoard, name, 0, entry{place{absent, float64(scalar.Step)}, scalar.Value, scalar.At.UnixMilli()}, false)
+			r.add(tensorBoard, label{name: name}, entry{place{absent, float64(scalar.Step)}, scalar.Value, scalar.At.UnixMilli()}, asSaid)
 		}
 	})
 	return err
 }
 
 // Table is Events for a file of IsTable.
-func (r *Reader) Table(file io.Reader) error {
-	r.nextFile()
+func (r *Reader) Table(written time.Time, file io.Reader) error {
+	r.nextFile(written)
 	rows := csv.NewReader(file)
 	rows.FieldsPerRecord = -1
 	names, err := rows.Read()
@@ -55,7 +58,7 @@ func (r *Reader) Table(file io.Reader) error {
 		step, stepLength := number([]byte(row[stepColumn]))
 		for i, cell := range row {
 			if value, n := number([]byte(cell)); n > 0 && stepLength > 0 && IsFinite(step) && roleOf([]byte(names[i])) == isValue {
-				r.add(table, []byte(names[i]), 0, entry{place{absent, step}, value, 0}, false)
+				r.add(table, label{name: []byte(names[i])}, entry{place{absent, step}, value, 0}, asSaid)
 			}
 		}
 	}
@@ -67,7 +70,7 @@ func (r *Reader) Table(file io.Reader) error {
 
 // Result takes a value that a pipeline's step gave as its result, so that it outranks what the step printed.
 func (r *Reader) Result(name string, value float64) {
-	r.add(relayed, []byte(name), 0, entry{nowhere, value, 0}, false)
+	r.add(relayed, label{name: []byte(name)}, entry{nowhere, value, 0}, asSaid)
 }
 
 // KFPMetric is one in a KFPArtifact.

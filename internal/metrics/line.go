@@ -20,11 +20,11 @@ type line struct {
 
 // pair is a name and a number. Its sign is '=', ':', ' ' or, in JSON, '"'.
 type pair struct {
-	name, before []byte
-	sign         byte
-	value        float64
-	// ofTotal says that "/" and a number follow.
-	ofTotal bool
+	label
+	sign  byte
+	value float64
+	// total is the number that follows behind a "/", if one does.
+	total float64
 }
 
 // role is what a name means to us.
@@ -70,11 +70,11 @@ func (l *line) inTraceback(text []byte) bool {
 func (r *Reader) readLine(from source, at int64, text []byte) {
 	r.pairs, r.names = r.pairs[:0], r.names[:0]
 	if start := objectStart(text); start >= 0 {
-		r.scanPairs(text[:start])
+		r.scanPairs(text[:start], nil)
 		text = r.scanObject(text[start:])
 	}
-	r.scanPairs(text)
-	here, rank := nowhere, 0
+	here, rank, text := cutLead(text)
+	r.scanPairs(text, nil)
 	for _, p := range r.pairs {
 		switch role := roleOf(p.name); {
 		case !IsFinite(p.value):
@@ -91,14 +91,35 @@ func (r *Reader) readLine(from source, at int64, text []byte) {
 		here.epoch = r.epoch
 	}
 	for _, p := range r.pairs {
+		if p.rank = rank; p.total > 0 && p.sign != '=' && p.value <= p.total && bytes.HasPrefix(bytes.ToLower(p.name), []byte("acc")) {
+			p.value, p.total = p.value/p.total, 0
+		}
 		switch {
-		case p.sign == ' ' && !(placed && soundsMeasured(p.name)) || p.ofTotal || roleOf(p.name) != isValue:
+		case p.total != 0 || roleOf(p.name) != isValue:
 		case p.sign == '=' || p.sign == '"':
-			r.add(from, p.name, rank, entry{here, p.value, at}, false)
-		case placed || soundsMeasured(p.name):
-			r.add(prose, proseName(p), rank, entry{here, p.value, at}, false)
+			p.always = false
+			r.add(from, p.label, entry{here, p.value, at}, asSaid)
+		case placed && p.sign == ':' || (placed || p.sign == ':') && soundsMeasured(p.name):
+			p.name = bytes.ToLower(p.name)
+			r.add(prose, p.label, entry{here, p.value, at}, asSaid)
 		}
 	}
+}
+
+// cutLead reads the "[3]" and tab of XGBoost's and LightGBM's rounds, or PyTorch's "[rank1]".
+func cutLead(text []byte) (here place, rank int, rest []byte) {
+	if at(text, 0) != '[' {
+		return nowhere, 0, text
+	}
+	digits, isRank := bytes.CutPrefix(text[1:], []byte("rank"))
+	switch value, n := number(digits); {
+	case n == 0 || !isDigit(digits[0]) || at(digits, n) != ']' || value > 1e9:
+	case isRank:
+		return nowhere, int(value), digits[n+1:]
+	case at(digits, n+1) == '\t':
+		return place{absent, value}, 0, digits[n+1:]
+	}
+	return nowhere, 0, text
 }
 
 // soundsMeasured tells "Test accuracy: 0.98" from "port: 8080".
@@ -107,12 +128,23 @@ func soundsMeasured(name []byte) bool {
 	return bytes.HasSuffix(name, []byte("loss")) || bytes.HasSuffix(name, []byte("acc")) || bytes.HasSuffix(name, []byte("accuracy"))
 }
 
-func proseName(p pair) []byte {
-	switch before := bytes.ToLower(p.before); string(before) {
-	case "train", "training", "val", "valid", "validation", "eval", "test", "best", "final":
-		return append(append(before, '_'), bytes.ToLower(p.name)...)
+// splitOf returns a word that names a part of the data, such as "Val." or LightGBM's "valid_1", without its dot.
+// With firstPart it looks at the start of a name such as val_loss. An average counts where no split came before.
+func splitOf(word []byte, firstPart, averages bool) []byte {
+	if c := word[0] | 0x20; c != 't' && c != 'v' && c != 'e' && c != 'b' && c != 'a' {
+		return nil
 	}
-	return bytes.ToLower(p.name)
+	word = bytes.TrimSuffix(word, []byte("."))
+	stem := bytes.TrimRight(word, "_0123456789")
+	if end := bytes.IndexAny(word, "_-/."); firstPart && end >= 0 {
+		stem = word[:end]
+	}
+	for i, known := range [...]string{"avg", "average", "train", "training", "val", "valid", "validation", "eval", "test", "best"} {
+		if len(stem) == len(known) && (averages || i >= 2) && bytes.EqualFold(stem, []byte(known)) {
+			return word
+		}
+	}
+	return nil
 }
 
 var inName = func() (set [256]bool) {
@@ -143,40 +175,47 @@ func skipSpaces(text []byte, i int) int {
 	return i
 }
 
-// scanPairs finds each word that a number follows.
-func (l *line) scanPairs(text []byte) {
-	var before []byte
+// scanPairs finds each word that a number follows, and the split that was last named before it.
+func (l *line) scanPairs(text, split []byte) {
+	splitEnd := -2
 	for i := 0; i < len(text); {
 		start := i
 		for i < len(text) && inName[text[i]] {
 			i++
 		}
 		if i == start {
-			if text[i] != ' ' {
-				before = nil
-			}
 			i++
 			continue
 		}
-		p, next := pair{name: text[start:i], before: before, sign: ' '}, skipSpaces(text, i)
+		p, next := pair{label: label{name: text[start:i]}, sign: ' '}, skipSpaces(text, i)
+		if split != nil && splitOf(p.name, true, false) == nil {
+			p.split, p.always = split, start == splitEnd+1
+		}
 		if c := at(text, next); c == '=' || c == ':' {
 			p.sign, next = c, skipSpaces(text, next+1)
 		}
 		if c := at(text, next); (c == '[' || c == '#') && roleOf(p.name) != isValue {
 			next = skipSpaces(text, next+1)
 		}
-		// Flags, paths and the parts of URLs are not results.
-		first, preceding := p.name[0], at(text, start-1)
-		if before = p.name; !isLetter(first) && first != '_' && first < 0x80 || preceding == '?' || preceding == '&' {
+		// Flags, paths, the parts of URLs and quoted code are not results.
+		if first := p.name[0]; !isLetter(first) && first != '_' && first < 0x80 || at(text, start-1) == '?' || at(text, start-1) == '&' || at(text, start-1) == '`' {
 			continue
 		}
 		var n int
-		if p.value, n = wrappedNumber(text[next:]); n == 0 {
-			continue
+		if p.value, n = wrappedNumber(text[next:]); n == 0 || p.sign == ' ' {
+			if named := splitOf(p.name, false, split == nil); named != nil && p.sign != '=' {
+				split, splitEnd = named, i
+			}
 		}
+		// Nor is the line of a source, as absl and loguru give it.
 		end := next + n
-		if p.ofTotal = at(text, end) == '/' && isDigit(at(text, end+1)); endsNumber(text[end:]) {
-			l.pairs, i, before = append(l.pairs, p), end, nil
+		if n == 0 || p.sign == ':' && next == i+1 && (bytes.HasSuffix(p.name, []byte(".py")) || at(text, start-1) == ':' && bytes.HasPrefix(text[end:], []byte(" - "))) {
+			continue
+		} else if at(text, end) == '/' && isDigit(at(text, end+1)) {
+			p.total, _ = number(text[end+1:])
+		}
+		if endsNumber(text[end:]) {
+			l.pairs, i = append(l.pairs, p), end
 			for at(text, i) == '|' { // it is a name's too
 				i++
 			}
@@ -184,11 +223,11 @@ func (l *line) scanPairs(text []byte) {
 	}
 }
 
-// endsNumber is false if the digits were the start of a digest, a version, a date or a time.
+// endsNumber is false if the digits were the start of a digest, a version, a date, a time, or a list or number with commas.
 func endsNumber(rest []byte) bool {
 	rest = bytes.TrimPrefix(bytes.TrimPrefix(rest, []byte("ms")), []byte("s"))
 	c := at(rest, 0)
-	return !isAlphanumeric(c) && c != '_' && (c != '.' && c != ':' && c != '-' || !isDigit(at(rest, 1)))
+	return !isAlphanumeric(c) && c != '_' && (c != '.' && c != ':' && c != '-' && c != ',' || !isDigit(at(rest, 1)))
 }
 
 // wrappedNumber also reads what PyTorch and NumPy print for one.

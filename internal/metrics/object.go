@@ -1,6 +1,10 @@
 package metrics
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
 
 // deepestObject is how far the objects within a line's are followed.
 const deepestObject = 4
@@ -68,5 +72,11 @@ func (l *line) takeMember(outer [][]byte, key, text []byte) {
 		l.names = append(l.names, key...)
 		key = l.names[start:]
 	}
-	l.pairs = append(l.pairs, pair{name: key, sign: '"', value: value})
+	if bytes.IndexByte(key, '\\') >= 0 {
+		var plain string
+		if json.Unmarshal(slices.Concat([]byte(`"`), key, []byte(`"`)), &plain) == nil {
+			key = []byte(plain)
+		}
+	}
+	l.pairs = append(l.pairs, pair{label: label{name: key}, sign: '"', value: value})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,25 +58,35 @@ type Reader struct {
 	tracks        [sources]map[string]*ranked
 	order         []*ranked
 	run, count    int
-	restarted     bool
+	restarts      []time.Time
 	thinned, full bool
 
 	line
 	bars
-	plain []byte
+	counters   map[string]*counter
+	plain, key []byte
 }
 
 // ranked holds the tracks of one name, by the rank that the script gave with them.
 type ranked struct {
 	source source
 	name   string
+	// short, if set, is the name without its split. It is used unless another series has it too.
+	short  string
 	ranks  []int
 	tracks []*track
 }
 
-// Restart says that what follows is from a new start of the script.
-func (r *Reader) Restart() {
-	r.run, r.restarted, r.line, r.bars = r.run+1, true, line{}, bars{}
+// Restart says that what follows is from a new start of the script, by which time the one before had ended.
+func (r *Reader) Restart(at time.Time) {
+	r.run, r.restarts, r.line, r.bars = r.run+1, append(r.restarts, at), line{}, bars{}
+	for key, c := range r.counters {
+		if c.earlier == 0 { // a lone bar says where it is
+			delete(r.counters, key)
+		} else {
+			c.begin()
+		}
+	}
 }
 
 // Line reads a line of a log, or one state of a bar.
@@ -96,6 +107,7 @@ func (r *Reader) Line(at time.Time, text []byte) {
 		r.readPatterns(from, stamp, text)
 	case r.inTraceback(text):
 	case from != stated || !r.readBar(at, stamp, text):
+		r.endEpochBar()
 		r.readLine(from, stamp, text)
 	}
 }
@@ -104,38 +116,58 @@ func (r *Reader) readPatterns(from source, at int64, text []byte) {
 	for _, pattern := range r.Patterns {
 		for _, match := range pattern.FindAllSubmatch(text, -1) {
 			if value, n := number(bytes.TrimSpace(match[2])); n > 0 {
-				r.add(from, bytes.TrimSpace(match[1]), 0, entry{nowhere, value, at}, false)
+				r.add(from, label{name: bytes.TrimSpace(match[1])}, entry{nowhere, value, at}, asSaid)
 			}
 		}
 	}
 }
 
-func (r *Reader) add(from source, name []byte, rank int, e entry, redrawn bool) {
-	named, known := r.tracks[from][string(name)]
+// label says which series a value is of.
+type label struct {
+	name []byte
+	// split is the data that the line is about, such as "val". Unless it is always part of the name, it is so only to tell two series apart.
+	split  []byte
+	always bool
+	rank   int
+}
+
+func (r *Reader) add(from source, of label, e entry, how manner) {
+	key := of.name
+	if of.split != nil {
+		r.key = append(append(append(r.key[:0], bytes.ToLower(of.split)...), '/'), of.name...)
+		key = r.key
+	}
+	named, known := r.tracks[from][string(key)]
 	if !known {
-		named = r.begin(from, string(name))
+		if named = r.begin(from, string(key), string(of.name)); named == nil {
+			return
+		} else if of.split != nil && !of.always {
+			named.short = string(of.name)
+		}
 	}
-	if named == nil {
+	i := slices.Index(named.ranks, of.rank)
+	switch {
+	case i >= 0:
+	case len(named.tracks) > 0 && named.tracks[0].entries[0].place != e.place: // ranks begin together, so this "rank" is something else
+		i = 0
+	case len(named.ranks) >= MaxSeries:
 		return
-	}
-	i := slices.Index(named.ranks, rank)
-	if i < 0 && len(named.ranks) >= MaxSeries {
-		return
-	} else if i < 0 {
-		i, named.ranks, named.tracks = len(named.ranks), append(named.ranks, rank), append(named.tracks, &track{run: r.run})
+	default:
+		i, named.ranks, named.tracks = len(named.ranks), append(named.ranks, of.rank), append(named.tracks, &track{run: r.run})
 	}
 	t := named.tracks[i]
 	before := len(t.entries)
-	t.add(e, r.run, redrawn)
+	t.add(e, r.run, how)
 	if r.count += len(t.entries) - before; r.count > cmp.Or(r.Limit, DefaultLimit) {
 		r.thin()
 	}
 }
 
 // begin returns nil for a name that is not kept.
-func (r *Reader) begin(from source, name string) *ranked {
-	if name == "" || len(name) > maxName || strings.ToValidUTF8(name, "") != name || strings.ContainsFunc(name, unicode.IsControl) ||
-		r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(name, wanted) || Answers(sourceNames[from]+"/"+name, wanted) }) {
+func (r *Reader) begin(from source, name, short string) *ranked {
+	isHidden := func(letter rune) bool { return unicode.In(letter, unicode.Cc, unicode.Bidi_Control) }
+	if name == "" || len(name) > maxName || strings.ToValidUTF8(name, "") != name || strings.ContainsFunc(name, isHidden) ||
+		r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(sourceNames[from]+"/"+name, wanted) || Answers(wanted, short) }) {
 		return nil
 	} else if len(r.order) == MaxSeries {
 		r.full = true
@@ -167,9 +199,15 @@ func (r *Reader) thin() {
 
 // Series returns what has been read. A replica's later ranks count as replicas of their own.
 func (r *Reader) Series(replica string) (all []Series) {
+	ends := map[string]int{}
+	for _, named := range r.order {
+		ends[path.Base(named.name)]++
+	}
 	for _, named := range r.order {
 		name := named.name
-		if slices.ContainsFunc(r.tracks[:named.source], func(earlier map[string]*ranked) bool { return earlier[name] != nil }) {
+		if named.short != "" && ends[path.Base(name)] == 1 {
+			name = named.short
+		} else if slices.ContainsFunc(r.tracks[:named.source], func(earlier map[string]*ranked) bool { return earlier[name] != nil }) {
 			name = sourceNames[named.source] + "/" + name
 		}
 		for i, rank := range slices.Sorted(slices.Values(named.ranks)) {

@@ -1,9 +1,11 @@
 package metrics
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,21 +16,29 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 )
 
-func init() {
+func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
 }
 
 const restart = "RESTART"
 
-// read gives a log to a reader as a node would: each line behind its time, with its bars thinned.
+// read gives a log to a reader as it is kept: each line behind its time, with its bars sieved.
 func read(t *testing.T, r *Reader, log string) string {
 	t.Helper()
-	var stamped strings.Builder
+	var stamped, kept strings.Builder
 	for i, line := range strings.Split(strings.ReplaceAll(log, restart, logstream.RestartMark), "\n") {
 		fmt.Fprintf(&stamped, "%s %s\n", time.Unix(int64(i+1), 0).UTC().Format(time.RFC3339), line)
 	}
-	lines := logstream.Container{Emit: r.Line, Restarted: func(time.Time) { r.Restart() }}
-	if err := lines.Replay(strings.NewReader(stamped.String())); err != nil {
+	var sieve logstream.Sieve
+	keeper := logstream.Container{Skipped: func(_ time.Time, text []byte) { sieve.Take(text, false) }, Emit: func(at time.Time, text []byte) {
+		sieve.Take(text, true)
+		fmt.Fprintf(&kept, "%s %s%s\n", at.Format(time.RFC3339), sieve.Kept, text)
+		sieve.Kept = nil
+	}}
+	keeper.Restarted = func(at time.Time) { keeper.Emit(at, []byte(logstream.RestartMark)) }
+	lines := logstream.Container{Emit: r.Line, Skipped: r.Line, Restarted: r.Restart}
+	if err := cmp.Or(keeper.Replay(strings.NewReader(stamped.String())), lines.Replay(strings.NewReader(kept.String()))); err != nil {
 		t.Fatal(err)
 	}
 	return describe(r.Series("m"))
@@ -62,20 +72,37 @@ func TestPairs(t *testing.T) {
 		"Epoch 3/10\ntrain/loss=tensor(0.25, grad_fn=<Mean>)":             "train/loss by epoch 3:0.25",
 		"Epoch [2/5], Step [100/600], Loss: 0.125":                        "loss by step 100:0.125",
 		"iter 7: loss 4.5, time 12ms":                                     "loss by step 7:4.5",
-		"Test accuracy: 0.98.\nlistening on port: 8080":                   "test_accuracy by report 1:0.98",
+		"Test accuracy: 0.98.\nlistening on port: 8080":                   "test/accuracy by report 1:0.98",
 		"a=1|b=2 took=3.5s top@1=75%":                                     "a by report 1:1; b by report 1:2; took by report 1:3.5; top@1 by report 1:75",
 		"\x1b[32mloss\x1b[0m=\x1b[1m2\x1b[0m":                             "loss by report 1:2",
 		"weights=1c7c v=1.2.3 on=2026-01-02 at=12:30 n=3/4":               "",
 		"python train.py --lr=0.1 http://h/?id=5&b=6 if a == 1":           "",
+		"I1230 train.py:45] step=1 a=2\n__main__:train:42 - step=2 a=3":   "a by step 1:2 2:3",
+		"`max_epochs=3` reached, tokens=1,234,567":                        "",
 		"mode=info big=1e999 name=nancy":                                  "",
 		"Traceback (most recent call last):\n    f(size=3)\nOSError\nx=1": "x by report 1:1",
 	})
+}
+
+func TestSplitsAreKeptApart(t *testing.T) {
+	expectAll(t, map[string]string{
+		"Train Epoch: 1 [0/600 (0%)]\tLoss: 0.33\nTest set: Average loss: 0.05, Accuracy: 98/100 (98%)": "train/loss by epoch 1:0.33; test/loss by epoch 1:0.05; accuracy by epoch 1:0.98",
+		"train Loss: 2 Acc: 0.7\nVal. Loss: 3 Acc: 0.9":                                                 "train/loss by report 1:2; train/acc by report 1:0.7; val/loss by report 1:3; val/acc by report 1:0.9",
+		"Epoch 1: train loss = 1, val loss = 2, lr=3":                                                   "train/loss by epoch 1:1; val/loss by epoch 1:2; lr by epoch 1:3",
+		"eval accuracy=0.5 val_loss=1\nloss: 4\nAvg loss: 9":                                            "accuracy by report 1:0.5; val_loss by report 1:1; loss by report 1:4; avg/loss by report 1:9",
+		"[0]\ttrain-rmse:0.5\teval-auc:0.6\n[10]\ttrain-rmse:0.4":                                       "train-rmse by step 0:0.5 10:0.4; eval-auc by step 0:0.6",
+		"[1]\ttraining's l2: 0.5\tvalid_1's l2: 0.6":                                                    "training/l2 by step 1:0.5; valid_1/l2 by step 1:0.6",
+	})
+	if got := read(t, &Reader{Wanted: []string{"val/loss"}}, "train loss=1 val loss=2 a=3"); got != "train/loss by report 1:1; val/loss by report 1:2" {
+		t.Errorf("a name depends on what is wanted: %s", got)
+	}
 }
 
 func TestObjects(t *testing.T) {
 	expectAll(t, map[string]string{
 		`{"step": 5, "loss": 0.5, "note": "loss=9", "acc": "0.75", "tag": "7up"}`:       "loss by step 5:0.5; acc by step 5:0.75",
 		`INFO {"epoch": 1, "val": {"loss": NaN}, "sizes": [1, {"a": 2}], "ok": true}`:   "val/loss by epoch 1:NaN",
+		`{"\u00e9": 1, "a\u202eb": 2}`:                                                  "é by report 1:1",
 		`{'loss': 0.25, 'learning_rate': 5e-05, 'epoch': 0.5}`:                          "loss by epoch 0.5:0.25; learning_rate by epoch 0.5:0.00005",
 		`{"global_step": "0", "timestamp": 1.6e9, "trial": "0", "loss": "1"}` + "\n{\"": "loss by step 0:1",
 	})
@@ -88,7 +115,9 @@ func TestPlaces(t *testing.T) {
 		"epoch=0 a=1\nepoch=1 a=2\nepoch=0 a=3\nepoch=1 a=4":         "a by epoch 0:1 1:2 2:3 3:4",
 		"step=1 a=1\nstep=1 a=1\nstep=3 a=3\nstep=2 a=2":             "a by step 1:1 2:2 3:3",
 		"rank=1 step=1 a=5\nrank=0 step=1 a=4":                       "a by step 1:4; a.rank-1 by step 1:5",
-		"step=10 a=1\na=2":                                           "a by step 10:1 11:2",
+		"[rank0]: step=1 a=4\n[rank1]: step=1 a=5":                   "a by step 1:4; a.rank-1 by step 1:5",
+		"epoch=1 mrr=0.1 rank=40\nepoch=2 mrr=0.2 rank=20":           "mrr by epoch 1:0.1 2:0.2",
+		"step=10 a=1\na=2": "a by step 10:1 11:2",
 	})
 }
 
@@ -99,6 +128,8 @@ func TestARestartDoublesNothing(t *testing.T) {
 		"epoch=1 a=1\nRESTART\nepoch=2 a=2":                                                       "a by epoch 1:1 2:2",
 		"epoch=1 step=9 a=1\nepoch=2 step=1 a=2\nepoch=2 step=2 a=3\nRESTART\nepoch=2 step=1 a=4": "a by step 9:1 10:4",
 		"a=1\na=2\na=3\nRESTART\na=2\na=3\na=4":                                                   "a by report 1:1 2:2 3:3 4:4",
+		"step=0 a=9\nstep=1 a=1\nstep=2 a=2\nRESTART\nstep=0 a=1\nstep=2 a=7":                     "a by step 0:9 1:1 2:7",
+		"step=1 a=1\nstep=2 a=2\nRESTART\nresumed: a=1\nstep=2 a=7":                               "a by step 1:1 2:7",
 		"a=1\na=2\nRESTART\na=5\na=6":                                                             "a by report 1:1 2:2 3:5 4:6",
 	})
 }
@@ -119,11 +150,53 @@ func TestBars(t *testing.T) {
 		"Epoch 1/2\n3/3 - 0s - 14ms/step - accuracy: 0.5\naccuracy=0.25":                                                                                                       "bar/accuracy by epoch 1:0.5; accuracy by epoch 1:0.25",
 		lightning(0, 50, 1, "loss=9") + lightning(0, 100, 2, "loss=8") + lightning(0, 100, 2, "loss=3") + lightning(0, 0, 0, "loss=3") + lightning(1, 0, 0, "loss=3") +
 			lightning(1, 100, 2, "loss=2") + lightning(2, 50, 1, "loss=2"): "loss by epoch 0:3 1:2",
-		"\r 50%|█ | 5/10 [00:01<00:01, 5it/s, loss=2]\r100%|██| 10/10 [00:02<00:00, 5it/s, loss=1]\n100%|██| 10/10 [00:02<00:00, 5it/s, loss=0.5]": "loss by step 5:2 10:1 20:0.5",
+		"\r 50%|█ | 5/10 [00:01<00:01, 5it/s, loss=2]\r100%|██| 10/10 [00:02<00:00, 5it/s, loss=1]\n100%|██| 10/10 [00:02<00:00, 5it/s, loss=0.5]": "loss by step 5:2 10:1 11:0.5",
+		"Epoch 1/2\n6/6 - 0s - loss: 0.75 - 484ms/epoch - 81ms/step\n2/2 - 0s - loss: 0.5 - 9ms/epoch\n3/3 - 0s - loss: 0.25":                      "loss by epoch 1:0.75; eval_loss by epoch 1:0.5 1.5:0.25",
 		"7it [00:01,  2.50s/it, loss=2]acc=1":                "loss by step 7:2; acc by report 1:1",
 		"Downloading: 100%|██| 26/26 [00:01<00:00, 9.1MB/s]": "",
 		"Epoch 2/2  ━━━━ 2/2 0:00:00 • 0:00:00 279.51it/s v_num: 1.000\n                 val_acc: 0.700  \n│    test_acc    │    0.875    │": "val_acc by epoch 2:0.7; test_acc by report 1:0.875",
 	})
+}
+
+// tqdm draws a bar of 9 at each "DONE:LOSS", and blanks it at "-".
+func tqdm(label, states string) (drawn string) {
+	for state := range strings.FieldsSeq(states) {
+		done, loss, _ := strings.Cut(state, ":")
+		if loss != "" {
+			loss = ", loss=" + loss
+		}
+		if state == "-" {
+			drawn += "\r      \r"
+		} else {
+			drawn += fmt.Sprintf("\r%s %s0%%|█ | %[2]s/9 [00:00<00:01,  5.00it/s%s]", label, done, loss)
+		}
+	}
+	return drawn
+}
+
+func TestTqdmLosesAndDoublesNothing(t *testing.T) {
+	expectAll(t, map[string]string{
+		tqdm("", "0 0:5 0:999 0:3 3:3 3:2 9:2"):                                                   "loss by step 0:5 1:999 2:3 3:2",
+		tqdm("", "0 0:5 1:4 -") + tqdm("", "0 0:3 2:2 -"):                                         "loss by step 0:5 1:4 9:3 11:2",
+		tqdm("Epoch [1/2]:", "0 0:5 0:4 -") + "a=1\n" + tqdm("Epoch [2/2]:", "0 0:3 1:2 -"):       "loss by epoch 1:4 2:2; a by report 1:1",
+		tqdm("Epoch 0:", "0 0:5 1:5") + tqdm("Epoch 1:", "1:5 1:4") + tqdm("Epoch 2:", "2:4 2:3"): "loss by epoch 0:5 1:4",
+		tqdm("Epoch 0 train:", "0 9:1") + "\n" + tqdm("Epoch 0 val:", "0 9:2"):                    "train/loss by epoch 0:1; val/loss by epoch 0:2",
+		tqdm("", "1:5 2:4 3:3") + "\nRESTART\n" + tqdm("", "2:7"):                                 "loss by step 1:5 2:7",
+		tqdm("", "5:5") + "\n" + tqdm("", "1:4 5:3") + "\nRESTART\n" + tqdm("", "1:2"):            "loss by step 5:5 10:4 14:3 19:2",
+	})
+}
+
+func TestOnlyAFileFromAfterARestartRedoesSteps(t *testing.T) {
+	r := &Reader{}
+	r.Restart(time.Unix(10, 0))
+	for i, written := range []int64{8, 9, 11} {
+		if err := r.Table(time.Unix(written, 0), strings.NewReader(fmt.Sprintf("step,a\n%d,%d\n2,%[2]d\n", 1+i/2, i))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := describe(r.Series("m")); got != "a by step 1:0 2:0 3:1 4:2" {
+		t.Error(got)
+	}
 }
 
 func TestPatternsAndRelayedLines(t *testing.T) {
@@ -135,7 +208,7 @@ func TestPatternsAndRelayedLines(t *testing.T) {
 
 func TestATableOfLightnings(t *testing.T) {
 	r := &Reader{}
-	if err := r.Table(strings.NewReader("epoch,step,loss,val_acc\n0,49,0.5,\n0,49,,0.75\n1,99,0.")); err != nil || describe(r.Series("m")) != "loss by step 49:0.5; val_acc by step 49:0.75" {
+	if err := r.Table(time.Time{}, strings.NewReader("epoch,step,loss,val_acc\n0,49,0.5,\n0,49,,0.75\n1,99,0.")); err != nil || describe(r.Series("m")) != "loss by step 49:0.5; val_acc by step 49:0.75" {
 		t.Errorf("%v: %s", err, describe(r.Series("m")))
 	}
 }
@@ -158,7 +231,7 @@ func TestAnyLogGivesSeriesInOrder(t *testing.T) {
 		r := &Reader{}
 		for line := range strings.SplitSeq(strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "log"), ""), "\n") {
 			if r.Line(time.Time{}, []byte(line)); strings.Contains(line, restart) {
-				r.Restart()
+				r.Restart(time.Time{})
 			}
 		}
 		for _, series := range r.Series("m") {

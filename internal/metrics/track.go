@@ -34,17 +34,38 @@ type track struct {
 	run int
 	// retraced is how many earlier entries a restarted script that does not say where it is has yet to be compared with.
 	retraced int
+	// resuming holds until a restarted script says where it is. undone is what its first place has dropped, until it gives a second.
+	resuming bool
+	undone   []entry
 }
 
-// add takes a value of a run. A redrawn one replaces that of its place.
-func (t *track) add(e entry, run int, redrawn bool) {
+// manner is how a value came by its place.
+type manner int
+
+const (
+	asSaid manner = iota
+	// redrawn replaces the value of its place.
+	redrawn
+	// counted has a place that we gave it, which does not show whether a restart has gone back.
+	counted
+)
+
+// add takes a value of a run.
+func (t *track) add(e entry, run int, how manner) {
+	says := e.place != nowhere && how != counted
 	if run != t.run {
-		t.run = run
-		t.rewind(e)
-	} else if t.retraced > 0 {
+		if t.run, t.resuming, t.retraced, t.undone = run, true, 0, nil; !says {
+			t.retraced = len(t.entries)
+		}
+	} else if t.retraced > 0 && !says {
 		t.retrace(e)
 	}
-	if last := len(t.entries) - 1; last >= 0 && e.place != nowhere && t.entries[last].place == e.place && (redrawn || t.entries[last].value == e.value) {
+	if says && t.resuming {
+		t.rewind(e)
+	} else if says && t.undone != nil {
+		t.restore(e)
+	}
+	if last := len(t.entries) - 1; last >= 0 && e.place != nowhere && t.entries[last].place == e.place && (how == redrawn || t.entries[last].value == e.value) {
 		t.entries[last] = e
 	} else {
 		t.entries = append(t.entries, e)
@@ -53,15 +74,23 @@ func (t *track) add(e entry, run int, redrawn bool) {
 
 // rewind drops what a restarted script is about to do again.
 func (t *track) rewind(first entry) {
-	if t.retraced = 0; first.place == nowhere {
-		t.retraced = len(t.entries)
-		return
-	}
 	keep := len(t.entries)
 	for keep > 0 && (t.entries[keep-1].place == nowhere || t.entries[keep-1].compare(first.place) >= 0) {
 		keep--
 	}
-	t.entries = t.entries[:keep]
+	t.entries, t.undone, t.resuming, t.retraced = t.entries[:keep], slices.Clone(t.entries[keep:]), false, 0
+}
+
+// restore puts back what a run has leapt over, as one does that evaluates at step 0 and then resumes.
+func (t *track) restore(second entry) {
+	last, undone := len(t.entries)-1, t.undone
+	leapt := slices.IndexFunc(undone, func(e entry) bool { return e.place == nowhere || e.compare(second.place) >= 0 })
+	if leapt < 0 {
+		leapt = len(undone)
+	}
+	if t.undone = nil; leapt > 0 && undone[leapt-1].compare(t.entries[last].place) > 0 {
+		t.entries = append(t.entries[:last], undone[:leapt]...)
+	}
 }
 
 // retrace is rewind by values alone: if a run's first two differ, and came before in that order, it has gone back to there.
@@ -70,7 +99,7 @@ func (t *track) retrace(second entry) {
 	t.retraced = 0
 	for i := len(earlier) - 2; i >= 0 && first.value != second.value; i-- {
 		if earlier[i].value == first.value && earlier[i+1].value == second.value {
-			t.entries = append(earlier[:i], first)
+			t.entries = append(t.entries[:i], first)
 			return
 		}
 	}

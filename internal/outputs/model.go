@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -96,7 +97,11 @@ func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	return t.source.Open(ctx, entry.Replica, entry.file)
 }
 
-// DropValues leaves out what ReadSteps shows as files, and are none.
-func (t *Tree) DropValues() {
-	t.Files = slices.DeleteFunc(t.Files, func(entry Entry) bool { return entry.file.Path == "" })
+// KeepMade leaves out of ReadSteps the values that it shows as files, and what the steps have only imported.
+func (t *Tree) KeepMade(steps []pipeline.Step) {
+	imported := map[string]bool{}
+	for _, step := range steps {
+		imported[pipeline.ID(step.Name)] = step.Kind == pipeline.ImporterStep
+	}
+	t.Files = slices.DeleteFunc(t.Files, func(entry Entry) bool { return entry.file.Path == "" || imported[entry.Replica] })
 }

@@ -70,7 +70,7 @@ func ParseData(text string) (Data, error) {
 // ParseModel reads NAME[:VERSION]:MOUNT.
 func ParseModel(text string) (data Data, err error) {
 	colon := strings.LastIndexByte(text, ':')
-	if colon < 1 || strings.Trim(text[colon+1:], "0123456789") == "" {
+	if last := text[colon+1:]; colon < 1 || strings.Count(text, ":") == 1 && (last == "latest" || len(last) > 1 && strings.TrimRight(last, "0123456789") == "v") || strings.Trim(last, "0123456789") == "" {
 		return data, errors.New("write NAME:FOLDER or NAME:VERSION:FOLDER, such as digits:3:pretrained")
 	} else if data.Model, err = store.ParseModelRef("", text[:colon]); err != nil {
 		return data, err

@@ -68,6 +68,8 @@ type Model struct {
 	Files  []File `json:"files,omitempty"`
 	// About holds its metrics and lineage.
 	About json.RawMessage `json:"about,omitempty"`
+	// Damaged, in a list, says that its record cannot be read.
+	Damaged bool `json:"damaged,omitempty"`
 }
 
 func (m *Model) seal() {

@@ -74,7 +74,8 @@ func (s *Store) ReceiveModel(ctx context.Context, model Model, open func(file in
 
 // saveModel writes the record last, so a version appears whole or not at all.
 func (s *Store) saveModel(ctx context.Context, model Model, place func(file int, key string) error) (_ Model, err error) {
-	model.Version, model.SavedAt = 0, time.Now().UTC().Truncate(time.Second)
+	defer s.drafts.lock(model.ID)() // a request that is repeated waits until the first has cleaned up
+	model.Version, model.Damaged, model.SavedAt = 0, false, time.Now().UTC().Truncate(time.Second)
 	if model.seal(); len(model.Files) == 0 {
 		return model, fmt.Errorf("%w: a model needs a file", ErrInvalid)
 	} else if err := s.begin(ctx, model.Validate()); err != nil {
@@ -100,6 +101,12 @@ func (s *Store) saveModel(ctx context.Context, model Model, place func(file int,
 		err = fmt.Errorf("%w: the list of a model's files takes more than %d MiB; pack small ones together", ErrInvalid, MaxOutputsSize>>20)
 	} else if err == nil {
 		err = s.putBytes(ctx, model.key(modelRecord), data)
+	}
+	if err == nil {
+		var stored []Object
+		if stored, err = s.backend.List(ctx, model.key("")); err == nil && len(stored) <= len(firsts) {
+			err = fmt.Errorf("model %s was removed while it was being saved, and is %w; save it again", model.Name, ErrNotFound)
+		}
 	}
 	if err != nil { // nobody has seen its number
 		ctx = context.WithoutCancel(ctx)
@@ -168,6 +175,8 @@ func (s *Store) Models(ctx context.Context, namespace, name string) ([]Model, er
 		model, err := s.Model(ctx, ref)
 		if model.Files = nil; errors.Is(err, ErrNotFound) {
 			return Model{}, nil
+		} else if errors.Is(err, ErrChecksum) {
+			return Model{ModelRef: ref, Damaged: true}, nil
 		}
 		return model, err
 	})
@@ -186,7 +195,10 @@ func (s *Store) Model(ctx context.Context, ref ModelRef) (model Model, err error
 		}
 	}
 	for _, each := range slices.Backward(refs) {
-		if err := s.readJSON(ctx, each.key(modelRecord), MaxOutputsSize, &model); !errors.Is(err, ErrNotFound) {
+		err := s.readJSON(ctx, each.key(modelRecord), MaxOutputsSize, &model)
+		if errors.As(err, &damagedError{}) {
+			return Model{}, fmt.Errorf("%w: the record of model %s is damaged; restore %s from a backup, or use trainyard model rm", ErrChecksum, each, each.key(modelRecord))
+		} else if !errors.Is(err, ErrNotFound) {
 			return model, err
 		}
 	}
@@ -226,7 +238,7 @@ func (s *Store) freeModel(ctx context.Context, ref ModelRef) error {
 		return err
 	}
 	files, err := s.backend.List(ctx, ref.key(""))
-	return cmp.Or(err, s.backend.Delete(ctx, keysOf(files)...))
+	return cmp.Or(err, s.backend.Delete(ctx, keysOf(files)...), s.backend.Delete(ctx, ref.key(modelRecord))) // a save under way may have written it since
 }
 
 // LendModel gives a job's replica a model's files as its outputs, below a folder.

@@ -21,7 +21,7 @@ type Store struct {
 	// formatKnown says that the backend is marked with a format that we understand.
 	formatKnown atomic.Bool
 	// namespaces guards which archives are named; replicas, which content is.
-	namespaces, replicas locks
+	namespaces, replicas, drafts locks
 	// A log is kept as at most logChunks chunks of at most chunkSize bytes.
 	chunkSize, logChunks int
 	committed            atomic.Pointer[func(Job, string)]
@@ -125,8 +125,10 @@ func (s *Store) readJSON(ctx context.Context, key string, limit int, value inter
 	return nil
 }
 
+type damagedError struct{ error }
+
 func damaged(key string, cause error) error {
-	return fmt.Errorf("%s in the file store is damaged (%s); restore it from a backup, or delete it", key, cause.Error())
+	return damagedError{fmt.Errorf("%s in the file store is damaged (%s); restore it from a backup, or delete it", key, cause.Error())}
 }
 
 func (s *Store) has(ctx context.Context, key string) (bool, error) {

@@ -53,7 +53,8 @@ func marksOf(points []metrics.Point, milestones []int32, sign float64) (marks []
 		}
 		if int32(i+1) != milestones[len(marks)] {
 			continue
-		} else if metrics.IsFinite(point.Value) {
+		}
+		if metrics.IsFinite(point.Value) {
 			marks = append(marks, katibv1.Mark{Best: metrics.Format(sign * best), Mean: metrics.Format(sum / finite)})
 		} else {
 			marks = append(marks, katibv1.Mark{Best: "NaN", Mean: "NaN"})

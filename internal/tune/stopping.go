@@ -27,7 +27,8 @@ type stopper struct {
 
 func (s *Search) readStopping() {
 	path := specPath.Child("earlyStopping")
-	own, first, factor := s.settings(*s.spec.EarlyStopping, path), 0, 2
+	own, factor := s.settings(*s.spec.EarlyStopping, path), 2
+	var first int
 	switch name := s.spec.EarlyStopping.AlgorithmName; name {
 	case "medianstop":
 		statistic, at := own.find([]string{"statistic"})

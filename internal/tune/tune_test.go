@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,13 +15,14 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 )
 
-func init() {
+func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
 }
 
 var (
 	samplers = []string{"random", "sobol", "tpe", "cmaes", "bayesianoptimization"}
-	bowl     = final(func(v []float64) float64 { return math.Pow(v[0]-0.3, 2) + math.Pow(math.Log10(v[1])+3, 2)/9 })
+	bowl     = final(func(v []float64) float64 { return math.Pow(math.Hypot(v[0]-0.3, math.Log10(v[1])/3+1), 2) })
 )
 
 func distinct(values []string) int { return len(slices.Compact(slices.Sorted(slices.Values(values)))) }
@@ -207,5 +209,13 @@ func TestAValueIsFilledInOnce(t *testing.T) {
 	}
 	if _, err = Read(e).Render("apiVersion: v1\nkind: Secret", "n", "e-1", []string{"x", "7"}); err == nil {
 		t.Error("a Secret may be a trial")
+	}
+}
+
+func TestTheClientsMisplacedListIsMovedOnce(t *testing.T) {
+	parameters := []katibv1.Parameter{{FeasibleSpace: katibv1.FeasibleSpace{Distribution: `["adam", 0.5]`}}, {FeasibleSpace: katibv1.FeasibleSpace{Distribution: "normal"}}}
+	if !MoveLists(parameters) || MoveLists(parameters) || !slices.Equal(parameters[0].FeasibleSpace.List, []string{"adam", "0.5"}) ||
+		parameters[0].FeasibleSpace.Distribution+parameters[1].FeasibleSpace.Distribution != "normal" {
+		t.Errorf("%+v", parameters)
 	}
 }

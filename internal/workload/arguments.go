@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,28 @@ type Argument struct{ Name, Value string }
 
 func (a Argument) String() string { return strings.Trim(a.Name+"="+a.Value, "=") }
 
-// Command returns the words of the lead replica's, without the agent's.
+// secretName matches the flags and variables whose values should not reach a picture, or outlive their job.
+var secretName = regexp.MustCompile(`(?i)(^|[_.-])(token|secret|password|passwd|(api|access|secret|private)[_-]?key|credentials?)$`)
+
+const masked = "***"
+
+// Masked hides the secrets among the words of a command.
+func Masked(words []string) []string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		name, _, joined := strings.Cut(strings.TrimPrefix(word, "--env="), "=")
+		switch {
+		case !secretName.MatchString(name):
+		case joined:
+			words[i] = word[:strings.Index(word, name)+len(name)] + "=" + masked
+		case isFlag(name) && i+1 < len(words) && !isFlag(words[i+1]):
+			words[i+1] = masked
+		}
+	}
+	return words
+}
+
+// Command returns the words of the lead replica's, masked, and without the agent's.
 func (w Workload) Command() []string {
 	lead, _ := w.lead()
 	if lead == nil {
@@ -29,7 +51,7 @@ func (w Workload) Command() []string {
 			words[i] = strings.ReplaceAll(words[i], "$$", "$")
 		}
 	}
-	return words
+	return Masked(words)
 }
 
 // Arguments lists all that could tell a job from another of the same script: its command, variables, size, image, inputs and code.
@@ -44,7 +66,7 @@ func (w Workload) Arguments() (all []Argument) {
 	}
 	if lead, size := w.lead(); lead != nil {
 		for _, variable := range lead.Env {
-			if variable.ValueFrom == nil && !strings.HasPrefix(variable.Name, "TRAINYARD_") && !strings.HasSuffix(variable.Name, "_NUM_NODES") && variable.Name != katibv1.TrialVariable {
+			if variable.ValueFrom == nil && !secretName.MatchString(variable.Name) && !strings.HasPrefix(variable.Name, "TRAINYARD_") && !strings.HasSuffix(variable.Name, "_NUM_NODES") && variable.Name != katibv1.TrialVariable {
 				all = append(all, Argument{variable.Name, variable.Value})
 			}
 		}

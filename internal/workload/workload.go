@@ -145,11 +145,12 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 
 // PodSelector selects the job's pods, and perhaps those of an earlier namesake.
 func (w Workload) PodSelector() labels.Selector {
-	if w.IsRun() {
+	switch {
+	case w.IsRun():
 		return labels.SelectorFromValidatedSet(labels.Set{trainyard.Run: string(w.GetUID())})
-	} else if w.IsExperiment() {
+	case w.IsExperiment():
 		return labels.SelectorFromValidatedSet(labels.Set{katibv1.ExperimentLabel: w.GetName(), katibv1.TrialLabel: ""}) // it has none of its own
-	} else if !w.isPlain() {
+	case !w.isPlain():
 		operators, _ := labels.NewRequirement(kubeflowv1.OperatorNameLabel, selection.In, framework.KindOf(w.GroupVersionKind()).Operators()) // all are constants
 		return labels.SelectorFromValidatedSet(labels.Set{kubeflowv1.JobNameLabel: w.GetName()}).Add(*operators)
 	}

@@ -53,6 +53,17 @@ func TestAContainersRestartDoublesNoPoint(t *testing.T) {
 	}
 }
 
+func TestBarsAndTheCheckpointFolderAreRead(t *testing.T) {
+	m := newMachine(t)
+	m.runShell(0, `for i in 1 2 3 4; do printf '\r %d0%%|# | %d/9 [00:00<00:01, 5it/s, val/loss=%d]' $i $i $i; done; echo
+		mkdir $TRAINYARD_CHECKPOINT_DIR/version_0; printf 'step,acc\n7,0.5\n' > $TRAINYARD_CHECKPOINT_DIR/version_0/metrics.csv`)
+	await(t, "1:1 2:2 3:3 4:4", func() string { return m.series("t", "val/loss", "-m", "*oss") })
+	expectEqual(t, m.series("t", "acc"), "7:0.5")
+	if logs := m.output("logs", "t"); strings.Count(logs, "\n") > 3 {
+		t.Errorf("every state is shown:\n%s", logs)
+	}
+}
+
 func TestWhatAProcessUsesIsKept(t *testing.T) {
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		t.Skip("processes are measured through /proc")
@@ -89,6 +100,12 @@ func TestAModelOutlivesItsJobAndFeedsAnother(t *testing.T) {
 	check(t, os.WriteFile(stored[0], []byte("wrong"), 0o600))
 	expectIn(t, m.refusal("model", "get", "net", "damaged"), "net:1 is damaged")
 	expectEqual(t, m.file("damaged/w")(), "")
+	check(t, os.WriteFile(filepath.Join(filepath.Dir(stored[0]), "model.json"), []byte("{"), 0o600))
+	expectIn(t, m.output("model", "ls"), "its record is damaged", "tuned")
+	m.run(0, "model", "rm", "net:1")
+	expectIn(t, m.refusal("model", "ls", "tunde"), `did you mean "tuned"`)
+	_, stderr := m.run(2, "run", "--model", "tuned:v1", "--", "true")
+	expectIn(t, stderr, "NAME:VERSION:FOLDER")
 }
 
 const importsModel = `{"schemaVersion": "2.1.0", "pipelineInfo": {"name": "p"},

@@ -34,7 +34,8 @@ const (
 	ExperimentLabel = "katib.kubeflow.org/experiment"
 	TrialLabel      = "katib.kubeflow.org/trial"
 	// TemplatesLabel, with the value TemplatesValue, lets Experiments of every namespace read a ConfigMap.
-	TemplatesLabel, TemplatesValue = "katib.kubeflow.org/component", "trial-templates"
+	TemplatesLabel = "katib.kubeflow.org/component"
+	TemplatesValue = "trial-templates"
 	// TrialVariable gives the primary container its trial's name.
 	TrialVariable = "KATIB_TRIAL_NAME"
 )

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/checkpoint"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
@@ -49,13 +51,14 @@ type Query struct {
 	Replica string
 	// Enough, if set, ends the reading after a replica.
 	Enough func([]metrics.Series) bool
-	// Usage adds what the replicas used.
-	Usage bool
+	// Usage adds what the replicas used. LeadOnly keeps only the first series of each name.
+	Usage, LeadOnly bool
 }
 
-// QueryOf reads a job as its Trial says.
-func QueryOf(trial *katibv1.Trial) Query {
-	return Query{Patterns: tune.Patterns(trial.Spec.MetricsCollector), Container: trial.Spec.PrimaryContainerName, PodLabels: trial.Spec.PrimaryPodLabels}
+// Of reads a job as its Trial says.
+func (q Query) Of(trial *katibv1.Trial) Query {
+	q.Patterns, q.Container, q.PodLabels = tune.Patterns(trial.Spec.MetricsCollector), trial.Spec.PrimaryContainerName, trial.Spec.PrimaryPodLabels
+	return q
 }
 
 // Result has the lead replica's series first.
@@ -142,9 +145,12 @@ func (s Sources) Job(ctx context.Context, owner store.Job, pods []*corev1.Pod, q
 		return result, err
 	}
 	var written outputs.Source = outputs.Stored{Files: s.Files, Job: owner}
+	checkpoints := outputs.Checkpoint{Files: s.Files, Job: owner}
 	if s.Work != nil {
 		written = outputs.Folder(s.Work(owner))
+		checkpoints.Files, checkpoints.Job = checkpoint.Local(s.Work(owner))
 	}
+	saved := sync.OnceValues(func() (*outputs.Tree, error) { return checkpoints.Read(ctx) })
 	sets, err := written.Sets(ctx)
 	if err != nil {
 		return result, err
@@ -164,13 +170,19 @@ func (s Sources) Job(ctx context.Context, owner store.Job, pods []*corev1.Pod, q
 	}
 	for _, replica := range found.choose(slices.Concat(slices.Collect(maps.Keys(found.logs)), slices.Collect(maps.Keys(files)), slices.Collect(maps.Keys(reports))), pods) {
 		own, err := found.read(ctx, replica, func(reader *metrics.Reader) ([]string, error) {
+			if !slices.ContainsFunc(files[replica], holdsMetrics) {
+				return readCheckpointed(ctx, reader, saved, replica)
+			}
 			return readFiles(reader, files[replica], func(file store.File) (io.ReadCloser, error) { return written.Open(ctx, replica, file) })
 		})
 		if err != nil {
 			return result, err
 		}
 		own.Series = append(own.Series, metrics.Usage(reports[replica])...)
-		if result.join("", own); q.Enough != nil && q.Enough(result.Series) {
+		if result.join("", own); q.LeadOnly {
+			result.Series = metrics.Lead(result.Series)
+		}
+		if q.Enough != nil && q.Enough(result.Series) {
 			break
 		}
 	}
@@ -198,9 +210,9 @@ func (s subject) read(ctx context.Context, replica string, more func(*metrics.Re
 	var warnings []string
 	for i, l := range s.logs[replica] {
 		if i > 0 {
-			reader.Restart()
+			reader.Restart(time.Unix(l.PodCreated+1, 0)) // that time has lost its fraction
 		}
-		lines := logstream.Container{Pods: s.Pods, Name: l.Container, Restarted: func(time.Time) { reader.Restart() }, Emit: func(at time.Time, text []byte) {
+		lines := logstream.Container{Pods: s.Pods, Name: l.Container, Restarted: reader.Restart, Skipped: reader.Line, Emit: func(at time.Time, text []byte) {
 			if reader.Line(at, text); len(text) > len(store.DroppedMiddle) && string(text[:len(store.DroppedMiddle)]) == store.DroppedMiddle {
 				warnings = append(warnings, "the middle of its log was dropped, with any values in it; print less, or write them for TensorBoard")
 			}

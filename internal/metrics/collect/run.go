@@ -62,7 +62,7 @@ func (s subject) step(ctx context.Context, step pipeline.Step, q Query) (Result,
 	result, err := s.read(ctx, pipeline.ID(step.Name), func(reader *metrics.Reader) ([]string, error) { return s.readResults(ctx, reader, step) })
 	if jobs := step.Jobs(); len(jobs) > 0 && err == nil {
 		var printed Result
-		printed, err = s.stepJob(ctx, jobs[len(jobs)-1], Query{Names: s.Names, Patterns: q.Patterns, Limit: q.Limit, Usage: q.Usage})
+		printed, err = s.stepJob(ctx, jobs[len(jobs)-1], Query{Names: s.Names, Patterns: q.Patterns, Limit: q.Limit, Usage: q.Usage, LeadOnly: q.LeadOnly})
 		result.join("", printed)
 	}
 	return result, err

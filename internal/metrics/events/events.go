@@ -86,7 +86,8 @@ func isIntact(data []byte) bool {
 func readEvent(event []byte, emit func(Scalar)) {
 	const wallTime, step, summary, tag, simple, tensor = 1, 2, 5, 1, 2, 8
 	for item := range wire.Fields(wire.Get(event, summary).Data) {
-		value, found := 0.0, false
+		var value float64
+		var found bool
 		if field := wire.Get(item.Data, simple); field.Type == wire.Fixed32 {
 			value, found = widen(uint32(field.Bits)), true
 		} else {
@@ -125,7 +126,7 @@ func widen(bits uint32) float64 {
 // Prefixes returns, for each of some files, what goes before its tags: the folders that tell it from the
 // others, and one such as train or validation. Folders that only number or date a run do not count.
 func Prefixes(files []string) []string {
-	ofRun := regexp.MustCompile(`^version_\d+$|\d{6}|\d\d[-:_]\d\d[-:_]\d\d|^\.?$`)
+	ofRun := regexp.MustCompile(`^version_\d+$|(^|[^\d.])(20\d{6}|1\d{9})|\d\d[-:_]\d\d[-:_]\d\d|^\.?$`)
 	folders, common := make([][]string, len(files)), math.MaxInt
 	for i, file := range files {
 		folders[i] = slices.DeleteFunc(strings.Split(path.Dir(file), "/"), ofRun.MatchString)

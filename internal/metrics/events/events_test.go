@@ -45,12 +45,13 @@ func TestAFileIsReadAsFarAsItIsWhole(t *testing.T) {
 
 func TestPrefixes(t *testing.T) {
 	for want, files := range map[string][]string{
-		`["" ""]`:                  {"lightning_logs/version_0/e", "lightning_logs/version_1/e"},
-		`["" "" ""]`:               {"runs/Dec29_12-00-01_host/e", "runs/20261229-120000/e", "runs/e"},
-		`["train/"]`:               {"logs/fit/train/e"},
-		`["train/" "validation/"]`: {"tb/train/e", "tb/validation/e"},
-		`["a/" "b/"]`:              {"logs/a/e", "logs/b/e"},
-		`[""]`:                     {"e"},
+		`["" ""]`:                         {"lightning_logs/version_0/e", "lightning_logs/version_1/e"},
+		`["" "" ""]`:                      {"runs/Dec29_12-00-01_host/e", "runs/20261229-120000/e", "runs/e"},
+		`["train/"]`:                      {"logs/fit/train/e"},
+		`["train/" "validation/"]`:        {"tb/train/e", "tb/validation/e"},
+		`["a/" "b/"]`:                     {"logs/a/e", "logs/b/e"},
+		`["lr_0.000001/" "lr_0.000005/"]`: {"runs/lr_0.000001/e", "runs/lr_0.000005/e"},
+		`[""]`:                            {"e"},
 	} {
 		if got := fmt.Sprintf("%q", Prefixes(files)); got != want {
 			t.Errorf("%q gives %s, want %s", files, got, want)

@@ -4,6 +4,7 @@ package plot
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 )
@@ -72,11 +73,47 @@ func (c Chart) height(value float64) float64 {
 	return value
 }
 
-func (c Chart) label(height float64) string {
-	if c.Log {
-		height = math.Pow(10, height)
+// label has digits enough to tell a height from others on the axis.
+func (f frame) label(height float64) string {
+	low, high := 2*f.y.low, 2*f.y.high
+	if f.Log {
+		height, low, high = math.Pow(10, height), math.Pow(10, low), math.Pow(10, high)
+	}
+	if closeness := math.Abs(high) / (high - low); closeness > 500 && closeness < 1e13 {
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(height, 'g', int(math.Log10(closeness))+4, 64), 64)
+		return metrics.Format(rounded)
 	}
 	return metrics.Brief(height)
+}
+
+// heights are those of the ticks, which stand at round values on a logarithmic scale too.
+func (f frame) heights() (heights []float64) {
+	low, high := 2*f.y.low, 2*f.y.high
+	switch {
+	case !f.Log || high-low > 12:
+		return f.y.ticks(5)
+	case high-low < 1:
+		for _, value := range (axis{math.Pow(10, low) / 2, math.Pow(10, high) / 2}).ticks(5) {
+			heights = append(heights, math.Log10(value))
+		}
+		return heights
+	}
+	for decade := math.Floor(low); decade <= high; decade++ {
+		for _, factor := range []float64{1, 2, 5} {
+			if height := decade + math.Log10(factor); height >= low && height <= high && (factor == 1 || high-low < 3) {
+				heights = append(heights, height)
+			}
+		}
+	}
+	return heights
+}
+
+// Heading is the title, and the scale if that is not the usual one.
+func (c Chart) Heading() string {
+	if c.Log {
+		return c.Title + " (log scale)"
+	}
+	return c.Title
 }
 
 func (c Chart) frame() frame {

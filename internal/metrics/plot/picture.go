@@ -53,8 +53,8 @@ func drawAll(on canvas, charts []Chart) {
 func (f frame) draw(on canvas, corner dot) {
 	const width = chartWidth - left - right
 	at := func(x, y float64) dot { return dot{corner.x + x, corner.y + y} }
-	on.text(at(0, -14), atStart, shorten(f.Title))
-	for _, tick := range f.y.ticks(5) {
+	on.text(at(0, -14), atStart, shorten(f.Heading()))
+	for _, tick := range f.heights() {
 		y := (1 - f.y.share(tick)) * plotHeight
 		on.line([]dot{at(0, y), at(width, y)}, 1, gridGrey)
 		on.text(at(-8, y+4), atEnd, f.label(tick))

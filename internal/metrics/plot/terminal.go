@@ -47,7 +47,7 @@ func (t Terminal) Draw(c Chart) string {
 	for _, row := range []int{0, t.Rows / 2, t.Rows - 1} {
 		share := 1 - float64(row)/float64(t.Rows-1)
 		if f.y.high > f.y.low || row == t.Rows/2 {
-			labels[row] = c.label(2 * (f.y.low + share*(f.y.high-f.y.low)))
+			labels[row] = f.label(2 * (f.y.low + share*(f.y.high-f.y.low)))
 		}
 		margin = max(margin, len(labels[row]))
 	}
