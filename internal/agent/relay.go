@@ -34,11 +34,23 @@ const (
 // relay remembers how much of each file it has passed on.
 type relay struct {
 	file, folder string
-	read         map[string]int64
+	read         map[string]progress
+}
+
+// progress is a length, and the bytes that ended it. If those have changed, the file was written anew.
+type progress struct {
+	length int64
+	end    string
+}
+
+func progressAt(file io.ReaderAt, length int64) progress {
+	end := make([]byte, min(length, 4096))
+	n, _ := file.ReadAt(end, length-int64(len(end))) // a file that has shrunk gives less
+	return progress{length, string(end[:n])}
 }
 
 func runRelay(args []string) (int, error) {
-	r := relay{read: map[string]int64{}}
+	r := relay{read: map[string]progress{}}
 	flags := flag.NewFlagSet(RelayCommand, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&r.file, "file", "", "")
@@ -115,15 +127,26 @@ func (r relay) look(last bool) {
 // follow hands on what a file has gained, or all of it if it has been begun anew.
 func (r relay) follow(path string, pass func(io.Reader) int64) {
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == r.read[path] {
+	if err != nil || !info.Mode().IsRegular() {
 		return
-	} else if info.Size() < r.read[path] {
-		r.read[path] = 0
 	}
-	if file, err := os.Open(path); err == nil {
-		r.read[path] += pass(io.NewSectionReader(file, r.read[path], info.Size()-r.read[path]))
-		_ = file.Close()
+	file, err := os.Open(path)
+	if err != nil {
+		return
 	}
+	defer func() { _ = file.Close() }()
+	known := r.read[path]
+	if progressAt(file, known.length) != known {
+		known = progress{}
+	}
+	if whole := progressAt(file, info.Size()); whole != known {
+		// What was there before the reading is remembered, so that a rewrite during it is noticed.
+		passed := known.length + pass(io.NewSectionReader(file, known.length, whole.length-known.length))
+		if known = whole; passed != whole.length {
+			known = progressAt(file, passed)
+		}
+	}
+	r.read[path] = known
 }
 
 // relayLines returns the bytes that it has passed on. Unless it is the last time, a line must have its end.

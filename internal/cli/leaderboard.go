@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -17,6 +18,7 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
+	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
@@ -51,6 +53,11 @@ func (a *app) getSearch(s *search, output format) error {
 	}
 	rows := slices.DeleteFunc(describeSummary(summary), func(row []string) bool { return row[0] == "Attempt:" })
 	rows = append(rows, []string{"Search:", fmt.Sprintf("%s %s with %s", spec.Objective.Type, spec.Objective.ObjectiveMetricName, spec.Algorithm.AlgorithmName)})
+	for _, setting := range spec.Algorithm.AlgorithmSettings {
+		if setting.Name == tune.SeedSetting {
+			rows = append(rows, []string{"Seed:", setting.Value})
+		}
+	}
 	if best := tune.Best(s.trials); best != nil {
 		rows = append(rows, []string{"Best:", describeTrial(best)}, []string{"Repeat:", a.repeatCommand(s, best)})
 	}
@@ -122,6 +129,8 @@ func (a *app) repeatCommand(s *search, trial *katibv1.Trial) string {
 type board struct {
 	*app
 	told map[string]bool
+	// quoted says that the end of a failed trial's log has been shown.
+	quoted bool
 }
 
 // tellTrials goes on until it is stopped, and then looks once more.
@@ -137,7 +146,7 @@ func (a *app) tellTrials(ctx context.Context, w workload.Workload) (stop func())
 			}
 			began := time.Now()
 			if trials, err := w.Trials(ctx, a.target.Client); err == nil { // the watch of the search reports an outage
-				b.show(trials, !last)
+				b.show(ctx, trials, !last)
 			}
 			pause = max(boardPause, 20*time.Since(began))
 		}
@@ -146,7 +155,7 @@ func (a *app) tellTrials(ctx context.Context, w workload.Workload) (stop func())
 	return func() { close(stopped); <-done }
 }
 
-func (b *board) show(trials []*katibv1.Trial, live bool) {
+func (b *board) show(ctx context.Context, trials []*katibv1.Trial, live bool) {
 	best := tune.Best(trials)
 	for _, t := range trials {
 		present := t.Status.Present()
@@ -158,6 +167,9 @@ func (b *board) show(trials []*katibv1.Trial, live bool) {
 			b.sayf("%s with %s %s: %s", t.Name, describeAssignments(t), map[katibv1.ConditionType]string{
 				katibv1.Failed: "failed", katibv1.MetricsUnavailable: "gave no value", katibv1.EarlyStopped: "was stopped early", katibv1.Killed: "was stopped",
 			}[present.Type], present.Message)
+			if present.Type == katibv1.Failed && !b.quoted {
+				b.quote(ctx, t)
+			}
 		case t == best:
 			b.sayf("%s, the best so far", describeTrial(t))
 		default:
@@ -167,6 +179,25 @@ func (b *board) show(trials []*katibv1.Trial, live bool) {
 	if file, _ := b.stderr.(*os.File); live && len(trials) > 0 && isTerminal(b.stderr) && os.Getenv("TERM") != "dumb" {
 		columns, rows, _ := term.GetSize(int(file.Fd()))
 		b.pin(fitLines(leaders(trials), columns, rows))
+	}
+}
+
+// quote shows how a trial's log ends, which is where a script says that it lacks a flag.
+func (b *board) quote(ctx context.Context, trial *katibv1.Trial) {
+	const mostLines = 8
+	found, err := b.jobOfTrial(ctx, trial)
+	if err != nil || workload.OfTrial(trial).IsRun() {
+		return
+	}
+	var mu sync.Mutex
+	var lines []string
+	_ = b.logsOf(ctx, found, nil, &follow.Logs{Tail: new(int64(mostLines)), Emit: func(line follow.Line) { // it only adds a hint
+		mu.Lock()
+		defer mu.Unlock()
+		lines = append(lines, fmt.Sprintf("  [%s] %s", line.Replica, pipeline.Shorten(string(line.Text), 300)))
+	}}, false)
+	if b.quoted = len(lines) > 0; b.quoted {
+		b.say(strings.Join(lines[max(len(lines)-mostLines, 0):], "\n"))
 	}
 }
 

@@ -77,7 +77,7 @@ func (a *app) printList(summaries []workload.Summary) error {
 		if trials := s.TrialCounts; trials != nil {
 			count = fmt.Sprintf("%d/%d", trials.Active, trials.Active+trials.Succeeded+trials.Stopped+trials.Failed)
 		} else if s.Experiment != "" && (s.State.Final() || s.State == workload.Suspended) {
-			a.sayOnce("Trials that are not under way are left out. See them with: trainyard get " + s.Experiment)
+			a.sayOnce("Trials that are not under way are left out. See them with: trainyard get EXPERIMENT")
 			continue
 		}
 		rows = append(rows, []string{

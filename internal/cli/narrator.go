@@ -54,6 +54,8 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 	switch {
 	case now.State.Final() || now.deleted:
 		return now
+	case now.State == workload.Suspended && n.first && w.IsExperiment():
+		n.sayf("%s is suspended, and waits for: %s", w, n.suggest("resume", w))
 	case now.State == workload.Suspended && n.first:
 		n.sayf("%s is suspended, and waits for its queue or for: %s", w, n.suggest("resume", w))
 	case now.Message == n.lastMessage || now.Message == "":

@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -39,10 +42,13 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	var jobs []workload.Workload
 	for _, name := range names {
 		found, err := a.findRemains(ctx, name)
-		if err != nil {
-			return err
+		if errors.Is(err, workload.ErrNoJob) { // an Experiment from a manifest has no files of its own
+			found = remains{stored: []store.Job{{Namespace: a.ownNamespace(), Name: name}}, kind: katibv1.ExperimentKind.Kind}
+			if trials, _ := a.leftByTrials(ctx, found.latest()); len(trials) > 0 {
+				err = nil
+			}
 		}
-		if found.stored, err = a.withTrials(ctx, found); err != nil {
+		if err != nil {
 			return err
 		}
 		if all = append(all, found); found.live != nil {
@@ -64,7 +70,12 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		return err
 	}
 	for _, found := range all {
-		for _, job := range found.stored {
+		if found.kind == katibv1.ExperimentKind.Kind {
+			if err := a.removeTrialsFiles(ctx, found.latest()); err != nil {
+				a.warnOnce(fmt.Errorf("any logs and outputs of the trials of %s remain until rm is run again: %w", found.latest().Name, err))
+			}
+		}
+		for _, job := range slices.DeleteFunc(slices.Clone(found.stored), func(job store.Job) bool { return job.UID == "" }) {
 			if err := a.removeFiles(ctx, job); err != nil && found.live == nil {
 				return err
 			} else if err != nil { // a store that is down does not keep a job from being deleted
@@ -78,23 +89,30 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	return nil
 }
 
-// withTrials lists the files of a search's trials before its own. It stops the search first, so that none is made unseen.
-func (a *app) withTrials(ctx context.Context, found remains) ([]store.Job, error) {
-	if found.live == nil || !found.live.IsExperiment() {
-		return found.stored, nil
-	} else if !found.live.State().Final() {
-		if err := found.live.SetSuspended(ctx, a.target.Client, true); err != nil {
-			return nil, err
+func (a *app) removeTrialsFiles(ctx context.Context, search store.Job) error {
+	trials, err := a.leftByTrials(ctx, search)
+	for i := 0; i < len(trials) && err == nil; i++ {
+		err = a.removeFiles(ctx, trials[i])
+	}
+	if errors.Is(err, target.ErrNotInstalled) {
+		return nil
+	}
+	return err
+}
+
+// leftByTrials lists the stored jobs of a search that is gone, but for those whose objects have outlived it.
+func (a *app) leftByTrials(ctx context.Context, search store.Job) (left []store.Job, _ error) {
+	usages, err := a.storedJobs(ctx, search.Namespace, "")
+	live, listErr := workload.List(ctx, a.target.Client, search.Namespace, "")
+	for _, usage := range usages {
+		lives := func(w workload.Workload) bool {
+			return string(w.GetUID()) == usage.UID && w.GetDeletionTimestamp() == nil
+		}
+		if usage.Experiment == search.Name && listErr == nil && !slices.ContainsFunc(live, lives) {
+			left = append(left, usage.Job)
 		}
 	}
-	search, err := a.searchOf(ctx, found)
-	var all []store.Job
-	for _, trial := range search.trials {
-		if trial.Status.JobUID != "" {
-			all = append(all, workload.OfTrial(trial).Record().Job)
-		}
-	}
-	return append(all, found.stored...), err
+	return left, cmp.Or(err, listErr)
 }
 
 // makeRoom removes the named jobs' workspaces first if they have filled the disk,

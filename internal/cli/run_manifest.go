@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
@@ -86,15 +87,23 @@ func (a *app) restorePython(ctx context.Context, job *order) error {
 // orderAgain copies a job, with the code and the local environment that it was given.
 func (a *app) orderAgain(ctx context.Context, o *runOptions) (*order, error) {
 	earlier, err := a.find(ctx, o.again)
-	if errors.Is(err, workload.ErrNoJob) {
-		if found, _ := a.findRemains(ctx, o.again); len(found.stored) > 0 {
-			if trial := a.trialOf(ctx, found); trial != nil { // it has what its job was made from
-				earlier, err = workload.OfTrial(trial), nil
-				earlier.SetAnnotations(labels.Merge(earlier.GetAnnotations(), trial.Annotations))
-			}
-		}
+	found := remains{}
+	if err == nil {
+		found = remainsOf(earlier)
+	} else if errors.Is(err, workload.ErrNoJob) {
+		found, _, _ = a.findPart(ctx, o.again) // unless it is a trial, the first error stands
 	}
-	if err != nil {
+	var trial *katibv1.Trial
+	if len(found.stored) > 0 {
+		trial = a.trialOf(ctx, found)
+	}
+	switch {
+	case trial != nil && found.live != nil:
+		earlier = *found.live
+	case trial != nil: // it has what its job was made from
+		earlier = workload.OfTrial(trial)
+		earlier.SetAnnotations(labels.Merge(earlier.GetAnnotations(), trial.Annotations))
+	case err != nil:
 		return nil, err
 	}
 	copied := workload.Workload{Unstructured: earlier.DeepCopy()}
@@ -102,7 +111,11 @@ func (a *app) orderAgain(ctx context.Context, o *runOptions) (*order, error) {
 	for _, field := range [][]string{{"spec", "suspend"}, {"spec", "runPolicy", "suspend"}} {
 		unstructured.RemoveNestedField(copied.Object, field...)
 	}
-	copied.Disown()
+	if copied.Disown(); trial != nil {
+		if err := copied.KeepCollector(trial); err != nil {
+			return nil, err
+		}
+	}
 	origin := *cmp.Or(earlier.Origin(), &trainyard.Origin{Command: a.commandLine()})
 	origin.Repeats = earlier.GetName()
 	copied.SetOrigin(origin)

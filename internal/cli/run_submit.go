@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -19,7 +18,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/project"
-	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -204,11 +202,6 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 		}
 		return err
 	}}
-	replaced := map[types.UID][]store.Job{}
-	submission.Replacing = func(old workload.Workload) (err error) {
-		replaced[old.GetUID()], err = a.withTrials(ctx, remainsOf(old))
-		return err
-	}
 	jobs, err := submission.Create(ctx)
 	if err != nil {
 		for _, token := range tokens {
@@ -221,9 +214,10 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 	defer cancel()
 	err = shipment.Claim(ctx, jobs)
 	for _, old := range submission.Replaced {
-		for _, job := range replaced[old.GetUID()] {
-			err = errors.Join(err, a.removeFiles(ctx, job))
+		if old.IsExperiment() {
+			err = errors.Join(err, a.removeTrialsFiles(ctx, old.Record().Job))
 		}
+		err = errors.Join(err, a.removeFiles(ctx, old.Record().Job))
 	}
 	if err != nil {
 		a.sayf("warning: %v", a.target.Explain(err))

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -33,6 +35,13 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
+	// A search that is under way stops its own trials, and starts them again.
+	named := slices.Clone(jobs)
+	jobs = slices.DeleteFunc(jobs, func(w workload.Workload) bool {
+		return w.IsTrial() && !w.State().Final() && slices.ContainsFunc(named, func(search workload.Workload) bool {
+			return search.IsExperiment() && search.GetNamespace() == w.GetNamespace() && search.GetName() == w.GetLabels()[katibv1.ExperimentLabel]
+		})
+	})
 	for _, w := range jobs {
 		if w.State().Final() {
 			if err := w.StopSurvivors(ctx, a.target.Client); err != nil {

@@ -80,12 +80,18 @@ func (a *app) findBest(ctx context.Context, name string) (remains, *selection, e
 	if s == nil || err != nil {
 		return found, run, err
 	}
-	if found, run, err = a.findTrial(ctx, s, "best"); err == nil && s.State().Final() {
-		a.sayf("The best trial is %s.", found.latest().Name)
-	} else if err == nil {
-		a.sayf("The best trial so far is %s.", found.latest().Name)
+	if found, run, err = a.findTrial(ctx, s, "best"); err != nil {
+		return found, nil, err
 	}
-	return found, run, err
+	news := "The best trial is " + found.latest().Name
+	if !s.State().Final() {
+		news = "The best trial so far is " + found.latest().Name
+	}
+	if found.live == nil && tune.Best(s.trials).Spec.RetainRun {
+		news += ", whose job was removed"
+	}
+	a.say(news + ".")
+	return found, run, nil
 }
 
 // trialOf returns nil for a job that is no trial, or if the user may not read that.
@@ -104,6 +110,8 @@ func trialState(trial *katibv1.Trial) katibv1.ConditionType {
 	switch present := trial.Status.Present(); {
 	case trial.Status.Ended():
 		return present.Type
+	case tune.Paused(trial.Annotations):
+		return katibv1.ConditionType(workload.Suspended)
 	case slices.Contains(workload.States, workload.State(present.Reason)):
 		return katibv1.ConditionType(present.Reason)
 	case present.Type != katibv1.Running:

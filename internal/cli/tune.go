@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,7 +87,7 @@ func (t *tuneOptions) flags() *pflag.FlagSet {
 	flags.Int32Var(&t.trials, "trials", 0, fmt.Sprintf("how many trials to run (default %d, or all of a grid or of Hyperband's brackets)", defaultTrials))
 	flags.Int32Var(&t.parallel, "parallel", 1, "how many trials run at once")
 	flags.StringVar(&t.algorithm, "algorithm", "tpe", "tpe, random, grid, sobol, cmaes, bayes, hyperband, or asha, which is random with --early-stop asha")
-	flags.Int64Var(&t.seed, "seed", 0, "makes a search of one trial at a time repeatable (default: a new one)")
+	flags.Int64Var(&t.seed, "seed", 0, "makes a search of one trial at a time repeatable (default: a new one, which get shows)")
 	flags.StringVar(&t.score, "score", "last", "which of a trial's values counts: its last, which is that of the model that it ends with, or its best")
 	flags.StringVar(&t.earlyStop, "early-stop", "", "stop trials that lag behind earlier ones: median or asha")
 	flags.Int32Var(&t.patience, "min-reports", 0, "how many values of the metric a trial may report before it can be stopped (default 4 for median, 1 for asha)")
@@ -158,9 +159,10 @@ func (t *tuneOptions) readAlgorithm() error {
 		t.spec.MaxTrialCount = &t.trials
 	}
 	algorithm := &t.spec.Algorithm
-	if algorithm.AlgorithmName = name; t.set.Changed("seed") {
-		algorithm.AlgorithmSettings = []katibv1.Setting{{Name: tune.SeedSetting, Value: strconv.FormatInt(t.seed, 10)}}
+	if !t.set.Changed("seed") {
+		t.seed = rand.Int64N(1_000_000)
 	}
+	algorithm.AlgorithmName, algorithm.AlgorithmSettings = name, []katibv1.Setting{{Name: tune.SeedSetting, Value: strconv.FormatInt(t.seed, 10)}}
 	if name != "hyperband" {
 		return nil
 	}
@@ -169,6 +171,9 @@ func (t *tuneOptions) readAlgorithm() error {
 		return fmt.Errorf("--resource names a range of whole numbers; add one, as in: --param %s=int:1:27", t.resource)
 	}
 	amounts := t.parameters[i].FeasibleSpace
+	if least, _ := tune.Number(amounts.Min); least < 1 || amounts.Step != "" {
+		return fmt.Errorf("hyperband takes thirds of the most of %s, so its range starts at 1 or more and has no step, as in: --param %[1]s=int:1:27", t.resource)
+	}
 	algorithm.AlgorithmSettings = append(algorithm.AlgorithmSettings,
 		katibv1.Setting{Name: "resource_name", Value: t.resource}, katibv1.Setting{Name: "r_l", Value: amounts.Max}, katibv1.Setting{Name: "r_min", Value: amounts.Min})
 	return nil

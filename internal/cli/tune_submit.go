@@ -39,6 +39,9 @@ func (a *app) placeValues(flags *pflag.FlagSet, o *runOptions) {
 	if o.isManifest() || o.compiles {
 		return
 	}
+	if isScript(o.path) && definesPipeline(o.path) {
+		a.sayf("warning: %s defines a pipeline, but with arguments or a script's flags it is run as a script; to fix one of its parameters, give it one value: --param NAME=VALUE", o.path)
+	}
 	o.command = slices.Clone(o.command)
 	for _, words := range [][]string{o.command, t.repeat} {
 		for i := range words {
@@ -162,7 +165,7 @@ func (t *tuneOptions) templateOf(inner workload.Workload, job *order, o *runOpti
 
 // reportSearch words what is wrong with an Experiment for somebody who has seen only flags.
 func (a *app) reportSearch(search *tune.Search, title string) (refusal error) {
-	words := strings.NewReplacer("spec.maxTrialCount", "--trials", "metadata.name", "--name", "spec.earlyStopping.algorithmSettings", "--min-reports",
+	words := strings.NewReplacer(" for start_step", "", "spec.maxTrialCount", "--trials", "metadata.name", "--name", "spec.earlyStopping.algorithmSettings", "--min-reports",
 		"give it an entry in trialParameters, and write "+tune.Placeholder("NAME")+" in the job", "write its name in braces, within quotes, where its value goes in "+title)
 	describe := func(field, detail string) string {
 		if strings.HasPrefix(field, "spec.parameters[") {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
@@ -103,7 +104,7 @@ func (r *runReconciler) open(ctx context.Context, run *v1alpha1.PipelineRun) (*l
 	}
 	stored := store.Job{Namespace: run.Namespace, Name: run.Name, UID: string(run.UID)}
 	live := &liveRun{pipeline: p, inputs: inputs, journal: journal.New(stored), ready: map[string]*readyStep{}, results: map[string]pipeline.Values{}, twins: map[string]int{}}
-	if _, err := r.Files.Register(ctx, store.Record{Job: stored, Kind: v1alpha1.PipelineRunKind.Kind, CreatedAt: run.CreationTimestamp.Time}); err != nil {
+	if _, err := r.Files.Register(ctx, store.Record{Job: stored, Kind: v1alpha1.PipelineRunKind.Kind, CreatedAt: run.CreationTimestamp.Time, Experiment: run.Labels[katibv1.ExperimentLabel]}); err != nil {
 		return nil, err
 	}
 	if _, err := live.journal.Refresh(ctx, r.Files); err != nil {

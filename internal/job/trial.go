@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,7 +34,9 @@ type Trial struct {
 
 // Equip gives a pod Katib's labels and its primary container, if it has that, what the collector needs.
 func (t Trial) Equip(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main string, network Network) error {
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{katibv1.TrialLabel: t.Name, katibv1.ExperimentLabel: t.Experiment})
+	if t.Experiment != "" { // a repeat has none
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{katibv1.TrialLabel: t.Name, katibv1.ExperimentLabel: t.Experiment})
+	}
 	if t.Container != "" {
 		main = t.Container
 	}
@@ -42,12 +45,12 @@ func (t Trial) Equip(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main string, 
 		return nil
 	}
 	setVariable(primary, katibv1.TrialVariable, t.Name)
-	flag, folder := "--push", ""
+	flag := "--push"
 	switch _, local := network.(Loopback); {
 	case t.File != "":
-		flag, folder = "--file="+t.File, path.Dir(t.File)
+		flag = "--file=" + t.File
 	case t.Events != "":
-		flag, folder = "--events="+t.Events, t.Events
+		flag = "--events=" + t.Events
 	case !t.Push:
 		return nil
 	case local:
@@ -61,11 +64,17 @@ func (t Trial) Equip(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main string, 
 	if err := network.Agent(spec, primary); err != nil {
 		return err
 	}
-	if folder != "" && Mount(spec, primary, "trainyard-metrics", folder, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
-		primary.VolumeMounts[len(primary.VolumeMounts)-1].ReadOnly = false
-	}
+	t.MountFolder(spec, primary)
 	primary.Command = slices.Concat([]string{AgentPath, agent.LocalCommand, agent.RelayCommand, Literal(flag), "--"}, primary.Command)
 	return nil
+}
+
+// MountFolder gives a container the folder that its collector reads, if there is one.
+func (t Trial) MountFolder(spec *corev1.PodSpec, primary *corev1.Container) {
+	folder := cmp.Or(t.Events, path.Dir(t.File))
+	if folder != "." && Mount(spec, primary, "trainyard-metrics", folder, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
+		primary.VolumeMounts[len(primary.VolumeMounts)-1].ReadOnly = false
+	}
 }
 
 // asTrial follows the job's annotation, if it has one.

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -11,7 +12,7 @@ import (
 
 // RecordOf describes the job that controls a pod. It has no UID if there is none.
 func RecordOf(pod *corev1.Pod) store.Record {
-	record := store.Record{Job: store.Job{Namespace: pod.Namespace}, CreatedAt: pod.CreationTimestamp.Time, Archives: workload.Archives(pod)}
+	record := store.Record{Job: store.Job{Namespace: pod.Namespace}, CreatedAt: pod.CreationTimestamp.Time, Archives: workload.Archives(pod), Experiment: pod.Labels[katibv1.ExperimentLabel]}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		record.Name, record.UID, record.Kind = owner.Name, string(owner.UID), owner.Kind
 	}

@@ -46,6 +46,8 @@ type Record struct {
 	CreatedAt time.Time `json:"createdAt"`
 	// Archives are those that the job starts from. They stay as long as a record names them.
 	Archives []Digest `json:"archives,omitempty"`
+	// Experiment names the search that it is a trial of.
+	Experiment string `json:"experiment,omitempty"`
 }
 
 // Usage is a record with the size of the job's logs and outputs.

@@ -34,8 +34,6 @@ type Submission struct {
 	Progress func(string)
 	// Ready is called once the server has accepted every object, and before anything is changed.
 	Ready func(context.Context) error
-	// Replacing is called before a job is deleted.
-	Replacing func(workload.Workload) error
 	// Replaced holds the jobs that Create has deleted.
 	Replaced []workload.Workload
 
@@ -59,9 +57,6 @@ func (s *Submission) Create(ctx context.Context) ([]workload.Workload, error) {
 	}
 	for _, old := range predecessors {
 		s.Progress(fmt.Sprintf("Removing the earlier %s.", old))
-		if err := s.Replacing(old); err != nil {
-			return nil, err
-		}
 		if err := old.Delete(ctx, s.Target.Client); err != nil {
 			return nil, err
 		}

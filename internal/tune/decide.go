@@ -26,6 +26,10 @@ const (
 const (
 	// patience is how many trials may fail before any succeeds, if no count ends the search.
 	patience = 20
+	// mostSilent is how many of the first trials may succeed without the objective, before its name is taken to be wrong.
+	mostSilent = 5
+	// lastNumber leaves room for trials that were deleted. One beyond it is no work of ours, and could ask for any amount of it.
+	lastNumber = 2 * MaxTrials
 	// mostAtOnce makes a wide search take turns with the others.
 	mostAtOnce = 32
 )
@@ -84,6 +88,7 @@ func Sort(trials []*katibv1.Trial) {
 }
 
 func (s *Search) history(trials []*katibv1.Trial) []trial {
+	trials = slices.DeleteFunc(slices.Clone(trials), func(t *katibv1.Trial) bool { return NumberOf(t.Name) > lastNumber })
 	history := make([]trial, len(trials))
 	for i, own := range trials {
 		t := trial{Trial: own, number: NumberOf(own.Name), stage: own.Status.Present().Type, ended: own.Status.Ended(), loss: math.Inf(1), values: make([]string, len(s.space))}
@@ -131,24 +136,26 @@ func (s *Search) Decide(trials []*katibv1.Trial, paused bool) Plan {
 		if len(history) > 0 {
 			next.Number = history[len(history)-1].number + 1
 		}
-		if exhausted = !s.suggest(history, &next); !exhausted {
+		if exhausted = next.Number > lastNumber || !s.suggest(history, &next); !exhausted {
 			planned := &katibv1.Trial{}
 			planned.Annotations = next.Annotations
 			plan.Add, history = append(plan.Add, next), append(history, trial{Trial: planned, number: next.Number, values: next.Values, units: s.space.units(next.Values), loss: math.Inf(1)})
 		}
 	}
 	if plan.End == nil && active+len(plan.Add) == 0 && (exhausted || len(history) >= most) {
-		plan.End = endOfSearch(history, exhausted)
+		plan.End = endOfSearch(history, exhausted && (s.brackets == nil || !s.brackets.once))
 	}
 	return plan
 }
 
 // endEarly finds a goal that is met, or too many failures.
 func (s *Search) endEarly(history []trial) *Ending {
-	failed, valued, objective := 0, 0, s.spec.Objective
+	failed, silent, valued, objective := 0, 0, 0, s.spec.Objective
 	for _, t := range history {
 		if hasFailed(t.stage) {
-			failed++
+			if failed++; t.stage == katibv1.MetricsUnavailable && !hasReported(t) {
+				silent++
+			}
 		} else if score := Score(t.Trial); counts(t.stage) && !math.IsNaN(score) {
 			if valued++; objective.Goal != nil && sign(objective)*score <= sign(objective)**objective.Goal {
 				return &Ending{katibv1.Succeeded, GoalReached, fmt.Sprintf("%s has reached the goal of %s", t.Name, metrics.Format(*objective.Goal))}
@@ -157,10 +164,15 @@ func (s *Search) endEarly(history []trial) *Ending {
 	}
 	if allowed := s.spec.MaxFailedTrialCount; allowed != nil && failed > 0 && failed >= int(*allowed) {
 		return &Ending{katibv1.Failed, Failure, fmt.Sprintf("%d of its trials failed, which is its limit%s", failed, lastFailure(history))}
-	} else if allowed == nil && s.spec.MaxTrialCount == nil && valued == 0 && failed >= patience {
+	} else if allowed == nil && valued == 0 && (s.spec.MaxTrialCount == nil && failed >= patience || silent >= mostSilent && !slices.ContainsFunc(history, hasReported)) {
 		return endOfSearch(history, false)
 	}
 	return nil
+}
+
+func hasReported(t trial) bool {
+	seen := t.Status.Observation
+	return seen != nil && len(seen.Metrics) > 0 && seen.Metrics[0].Latest != unavailable
 }
 
 func endOfSearch(history []trial, exhausted bool) *Ending {
@@ -168,7 +180,9 @@ func endOfSearch(history []trial, exhausted bool) *Ending {
 	case !slices.ContainsFunc(history, func(t trial) bool { return counts(t.stage) && !math.IsNaN(Score(t.Trial)) }):
 		return &Ending{katibv1.Failed, Failure, "no trial gave a value" + lastFailure(history)}
 	case exhausted:
-		return &Ending{katibv1.Succeeded, Exhausted, fmt.Sprintf("there is nothing left to try after %d trials", len(history))}
+		return &Ending{katibv1.Succeeded, Exhausted, fmt.Sprintf("there is nothing left to try after trial %d", history[len(history)-1].number)}
+	case len(history) == 1:
+		return &Ending{katibv1.Succeeded, MaxTrialsReached, "its one trial has ended"}
 	}
 	return &Ending{katibv1.Succeeded, MaxTrialsReached, fmt.Sprintf("all %d trials have ended", len(history))}
 }
@@ -176,7 +190,7 @@ func endOfSearch(history []trial, exhausted bool) *Ending {
 func lastFailure(history []trial) string {
 	for _, t := range slices.Backward(history) {
 		if hasFailed(t.stage) {
-			return ". " + t.Name + ": " + t.Status.Present().Message
+			return ". " + t.Name + ": " + strings.TrimSuffix(t.Status.Present().Message, ".")
 		}
 	}
 	return ""
@@ -185,7 +199,7 @@ func lastFailure(history []trial) string {
 // Reopens reports whether an Experiment that has ended has been given more trials.
 func Reopens(experiment *katibv1.Experiment) bool {
 	spec, status := experiment.Spec, experiment.Status
-	return status.Present().Reason == MaxTrialsReached && cmp.Or(spec.ResumePolicy, "Never") != "Never" && ptr.Deref(spec.MaxTrialCount, MaxTrials) > status.Trials
+	return status.Present().Reason == MaxTrialsReached && cmp.Or(spec.ResumePolicy, "Never") != "Never" && ptr.Deref(spec.MaxTrialCount, 0) > status.Trials
 }
 
 // Paused reports whether a person has stopped an Experiment, or a Trial through it.

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -32,7 +33,9 @@ func readHyperband(s *Search, own settings) {
 		return
 	}
 	h.widest = int(math.Log(h.most/own.number(1, 1, h.most, "r_min"))/math.Log(h.eta) + 1e-9)
-	s.brackets = h
+	if s.brackets = h; h.widest == 0 {
+		s.warn(own.path, fmt.Sprintf("leaves nothing to halve, so this is a random search; make the most of %s at least %v times the least", name, h.eta))
+	}
 }
 
 // with returns the space in which the resource has the amount of a rung that has some halvings ahead of it.
@@ -47,7 +50,7 @@ func (h *hyperband) suggest(history []trial, known tried, chance *rand.Rand, nex
 	members, byValues, begun := map[int][]trial{}, map[string]trial{}, 0
 	for _, t := range history {
 		if bracket, err := strconv.Atoi(t.Annotations[trainyard.Bracket]); err == nil {
-			members[bracket], begun = append(members[bracket], t), max(begun, min(bracket, MaxTrials*h.widest)+1)
+			members[bracket], begun = append(members[bracket], t), max(begun, min(bracket, MaxTrials*(h.widest+1))+1)
 		}
 		byValues[keyOf(t.values)] = t
 	}

@@ -14,7 +14,11 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 )
 
-var parameterName = regexp.MustCompile(`^[\pL_][\pL\d_.-]{0,62}$`)
+var (
+	parameterName = regexp.MustCompile(`^[\pL_][\pL\d_.-]{0,62}$`)
+	// missedRange matches how other tools write one, which would be a list of odd texts here.
+	missedRange = regexp.MustCompile(`^(int|log):|^[-+.\de]+\d\.\.[-+.\de]+$|^(\[[^\]]*|\([^)]*|\w+\([^)]*),`)
+)
 
 // ParseParameter reads NAME=LOW:HIGH, with int: or log: before and :STEP behind, or NAME=A,B,C. A value in a list may be in double quotes.
 func ParseParameter(text string) (katibv1.Parameter, error) {
@@ -43,6 +47,9 @@ func ParseParameter(text string) (katibv1.Parameter, error) {
 		rows, err := reader.ReadAll()
 		if err != nil || len(rows) != 1 || slices.Contains(rows[0], "") && !strings.Contains(values, `""`) {
 			return p, errors.New(`a list is one line of values between commas; write "" for an empty one, and put one with a comma in double quotes`)
+		}
+		if missedRange.MatchString(values) {
+			return p, errors.New(`write a range as LOW:HIGH, int:LOW:HIGH or log:LOW:HIGH, and a list as A,B,C; put values that only look like a range in double quotes`)
 		}
 		if space.List, p.ParameterType = rows[0], "discrete"; slices.ContainsFunc(space.List, func(value string) bool { _, numeric := Number(value); return !numeric }) {
 			p.ParameterType = "categorical"

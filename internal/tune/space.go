@@ -137,6 +137,8 @@ func (d *dimension) readRange(space katibv1.FeasibleSpace, path *field.Path) *fi
 		return field.Invalid(path.Child("min"), space.Min, "above the upper end, "+space.Max+"; swap the two")
 	case d.log && d.low <= 0:
 		return field.Invalid(path.Child("min"), space.Min, "it has no logarithm; start above 0")
+	case d.low < d.high && d.step > (d.high-d.low)*(1+1e-9):
+		return field.Invalid(path.Child("step"), space.Step, "a step is added, and this one is larger than the range; give a smaller one, or none")
 	case d.low == d.high:
 		d.list = []string{d.format(d.low, 17)}
 	}

@@ -89,6 +89,23 @@ func TestHyperbandGivesTheBestMore(t *testing.T) {
 	}
 }
 
+func TestHyperbandGoesOnWhileItIsGivenTrials(t *testing.T) {
+	for settings, trials := range map[string]int32{"r_l=9": 0, "r_l=9 r_min=5": 12} {
+		o := serially(t, experiment(t, "hyperband resource_name=epochs "+settings, trials, "x=0:1", "epochs=int:1:9"), slices.Clone[[]float64])
+		if o.end.Reason != MaxTrialsReached || len(o.trials) < int(trials) {
+			t.Errorf("%s: %v after %q", settings, o.end, o.values())
+		}
+	}
+}
+
+func TestAStrangersNumberIsNotCountedOn(t *testing.T) {
+	stranger := &katibv1.Trial{}
+	stranger.Name = "e-20261230012"
+	if plan := Read(experiment(t, "grid", 3, "x=1,2")).Decide([]*katibv1.Trial{stranger}, false); len(plan.Add) != 1 || plan.Add[0].Number != 1 {
+		t.Errorf("%+v", plan)
+	}
+}
+
 func TestEarlyStoppingIsTheSameHoweverLateItComes(t *testing.T) {
 	falling := func(v []float64) (losses []float64) {
 		for epoch := range 12 {
@@ -126,7 +143,10 @@ func TestEndings(t *testing.T) {
 		"Failed 2 2 of its trials failed, which is its limit. e-2: it crashed": {func(s *katibv1.ExperimentSpec) { s.MaxFailedTrialCount = new(int32(2)) }, crash},
 		"Succeeded 5 all 5 trials have ended":                                  {func(s *katibv1.ExperimentSpec) { s.MaxFailedTrialCount = new(int32(0)) }, slices.Clone[[]float64]},
 		"Failed 5 no trial gave a value. e-5: it crashed":                      {func(*katibv1.ExperimentSpec) {}, crash},
-		"Failed 20 no trial gave a value. e-20: it crashed":                    {func(s *katibv1.ExperimentSpec) { s.MaxTrialCount = nil }, crash},
+		"Failed 5 no trial gave a value. e-5: ": {func(s *katibv1.ExperimentSpec) {
+			s.MaxTrialCount, s.Objective.ObjectiveMetricName = new(int32(50)), "los"
+		}, slices.Clone[[]float64]},
+		"Failed 20 no trial gave a value. e-20: it crashed": {func(s *katibv1.ExperimentSpec) { s.MaxTrialCount = nil }, crash},
 	} {
 		e := experiment(t, "grid", 5, "x=int:1:100")
 		c.change(&e.Spec)
@@ -189,6 +209,7 @@ func TestValuesAreWrittenAsScriptsReadThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"x": "write NAME=", "--x=1": "no dashes", "x=2:1": "swap", "x=log:0:1": "above 0", "x=int:0.5:2": "leave out int:", "x=0:1:0": "step",
 		"x=lg:1:2": "a range is", "x=log:1": "a range is", "x=1,,2": "an empty one", "x=0:inf": "not a number",
+		"x=log:1e-4:1e-1:10": "larger than the range", "x=log:1e-4,1e-1": "write a range", "x=1e-4..1e-1": "write a range", "x=[1,2]": "write a range", "x=uniform(0,1)": "write a range",
 	} {
 		if _, err := ParseParameter(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)

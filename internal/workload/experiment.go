@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,6 +17,8 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 )
 
@@ -89,6 +93,23 @@ func OfTrial(trial *katibv1.Trial) Workload {
 	w.SetName(trial.Name)
 	w.SetUID(types.UID(trial.Status.JobUID))
 	return w
+}
+
+// KeepCollector gives a copy of a trial's job what its command may count on. A plain Job that was not retained gets only the folder.
+func (w Workload) KeepCollector(trial *katibv1.Trial) error {
+	equipment := tune.Equipment("", trial.Name, trial.Spec)
+	if !w.isPlain() {
+		if w.isJob() && (equipment.Push || equipment.File+equipment.Events != "") {
+			w.SetAnnotations(labels.Merge(w.GetAnnotations(), labels.Set{trainyard.Trial: pipeline.JSON(equipment)}))
+		}
+		return nil
+	}
+	spec := w.plain().Spec.Template.Spec
+	if len(spec.Containers) > 0 {
+		equipment.MountFolder(&spec, cmp.Or(job.ContainerNamed(&spec, equipment.Container), &spec.Containers[0]))
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
+	return cmp.Or(err, unstructured.SetNestedField(w.Object, content, "spec", "template", "spec"))
 }
 
 // IsTrial reports whether a job is an Experiment's.

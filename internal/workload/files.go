@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -15,7 +16,7 @@ import (
 func (w Workload) Record() store.Record {
 	return store.Record{
 		Job:  store.Job{Namespace: w.GetNamespace(), Name: w.GetName(), UID: string(w.GetUID())},
-		Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp().Time, Archives: Archives(w),
+		Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp().Time, Archives: Archives(w), Experiment: w.GetLabels()[katibv1.ExperimentLabel],
 	}
 }
 

@@ -143,4 +143,5 @@ func collectFromFile(s *session) {
 	s.create(fmt.Sprintf(experimentWithFile, cmp.Or(s.image, "unused")))
 	s.kubectl("wait", "experiment/file", "--for", "condition=Succeeded", "--timeout", awaitTimeout.String()).ok()
 	s.wantIn(s.kubectl("get", "experiment/file", "-o", "jsonpath={.status.trialsSucceeded} {.status.currentOptimalTrial.observation.metrics}").ok(), `2 [{"latest":"3","max":"9","min":"3","name":"loss"}]`)
+	s.wantIn(s.trainyard("run", "--again", "file/best").ok(), "trainyard-metrics: loss=3")
 }

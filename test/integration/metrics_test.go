@@ -56,7 +56,7 @@ func TestAContainersRestartDoublesNoPoint(t *testing.T) {
 func TestBarsAndTheCheckpointFolderAreRead(t *testing.T) {
 	m := newMachine(t)
 	m.runShell(0, `for i in 1 2 3 4; do printf '\r %d0%%|# | %d/9 [00:00<00:01, 5it/s, val/loss=%d]' $i $i $i; done; echo
-		mkdir $TRAINYARD_CHECKPOINT_DIR/version_0; printf 'step,acc\n7,0.5\n' > $TRAINYARD_CHECKPOINT_DIR/version_0/metrics.csv`)
+		cd "$TRAINYARD_CHECKPOINT_DIR"; mkdir version_0; printf 'step,acc\n7,0.5\n' > version_0/metrics.csv`)
 	await(t, "1:1 2:2 3:3 4:4", func() string { return m.series("t", "val/loss", "-m", "*oss") })
 	expectEqual(t, m.series("t", "acc"), "7:0.5")
 	if logs := m.output("logs", "t"); strings.Count(logs, "\n") > 3 {

@@ -54,9 +54,9 @@ func (m *machine) workload(name string) *unstructured.Unstructured {
 
 func TestASearchRanksItsTrialsWhateverTheyDo(t *testing.T) {
 	m := newMachine(t)
-	stdout, stderr := m.tuneShell(`case $2 in 1) exit 3;; 2) echo score=nan;; 3) echo scor=1;; *) echo score=99; echo score=$((10 - $2)); echo $2 > w;; esac`,
+	stdout, stderr := m.tuneShell(`case $2 in 1) echo no such flag; exit 3;; 2) echo score=nan;; 3) echo scor=1;; *) echo score=99; echo score=$((10 - $2)); echo $2 > w;; esac`,
 		"-p", "x=int:1:5", "--maximize", "score", "--algorithm", "grid", "--parallel", "3", "--env", "A=b c").finish(0)
-	expectIn(t, stderr, "s-1 with x=1 failed", "exited with code 3", "its score is NaN", "name one that it did: scor", "all 5 trials have ended")
+	expectIn(t, stderr, "s-1 with x=1 failed", "exited with code 3", "[master-0] no such flag", "its score is NaN", "name one that it did: scor", "all 5 trials have ended")
 	expectIn(t, stdout, "Best: s-4, score 6 with x=4", "Repeat it with: trainyard run --env 'A=b c' -n "+namespaceOf(t)+" -- sh trial.sh --x 4")
 	if s := m.search("s"); s.Best.Value != 6 || s.Best.Parameters["x"] != 4.0 || s.states() != "Failed MetricsUnavailable MetricsUnavailable Succeeded Succeeded" {
 		t.Errorf("%+v", s)
@@ -65,7 +65,7 @@ func TestASearchRanksItsTrialsWhateverTheyDo(t *testing.T) {
 	expectIn(t, m.output("metrics", "s", "-m", "score"), "s-4  x=4")
 	expectIn(t, m.output("logs", "s"), "[s-5/master-0] score=5")
 	expectIn(t, m.output("why", "s"), "Trial s-3: MetricsUnavailable")
-	expectIn(t, m.output("run", "--again", "s-5"), "score=5")
+	expectIn(t, m.output("run", "--again", "s/5"), "score=5")
 
 	m.run(0, "resume", "s", "--trials", "9")
 	m.run(0, "wait", "s")
@@ -157,6 +157,11 @@ func TestKatibsManifestRunsUntilItsGoal(t *testing.T) {
 	expectEqual(t, m.series("e-2", "accuracy"), "1:0.9 2:0")
 	err := m.site().api.Patch(t.Context(), m.workload("e"), client.RawPatch("application/merge-patch+json", []byte(`{"spec": {"parameters": []}}`)))
 	expectIn(t, fmt.Sprint(err), "the parameters cannot change")
+
+	check(t, m.site().api.Delete(t.Context(), m.workload("e"), client.PropagationPolicy("Foreground")))
+	await(t, "No jobs", func() string { _, stderr := m.run(0, "ls"); return stderr })
+	m.run(0, "rm", "e")
+	expectEqual(t, m.output("ls", "--stored", "-o", "json"), "[]\n")
 }
 
 func TestWhatASearchCannotDoIsRefusedByName(t *testing.T) {
@@ -191,7 +196,7 @@ func TestCorpusOfKatib(t *testing.T) {
 		if output, err := m.command("check", path).CombinedOutput(); (err != nil) != (want != "") || !strings.Contains(string(output), want) {
 			t.Errorf("check: %v, want %q:\n%s", err, want, output)
 		}
-		if err := dryRun(t, m.site().api, namespaceOf(t), path); err != nil && (want == "" || !strings.Contains(err.Error(), want)) {
+		if err := dryRun(t, m.site().api, "default", path); err != nil && (want == "" || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s on a server: %v", path, err)
 		}
 	}
