@@ -101,8 +101,19 @@ func (c *cursor) advance(line []byte, known *cursor) (text []byte, isNew bool) {
 
 // splitPieces splits after each \n or \r, and after maxLine bytes without one.
 func splitPieces(data []byte, atEOF bool) (int, []byte, error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 {
-		return i + 1, data[:i+1], nil
+	// Two searches for one byte are several times as fast as one for either. A window keeps a bar's long line from being searched again for each redraw.
+	for start := 0; start < len(data); start += 256 {
+		window := data[start:min(start+256, len(data))]
+		i := bytes.IndexByte(window, '\n')
+		if i >= 0 {
+			window = window[:i]
+		}
+		if redraw := bytes.IndexByte(window, '\r'); redraw >= 0 {
+			i = redraw
+		}
+		if i >= 0 {
+			return start + i + 1, data[:start+i+1], nil
+		}
 	}
 	if len(data) >= maxLine || atEOF && len(data) > 0 {
 		return len(data), data, nil

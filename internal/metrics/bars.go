@@ -50,6 +50,8 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 			}
 		}
 		return true
+	case bytes.IndexByte(text, '/') < 0:
+		return false
 	case !bytes.Contains(text, []byte("it/s")) && !bytes.Contains(text, []byte("/s]")) && !bytes.Contains(text, []byte("s/it")) && !bytes.Contains(text, []byte("%|")):
 		r.noteAnnouncement(text)
 		return false

@@ -249,18 +249,19 @@ func number(text []byte) (float64, int) {
 	if c := at(text, 0); c == '-' || c == '+' {
 		i++
 	}
+	whole := 0
 	digits := func() (count int) {
 		for ; isDigit(at(text, i)); i++ {
-			count++
+			count, whole = count+1, whole*10+int(text[i]-'0')
 		}
 		return count
 	}
-	count := digits()
+	count, decimals := digits(), 0
 	if at(text, i) == '.' && (isDigit(at(text, i+1)) || count > 0 && !isLetter(at(text, i+1))) {
 		i++
-		count += digits()
+		decimals = digits()
 	}
-	if count == 0 {
+	if count += decimals; count == 0 {
 		return wordNumber(text, i)
 	}
 	if mantissa := i; at(text, i)|0x20 == 'e' {
@@ -270,6 +271,8 @@ func number(text []byte) (float64, int) {
 		if digits() == 0 {
 			i = mantissa
 		}
+	} else if count <= 15 && text[0] != '-' { // both sides are exact, so the quotient is rounded rightly
+		return float64(whole) / math.Pow10(decimals), i
 	}
 	value, err := strconv.ParseFloat(string(text[:i]), 64)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -254,4 +255,14 @@ func TestExports(t *testing.T) {
 	if err := WriteCSV(&asCSV, runs); err != nil || asCSV.String() != "run,replica,metric,unit,step,value,time\na,m,\"'=x\"\"\",step,1,0.5,1970-01-01T00:00:01.500Z\na,m,\"'=x\"\"\",step,2,Inf,\n" {
 		t.Errorf("%v: %s", err, &asCSV)
 	}
+}
+
+func TestANumberIsTheNearestToItsDigits(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`[-+]?[0-9]{1,12}\.[0-9]{1,12}(e-?[0-9])?`).Draw(t, "number")
+		want, _ := strconv.ParseFloat(text, 64)
+		if got, n := number([]byte(text)); got != want || n != len(text) {
+			t.Fatalf("%s gives %v", text, got)
+		}
+	})
 }

@@ -67,9 +67,11 @@ func (t *track) add(e entry, run int, how manner) {
 	}
 	if last := len(t.entries) - 1; last >= 0 && e.place != nowhere && t.entries[last].place == e.place && (how == redrawn || t.entries[last].value == e.value) {
 		t.entries[last] = e
-	} else {
-		t.entries = append(t.entries, e)
+		return
+	} else if len(t.entries) == cap(t.entries) { // append's own growth would copy a long series five times over
+		t.entries = append(make([]entry, 0, 2*len(t.entries)+1), t.entries...)
 	}
+	t.entries = append(t.entries, e)
 }
 
 // rewind drops what a restarted script is about to do again.

@@ -69,14 +69,14 @@ type logReader struct {
 
 	numbers []int
 	// next is the chunk that follows if none was dropped.
-	next    int
-	pending bytes.Buffer
+	next           int
+	chunk, pending bytes.Buffer
 }
 
 func (r *logReader) Read(buffer []byte) (int, error) {
 	for r.pending.Len() == 0 && len(r.numbers) > 0 {
 		number := r.numbers[0]
-		chunk, err := r.store.read(r.ctx, r.job.chunkKey(r.log, number), r.store.chunkSize)
+		chunk, err := r.store.readInto(r.ctx, &r.chunk, r.job.chunkKey(r.log, number), r.store.chunkSize)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return 0, err
 		}

@@ -99,16 +99,21 @@ func (s *Store) putBlob(ctx context.Context, key string, blob Blob, content io.R
 }
 
 func (s *Store) read(ctx context.Context, key string, limit int) ([]byte, error) {
+	return s.readInto(ctx, &bytes.Buffer{}, key, limit)
+}
+
+// readInto is read with a buffer that is used again.
+func (s *Store) readInto(ctx context.Context, buffer *bytes.Buffer, key string, limit int) ([]byte, error) {
 	content, err := s.backend.Open(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	data, err := io.ReadAll(io.LimitReader(content, int64(limit)+1))
-	if len(data) > limit {
+	buffer.Reset()
+	if _, err = buffer.ReadFrom(io.LimitReader(content, int64(limit)+1)); buffer.Len() > limit {
 		return nil, damaged(key, fmt.Errorf("it is longer than %d bytes", limit))
 	}
-	return data, err
+	return buffer.Bytes(), err
 }
 
 func (s *Store) readJSON(ctx context.Context, key string, limit int, value interface{ Validate() error }) error {

@@ -191,12 +191,13 @@ func TestCorpusOfKatib(t *testing.T) {
 	paths := must(filepath.Glob(filepath.Join(corpusFolder(t), "katib", "*.yaml")))
 	refused := map[string]string{"darts-cpu.yaml": "architecture search", "simple-pbt.yaml": "pbt", "custom-metrics-collector.yaml": "is Custom"}
 	m := newMachine(t)
+	m.run(0, "run", "--", "true") // it makes the namespace
 	for _, path := range paths {
 		want := refused[filepath.Base(path)]
 		if output, err := m.command("check", path).CombinedOutput(); (err != nil) != (want != "") || !strings.Contains(string(output), want) {
 			t.Errorf("check: %v, want %q:\n%s", err, want, output)
 		}
-		if err := dryRun(t, m.site().api, "default", path); err != nil && (want == "" || !strings.Contains(err.Error(), want)) {
+		if err := dryRun(t, m.site().api, namespaceOf(t), path); err != nil && (want == "" || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s on a server: %v", path, err)
 		}
 	}
