@@ -64,7 +64,7 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 	}
 	for _, pattern := range []*regexp.Regexp{tqdmBar, countingBar} {
 		if match := pattern.FindSubmatch(text); match != nil {
-			r.readTqdm(stamp, match[1], match[2], match[3], match[4])
+			r.readTqdm(stamp, bytes.TrimSpace(match[1]), match[2], match[3], match[4])
 			r.readLine(stated, stamp, text[len(match[0]):]) // what was printed behind it
 			return true
 		}

@@ -169,7 +169,7 @@ func tqdm(label, states string) (drawn string) {
 		if state == "-" {
 			drawn += "\r      \r"
 		} else {
-			drawn += fmt.Sprintf("\r%s %s0%%|█ | %[2]s/9 [00:00<00:01,  5.00it/s%s]", label, done, loss)
+			drawn += fmt.Sprintf("\r%s %3s%%|█ | %s/9 [00:00<00:01,  5.00it/s%s]", label, strings.TrimPrefix(done+"0", "0"), done, loss)
 		}
 	}
 	return drawn
@@ -178,6 +178,7 @@ func tqdm(label, states string) (drawn string) {
 func TestTqdmLosesAndDoublesNothing(t *testing.T) {
 	expectAll(t, map[string]string{
 		tqdm("", "0 0:5 0:999 0:3 3:3 3:2 9:2"):                                                   "loss by step 0:5 1:999 2:3 3:2",
+		tqdm("", "0:5") + "\n" + tqdm("", "1:5 1:4"):                                              "loss by step 0:5 1:4",
 		tqdm("", "0 0:5 1:4 -") + tqdm("", "0 0:3 2:2 -"):                                         "loss by step 0:5 1:4 9:3 11:2",
 		tqdm("Epoch [1/2]:", "0 0:5 0:4 -") + "a=1\n" + tqdm("Epoch [2/2]:", "0 0:3 1:2 -"):       "loss by epoch 1:4 2:2; a by report 1:1",
 		tqdm("Epoch 0:", "0 0:5 1:5") + tqdm("Epoch 1:", "1:5 1:4") + tqdm("Epoch 2:", "2:4 2:3"): "loss by epoch 0:5 1:4",
