@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
-	"github.com/trainyard-ml/trainyard/internal/diagnose"
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
@@ -31,42 +30,6 @@ const (
 	// boardPause is the least time between two looks at the trials.
 	boardPause = 500 * time.Millisecond
 )
-
-// trialDetails is one trial in what get prints of a search. Its JSON form is a promise.
-type trialDetails struct {
-	tune.Result
-	State   katibv1.ConditionType `json:"state"`
-	Message string                `json:"message"`
-}
-
-func (a *app) getSearch(s *search, output format) error {
-	summary, spec := s.Summarize(nil, time.Now()), s.Experiment().Spec
-	if output.json {
-		details := struct {
-			workload.Summary
-			Trials []trialDetails `json:"trials"`
-		}{summary, []trialDetails{}}
-		for _, t := range s.trials {
-			details.Trials = append(details.Trials, trialDetails{tune.ResultOf(spec, t.Name, t.Spec.ParameterAssignments, t.Status.Observation), trialState(t), t.Status.Present().Message})
-		}
-		return a.printJSON(details)
-	}
-	rows := slices.DeleteFunc(describeSummary(summary), func(row []string) bool { return row[0] == "Attempt:" })
-	rows = append(rows, []string{"Search:", fmt.Sprintf("%s %s with %s", spec.Objective.Type, spec.Objective.ObjectiveMetricName, spec.Algorithm.AlgorithmName)})
-	for _, setting := range spec.Algorithm.AlgorithmSettings {
-		if setting.Name == tune.SeedSetting {
-			rows = append(rows, []string{"Seed:", setting.Value})
-		}
-	}
-	if best := tune.Best(s.trials); best != nil {
-		rows = append(rows, []string{"Best:", describeTrial(best)}, []string{"Repeat:", a.repeatCommand(s, best)})
-	}
-	if err := a.printTable(rows); err != nil || len(s.trials) == 0 {
-		return err
-	}
-	a.printf("\n")
-	return a.printTable(boardOf(tune.Rank(s.trials), true))
-}
 
 func briefOrDash(value float64) string {
 	if math.IsNaN(value) {
@@ -243,41 +206,5 @@ func (a *app) concludeSearch(ctx context.Context, w workload.Workload) error {
 	}
 	a.printf("\nBest: %s\nRepeat it with: %s\n", describeTrial(best), a.repeatCommand(s, best))
 	a.sayf("  Trials:  %s\n  Curves:  %s\n  Save:    %s\n  Remove:  %s", a.suggest("get", w), a.suggest("metrics", w), a.suggest("model save", w, "NAME"), a.suggest("rm", w))
-	return nil
-}
-
-// whySearch explains the latest trial that went wrong, or else one under way, or the best: all run the same code.
-func (a *app) whySearch(ctx context.Context, s *search, output format) error {
-	summary := s.Summarize(nil, time.Now())
-	result := struct {
-		explanation
-		Trial string `json:"trial,omitempty"`
-	}{explanation: explanation{Name: s.GetName(), Namespace: s.GetNamespace(), Kind: summary.Kind, State: summary.State, Diagnosis: diagnose.Diagnosis{Findings: []diagnose.Finding{}, Unknown: []diagnose.Unknown{}}}}
-	headline, chosen := describeState(s.String(), string(summary.State), summary.Message), tune.Best(s.trials)
-	for _, stages := range [][]katibv1.ConditionType{{katibv1.Created, katibv1.Running}, {katibv1.Failed, katibv1.MetricsUnavailable}} {
-		for _, t := range s.trials {
-			if slices.Contains(stages, t.Status.Present().Type) {
-				chosen = t
-			}
-		}
-	}
-	if chosen != nil {
-		result.Trial, headline = chosen.Name, headline+"\n\n"+describeState("Trial "+chosen.Name, string(trialState(chosen)), chosen.Status.Present().Message)
-		if found, err := a.jobOfTrial(ctx, chosen); err == nil && workload.OfTrial(chosen).IsRun() {
-			headline += "\nSee its steps with: " + a.suggest("why", workload.OfTrial(chosen))
-		} else if err == nil {
-			sources := a.sources()
-			sources.Thorough = true
-			own, _, err := a.explain(ctx, found, sources)
-			if result.Diagnosis = own.Diagnosis; err != nil {
-				return err
-			}
-		}
-	}
-	if output.json {
-		return a.printJSON(result)
-	}
-	a.printf("%s\n", headline)
-	a.printDiagnosis(result.Diagnosis)
 	return nil
 }

@@ -5,7 +5,7 @@ import "bytes"
 // sieveBytes is how much of a log's bars is kept before only every second state is, and then every fourth.
 const sieveBytes = 2 << 20
 
-// Sieve chooses, of the redraws that Emit never gets, those of tqdm's that hold metrics. Stored before the next
+// Sieve chooses, of the redraws that Emit never gets, those that may hold metrics. Stored before the next
 // line, each with its carriage return, they are redraws again to whoever reads that log.
 type Sieve struct {
 	// Kept are the states that are due. The caller empties it.
@@ -18,6 +18,9 @@ type Sieve struct {
 
 // Take looks at a redraw or, if shown, at a line that is stored anyway.
 func (s *Sieve) Take(state []byte, shown bool) {
+	if shown && len(s.said)+len(s.held) == 0 && bytes.IndexByte(state, '[') < 0 { // most lines have no bar near them
+		return
+	}
 	label, values := partsOf(state)
 	epoch := epochOf(label)
 	if !bytes.Equal(epoch, s.epoch) {
@@ -45,7 +48,7 @@ func (s *Sieve) keep(state []byte) {
 	}
 }
 
-// partsOf returns what stands before a bar of tqdm's and behind its rate, or nothing for another line.
+// partsOf returns what stands before a bar of tqdm's and behind its rate. Of a bar of Keras's only the last state counts, and any other line may be all values.
 func partsOf(state []byte) (label, values []byte) {
 	before, times, found := bytes.Cut(state, []byte(" ["))
 	for found && bytes.IndexByte(times[:min(len(times), len("100:"))], ':') < 1 { // a label may have brackets too
@@ -54,7 +57,11 @@ func partsOf(state []byte) (label, values []byte) {
 		before = state[:len(before)+len(" [")+len(more)]
 	}
 	if !found || !bytes.Contains(times, []byte("/s")) && !bytes.Contains(times, []byte("s/")) {
-		return nil, nil
+		has := func(text string) bool { return bytes.Contains(state, []byte(text)) }
+		if has("s/step") || has("ETA: ") || !has("=") && !has("oss") {
+			return nil, nil
+		}
+		return nil, state
 	}
 	label, _, _ = bytes.Cut(bytes.TrimSuffix(before, []byte("it")), []byte("%|"))
 	_, times, _ = bytes.Cut(times, []byte(", "))

@@ -153,6 +153,7 @@ func TestBars(t *testing.T) {
 			lightning(1, 100, 2, "loss=2") + lightning(2, 50, 1, "loss=2"): "loss by epoch 0:3 1:2",
 		"\r 50%|█ | 5/10 [00:01<00:01, 5it/s, loss=2]\r100%|██| 10/10 [00:02<00:00, 5it/s, loss=1]\n100%|██| 10/10 [00:02<00:00, 5it/s, loss=0.5]": "loss by step 5:2 10:1 11:0.5",
 		"Epoch 1/2\n6/6 - 0s - loss: 0.75 - 484ms/epoch - 81ms/step\n2/2 - 0s - loss: 0.5 - 9ms/epoch\n3/3 - 0s - loss: 0.25":                      "loss by epoch 1:0.75; eval_loss by epoch 1:0.5 1.5:0.25",
+		"step=1 loss=3\rstep=2 loss=2\rstep=3 loss=1\r":      "loss by step 1:3 2:2 3:1",
 		"7it [00:01,  2.50s/it, loss=2]acc=1":                "loss by step 7:2; acc by report 1:1",
 		"Downloading: 100%|██| 26/26 [00:01<00:00, 9.1MB/s]": "",
 		"Epoch 2/2  ━━━━ 2/2 0:00:00 • 0:00:00 279.51it/s v_num: 1.000\n                 val_acc: 0.700  \n│    test_acc    │    0.875    │": "val_acc by epoch 2:0.7; test_acc by report 1:0.875",

@@ -10,7 +10,7 @@ import (
 // The sizes in a picture, in pixels.
 const (
 	chartWidth, plotHeight = 640.0, 240.0
-	left, right, top       = 80.0, 24.0, 40.0
+	left, right, top       = 104.0, 24.0, 40.0
 	below, legendRow       = 44.0, 18.0
 	mostInLegend           = 12
 )
