@@ -1,4 +1,4 @@
-"""Optuna's TPE, with its defaults, on the functions of main.go. Arguments: SEEDS TRIALS FIRST_SEED."""
+"""Optuna's TPE, with its defaults, on regret.go's functions. It takes SEEDS TRIALS FIRST_SEED."""
 
 import json
 import math

@@ -17,12 +17,14 @@ import (
 func refuseOtherNamespace(owner *session) {
 	owner.dir = owner.folderOf(files{"train.sh": "echo private log; printf 'private model' >model"})
 	owner.runPlain("--name", "private", "--", "sh", "train.sh").ok()
+	owner.trainyard("model", "save", "private", "private").ok()
 	routes := owner.routesOf("private", "private model")
 
 	neighbour := owner.newSession(owner.T)
 	neighbour.becomeEditor(pluginUser)
 	for _, command := range [][]string{
 		{"run", "all_reduce.py"}, {"run", "--again", "private"}, {"logs", "private"}, {"outputs", "private"}, {"ls", "--stored"}, {"rm", "private"},
+		{"metrics", "private"}, {"model", "ls"}, {"model", "show", "private"}, {"model", "rm", "private"},
 	} {
 		refusal := neighbour.in(owner.namespace).trainyard(command...).exits(1)
 		if owner.wantIn(refusal.stderr, "user-of-"+neighbour.namespace, owner.namespace); refusal.stdout != "" {
@@ -40,6 +42,9 @@ func refuseOtherNamespace(owner *session) {
 	}
 	jobRoute, _, _ := strings.Cut(routes[len(routes)-1], "/logs")
 	neighbour.wantStatus(http.StatusForbidden, neighbourToken, http.MethodDelete, jobRoute)
+	modelRoute := "/v1/namespaces/" + owner.namespace + "/models/private"
+	neighbour.wantStatus(http.StatusForbidden, neighbourToken, http.MethodPut, modelRoute)
+	neighbour.wantStatus(http.StatusForbidden, neighbourToken, http.MethodDelete, modelRoute+"/1")
 	neighbour.wantStatus(http.StatusForbidden, neighbourToken, http.MethodPut, jobRoute+"/outputs/master-0")
 
 	server := neighbour.in(operatorNamespace).kubectl("get", "configmap", "trainyard-settings", "-o", "jsonpath={.data.serverURL}").ok()
@@ -49,11 +54,12 @@ func refuseOtherNamespace(owner *session) {
 		owner.wantIn(answers, "403 for "+route+"\n")
 	}
 
+	owner.trainyard("model", "rm", "private").ok()
 	owner.wantJobs("private")
 	owner.wantOutputs("private", files{"model": "private model"})
 }
 
-// routesOf lists the server's routes that read a job's code, outputs and, last, its logs.
+// routesOf lists the server's routes that read a job's code, model, outputs and, last, its logs.
 func (s *session) routesOf(name, output string) []string {
 	s.Helper()
 	namespace := "/v1/namespaces/" + s.namespace
@@ -61,6 +67,9 @@ func (s *session) routesOf(name, output string) []string {
 	return []string{
 		namespace + "/jobs",
 		namespace + "/archives/" + s.job(name).Origin.Code,
+		namespace + "/models",
+		namespace + "/models/private/1",
+		fmt.Sprintf("%s/models/private/1/sha256:%x", namespace, sha256.Sum256([]byte(output))),
 		job + "/outputs",
 		job + "/outputs/master-0",
 		fmt.Sprintf("%s/outputs/master-0/sha256:%x", job, sha256.Sum256([]byte(output))),

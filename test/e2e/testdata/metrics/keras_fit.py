@@ -1,6 +1,7 @@
 """Trains with Keras as usual, and keeps the numbers that its bars and event files should give."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 from tensorflow import keras
@@ -13,5 +14,4 @@ board = keras.callbacks.TensorBoard("logs", write_graph=False)
 history = model.fit(x, y, epochs=3, validation_data=(x[:32], y[:32]), callbacks=[board]).history
 loss, _ = model.evaluate(x, y)
 logged = {"train/epoch_loss": history["loss"], "validation/epoch_accuracy": history["val_accuracy"]}
-with open("truth.json", "w") as truth:
-    json.dump({**history, **logged, "eval_loss": [loss]}, truth)
+Path("truth.json").write_text(json.dumps({**history, **logged, "eval_loss": [loss]}))

@@ -1,6 +1,7 @@
-"""Trains with Lightning as usual, and keeps the numbers that its bars and event files should give."""
+"""Trains with Lightning as usual, and keeps the numbers that bars and event files should give."""
 
 import json
+from pathlib import Path
 
 import lightning
 import torch
@@ -32,5 +33,6 @@ trainer = lightning.Trainer(max_epochs=3, callbacks=[TQDMProgressBar()], log_eve
 trainer.fit(Model(), data, data)
 accuracies = [0.5, 0.625, 0.75]
 logged = {"train_loss": losses, "val_acc": accuracies}
-with open("truth.json", "w") as truth:
-    json.dump({**logged, "bar/train_loss": losses[1::2], "bar/val_acc": accuracies}, truth)
+Path("truth.json").write_text(
+    json.dumps({**logged, "bar/train_loss": losses[1::2], "bar/val_acc": accuracies})
+)
