@@ -105,7 +105,7 @@ func (c *Container) Follow(ctx context.Context, lookup Lookup) error {
 		var err error
 		if !whole || status.RestartCount != restarts {
 			before := c.position
-			if err = c.read(ctx, pod, options); err == nil || c.position != before {
+			if err = c.read(ctx, pod, options); err == nil || !c.position.at.Equal(before.at) || c.position.count != before.count {
 				options.TailLines, opened = nil, true
 			}
 			whole, restarts = c.Exact && err == nil && status.State.Waiting == nil, status.RestartCount

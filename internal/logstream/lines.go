@@ -12,6 +12,8 @@ const (
 	maxLine = 64 << 10
 	// redrawInterval thins out progress bars, as each redraw becomes a line.
 	redrawInterval = 5 * time.Second
+	// mostSequel is how many bytes of a bar's new states wait.
+	mostSequel = 1 << 20
 )
 
 // cursor is a place in a container's log. It lets a stream be opened again
@@ -20,17 +22,18 @@ type cursor struct {
 	at time.Time
 	// count is how many lines with exactly that time have been shown.
 	count int
+	// last is the latest text that was shown.
+	last []byte
 }
 
 // copyLines calls emit for each line, past the cursor, of a log with timestamps. The redraws that it leaves out go to skip, if that is set.
-func (c *cursor) copyLines(log io.Reader, emitAt, skip func(at time.Time, line []byte)) error {
-	emit := func(line []byte) { emitAt(c.at, line) }
+func (c *cursor) copyLines(log io.Reader, emit, skip func(at time.Time, line []byte)) error {
 	scanner := bufio.NewScanner(log)
 	scanner.Buffer(make([]byte, 0, 4096), 2*maxLine)
 	scanner.Split(splitPieces)
-	var held []byte
-	var lastRedraw time.Time
-	known, startsLine, isNew := *c, true, true
+	out := screen{at: c.at, last: &c.last, emit: emit, skip: skip}
+	var rest sequel
+	known, startsLine, isNew, isLatest := *c, true, true, false
 	for scanner.Scan() {
 		piece := scanner.Bytes()
 		end := piece[len(piece)-1]
@@ -38,35 +41,94 @@ func (c *cursor) copyLines(log io.Reader, emitAt, skip func(at time.Time, line [
 			piece = piece[:len(piece)-1]
 		}
 		if startsLine {
+			before := known.count
 			piece, isNew = c.advance(piece, &known)
-		}
-		if isNew && len(piece) > 0 && endsBar(held, piece) {
-			emit(held)
-			held = held[:0]
-		} else if isNew && len(piece) > 0 && len(held) > 0 && skip != nil {
-			skip(c.at, held)
-		}
-		switch startsLine = end == '\n'; {
-		case !isNew:
-		case end == '\r' && len(piece) == 0:
-		case end == '\r' && time.Since(lastRedraw) < redrawInterval:
-			held = append(held[:0], piece...)
-		case end == '\r':
-			emit(piece)
-			held, lastRedraw = []byte{}, time.Now()
-		default:
-			if len(piece) > 0 || held == nil {
-				emit(piece)
-			} else if len(held) > 0 {
-				emit(held) // the bar's last state, or a line that ends in \r\n
+			if isLatest = !isNew && known.count < before; isLatest {
+				rest = sequel{}
+			} else if isNew {
+				rest.drawOn(&out, '\n')
+				out.at = c.at
 			}
-			held = nil
+		}
+		if startsLine = end == '\n'; isNew {
+			out.draw(piece, end)
+		} else if isLatest {
+			rest.take(piece, c.last)
+			if isNew = len(rest.states) > mostSequel; isNew {
+				rest.drawOn(&out, end)
+			}
 		}
 	}
-	if len(held) > 0 {
-		emit(held)
+	if rest.drawOn(&out, '\r'); len(out.held) > 0 {
+		out.show(out.held)
 	}
 	return scanner.Err()
+}
+
+// screen makes lines of a log's pieces.
+type screen struct {
+	at         time.Time
+	last       *[]byte
+	emit, skip func(at time.Time, line []byte)
+	// held is the latest redraw, or empty if that was shown. It is nil in a line that has had none.
+	held       []byte
+	lastRedraw time.Time
+}
+
+func (s *screen) show(line []byte) {
+	*s.last = append((*s.last)[:0], line...)
+	s.emit(s.at, line)
+}
+
+func (s *screen) draw(piece []byte, end byte) {
+	if len(piece) > 0 && endsBar(s.held, piece) {
+		s.show(s.held)
+		s.held = s.held[:0]
+	} else if len(piece) > 0 && len(s.held) > 0 && s.skip != nil {
+		s.skip(s.at, s.held)
+	}
+	switch {
+	case end == '\r' && len(piece) == 0:
+	case end == '\r' && time.Since(s.lastRedraw) < redrawInterval:
+		s.held = append(s.held[:0], piece...)
+	case end == '\r':
+		s.show(piece)
+		s.held, s.lastRedraw = []byte{}, time.Now()
+	default:
+		if len(piece) > 0 || s.held == nil {
+			s.show(piece)
+		} else if len(s.held) > 0 {
+			s.show(s.held) // the bar's last state, or a line that ends in \r\n
+		}
+		s.held = nil
+	}
+}
+
+// sequel is what a bar has drawn since its last state that was shown. All its states are one line with one time, so the cursor alone would pass over them.
+// They wait for a new line, as that state may come again.
+type sequel struct {
+	begun  bool
+	states []byte
+}
+
+func (s *sequel) take(piece, shown []byte) {
+	switch {
+	case len(piece) == 0:
+	case bytes.Equal(piece, shown):
+		s.begun, s.states = true, s.states[:0]
+	case s.begun:
+		s.states = append(append(s.states, piece...), '\r')
+	}
+}
+
+func (s *sequel) drawOn(out *screen, end byte) {
+	if len(s.states) > 0 {
+		for state := range bytes.SplitSeq(s.states, []byte("\r")) {
+			out.draw(state, '\r')
+		}
+		out.draw(nil, end)
+	}
+	*s = sequel{}
 }
 
 // endsBar reports whether a redraw replaces a full bar with another, as Lightning's next epoch does.
@@ -91,7 +153,7 @@ func (c *cursor) advance(line []byte, known *cursor) (text []byte, isNew bool) {
 	}
 	*known = cursor{} // standard output and error may interleave out of order
 	if at.After(c.at) {
-		*c = cursor{at: at}
+		c.at, c.count = at, 0
 	}
 	if at.Equal(c.at) {
 		c.count++

@@ -54,6 +54,29 @@ func TestAStreamOpenedAgainRepeatsNothing(t *testing.T) {
 	}
 }
 
+func TestABarThatWasReadInPartGoesOn(t *testing.T) {
+	for _, c := range []struct {
+		stored, whole string
+		want          []string
+	}{
+		{"1%\n", "\r1%\r2%\r3%\r4%\n" + second + "done\n", []string{"2%", "4%", "done"}},
+		{"1%\n" + first + "2%\r3%\n", "\r1%\r2%\r3%\r4%", []string{"4%"}},
+		{"1%\n", "1%\r\n", nil},
+		{"a\n" + first + "b\ra\n", "a\rb\ra\r\n", nil},
+		{"b\n" + first + "a\n", "a\rb\n" + first + "a\n", nil},
+		{"0\n", "0\r" + strings.Repeat("1\r", mostSequel) + "2\n", []string{"1", "2"}},
+	} {
+		var position cursor
+		copied(t, &position, first+c.stored)
+		if got := copied(t, &position, first+c.whole); !slices.Equal(got, c.want) {
+			t.Errorf("after %q it gives %q, want %q", c.stored, got, c.want)
+		}
+		if again := copied(t, &position, first+c.whole); len(again) > 0 {
+			t.Errorf("after %q it repeats %q", c.stored, again)
+		}
+	}
+}
+
 func TestWhatIsKeptOfABarGrowsEverMoreSlowly(t *testing.T) {
 	var sieve Sieve
 	for i := range 400_000 {

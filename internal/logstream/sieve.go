@@ -58,7 +58,7 @@ func partsOf(state []byte) (label, values []byte) {
 	}
 	if !found || !bytes.Contains(times, []byte("/s")) && !bytes.Contains(times, []byte("s/")) {
 		has := func(text string) bool { return bytes.Contains(state, []byte(text)) }
-		if has("s/step") || has("ETA: ") || !has("=") && !has("oss") {
+		if has("s/step") || has("ETA: ") || !has("=") && !has("oss") && !has("cc") {
 			return nil, nil
 		}
 		return nil, state
