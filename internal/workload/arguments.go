@@ -20,13 +20,19 @@ func (a Argument) String() string { return strings.Trim(a.Name+"="+a.Value, "=")
 // secretName matches the flags and variables whose values should not reach a picture, or outlive their job.
 var secretName = regexp.MustCompile(`(?i)(^|[_.-])(token|secret|password|passwd|(api|access|secret|private)[_-]?key|credentials?)$`)
 
+// assigningFlag matches one of ours that is joined to the NAME=VALUE which it takes.
+var assigningFlag = regexp.MustCompile(`^(--env=|--param=|-p=?)([^=]+=)`)
+
 const masked = "***"
 
 // Masked hides the secrets among the words of a command.
 func Masked(words []string) []string {
 	words = slices.Clone(words)
 	for i, word := range words {
-		name, _, joined := strings.Cut(strings.TrimPrefix(word, "--env="), "=")
+		name, _, joined := strings.Cut(word, "=")
+		if !secretName.MatchString(name) {
+			name, _, joined = strings.Cut(assigningFlag.ReplaceAllString(word, "$2"), "=")
+		}
 		switch {
 		case !secretName.MatchString(name):
 		case joined:
@@ -100,10 +106,14 @@ func (w Workload) Image() string {
 	return ""
 }
 
-// Given lists a run's or a step's parameters.
+// Given lists a run's or a step's parameters, masked.
 func Given(parameters map[string]any) (all []Argument) {
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
-		all = append(all, Argument{name, cmp.Or(pipeline.Text(parameters[name]), `""`)})
+		value := cmp.Or(pipeline.Text(parameters[name]), `""`)
+		if secretName.MatchString(name) {
+			value = masked
+		}
+		all = append(all, Argument{name, value})
 	}
 	return all
 }
