@@ -7,8 +7,7 @@ import (
 )
 
 var (
-	kerasBar = regexp.MustCompile(`^\s*(\d+)/(\d+|Unknown)(?: [━\[].*| .*\d[mu]?s/step.*| - \d+s)? - \S+: `)
-	tqdmBar  = regexp.MustCompile(`^(.*?)(?:\d+%)?\|[^|]*\| *(\d+)/(\d+|\?) \[[^,\]]*,[^,\]]*(?:, (.*))?\]`)
+	tqdmBar = regexp.MustCompile(`^(.*?)(?:\d+%)?\|[^|]*\| *(\d+)/(\d+|\?) \[[^,\]]*,[^,\]]*(?:, (.*))?\]`)
 	// countingBar is tqdm's when it does not know the total.
 	countingBar = regexp.MustCompile(`^(.*?)(\d+)(it) \[[^,\]]*,[^,\]]*(?:, (.*))?\]`)
 	richBar     = regexp.MustCompile(`^Epoch (\d+)/-?\d+ +[━╸╺ ]*\d+/\S+ .*?it/s(.*)`)
@@ -18,14 +17,7 @@ var (
 
 // bars is what is known of the progress bars so far.
 type bars struct {
-	// Of Keras: the last finished bar's time and length, its place and its prefix; the length of training's, and the epochs so far.
-	kerasAt             time.Time
-	kerasTotal, trained string
-	kerasPlace          place
-	kerasPrefix         string
-	kerasEpochs         float64
-	announced           float64
-	hasAnnounced        bool
+	keras kerasBars
 	// Of tqdm's bars of epochs: the last one's values, and the state that counts if its bar ends unfinished.
 	said    string
 	pending *epochState
@@ -50,10 +42,9 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 			}
 		}
 		return true
-	case bytes.IndexByte(text, '/') < 0:
-		return false
-	case !bytes.Contains(text, []byte("it/s")) && !bytes.Contains(text, []byte("/s]")) && !bytes.Contains(text, []byte("s/it")) && !bytes.Contains(text, []byte("%|")):
-		r.noteAnnouncement(text)
+	case bytes.IndexByte(text, '/') < 0,
+		!bytes.Contains(text, []byte("it/s")) && !bytes.Contains(text, []byte("/s]")) && !bytes.Contains(text, []byte("s/it")) && !bytes.Contains(text, []byte("%|")):
+		r.keras.noteEpochLine(text)
 		return false
 	}
 	if match := richBar.FindSubmatch(text); match != nil {
@@ -70,41 +61,6 @@ func (r *Reader) readBar(when time.Time, stamp int64, text []byte) bool {
 		}
 	}
 	return false
-}
-
-// noteAnnouncement notes Keras's "Epoch 3/10".
-func (r *Reader) noteAnnouncement(text []byte) {
-	if rest, found := bytes.CutPrefix(text, []byte("Epoch ")); found {
-		if epoch, n := number(rest); n > 0 && at(rest, n) == '/' && IsFinite(epoch) {
-			r.announced, r.hasAnnounced = epoch, true
-		}
-	}
-}
-
-// readKeras takes only a bar's last state. One that no "Epoch" came before is evaluate's, unless it is a fit of one epoch.
-func (r *Reader) readKeras(when time.Time, stamp int64, text []byte) bool {
-	match := kerasBar.FindSubmatch(text)
-	if match == nil {
-		return false
-	}
-	total := string(match[2])
-	if string(match[1]) != total || bytes.Contains(text, []byte("ETA: ")) {
-		return true
-	}
-	how := redrawn
-	switch {
-	case r.hasAnnounced:
-		r.kerasPlace, r.kerasPrefix, r.kerasEpochs, r.trained, r.hasAnnounced = place{r.announced, absent}, "", r.announced, "announced", false
-	case when.Equal(r.kerasAt) && total == r.kerasTotal && r.kerasPlace != nowhere: // the states of one line share its time
-	case r.trained == "" || r.trained == total || bytes.Contains(text, []byte(" - val_")):
-		r.kerasEpochs++
-		r.kerasPlace, r.kerasPrefix, r.trained = place{r.kerasEpochs, absent}, "", total
-	default:
-		r.kerasPlace, r.kerasPrefix, how = place{r.kerasEpochs, absent}, "eval_", asSaid
-	}
-	r.kerasAt, r.kerasTotal = when, total
-	r.addAll(text, ':', r.kerasPrefix, nil, entry{r.kerasPlace, 0, stamp}, how)
-	return true
 }
 
 // addAll adds the pairs of a bar that have a sign.

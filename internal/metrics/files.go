@@ -26,6 +26,9 @@ func IsTable(name string) bool {
 	return path.Base(name) == "metrics.csv" && strings.HasPrefix(path.Base(path.Dir(name)), "version_")
 }
 
+// Began is Restart for files alone, as a start at which nothing was printed is in no log.
+func (r *Reader) Began(at time.Time) { r.restarts = append(r.restarts, at) }
+
 // nextFile lets a file redo the steps of those from before a restart. Otherwise it is a further fit.
 func (r *Reader) nextFile(written time.Time) {
 	r.run = len(slices.DeleteFunc(slices.Clone(r.restarts), written.Before))

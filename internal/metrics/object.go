@@ -67,6 +67,9 @@ func (l *line) takeMember(outer [][]byte, key, text []byte) {
 	}
 	if start := len(l.names); len(outer) > 0 && roleOf(key) == isValue {
 		for _, name := range outer {
+			if len(name) > maxName { // it would be copied for each of its members, and then dropped
+				return
+			}
 			l.names = append(append(l.names, name...), '/')
 		}
 		l.names = append(l.names, key...)

@@ -55,8 +55,10 @@ type Reader struct {
 	// Limit, if set, replaces DefaultLimit.
 	Limit int
 
-	tracks        [sources]map[string]*ranked
-	order         []*ranked
+	tracks [sources]map[string]*ranked
+	order  []*ranked
+	// unwanted holds names that are not kept, as the names of the others depend on them.
+	unwanted      map[sourced]bool
 	run, count    int
 	restarts      []time.Time
 	thinned, full bool
@@ -65,6 +67,11 @@ type Reader struct {
 	bars
 	counters   map[string]*counter
 	plain, key []byte
+}
+
+type sourced struct {
+	source source
+	name   string
 }
 
 // ranked holds the tracks of one name, by the rank that the script gave with them.
@@ -88,6 +95,9 @@ func (r *Reader) Restart(at time.Time) {
 		}
 	}
 }
+
+// End says that the script will print no more, so that a bar which it has left unfinished counts.
+func (r *Reader) End() { r.endEpochBar() }
 
 // Line reads a line of a log, or one state of a bar.
 func (r *Reader) Line(at time.Time, text []byte) {
@@ -139,7 +149,9 @@ func (r *Reader) add(from source, of label, e entry, how manner) {
 	}
 	named, known := r.tracks[from][string(key)]
 	if !known {
-		if named = r.begin(from, string(key), string(of.name)); named == nil {
+		if r.unwanted[sourced{from, string(key)}] {
+			return
+		} else if named = r.begin(from, string(key), string(of.name)); named == nil {
 			return
 		} else if of.split != nil && !of.always {
 			named.short = string(of.name)
@@ -166,8 +178,15 @@ func (r *Reader) add(from source, of label, e entry, how manner) {
 // begin returns nil for a name that is not kept.
 func (r *Reader) begin(from source, name, short string) *ranked {
 	isHidden := func(letter rune) bool { return unicode.In(letter, unicode.Cc, unicode.Bidi_Control) }
-	if name == "" || len(name) > maxName || strings.ToValidUTF8(name, "") != name || strings.ContainsFunc(name, isHidden) ||
-		r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(sourceNames[from]+"/"+name, wanted) || Answers(wanted, short) }) {
+	if name == "" || len(name) > maxName || strings.ToValidUTF8(name, "") != name || strings.ContainsFunc(name, isHidden) {
+		return nil
+	} else if r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(sourceNames[from]+"/"+name, wanted) || Answers(wanted, short) }) {
+		if r.unwanted == nil {
+			r.unwanted = map[sourced]bool{}
+		}
+		if len(r.unwanted) < MaxSeries {
+			r.unwanted[sourced{from, name}] = true
+		}
 		return nil
 	} else if len(r.order) == MaxSeries {
 		r.full = true
@@ -200,6 +219,9 @@ func (r *Reader) thin() {
 // Series returns what has been read. A replica's later ranks count as replicas of their own.
 func (r *Reader) Series(replica string) (all []Series) {
 	ends := map[string]int{}
+	for other := range r.unwanted {
+		ends[path.Base(other.name)]++
+	}
 	for _, named := range r.order {
 		ends[path.Base(named.name)]++
 	}

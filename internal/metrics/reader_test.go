@@ -42,6 +42,7 @@ func read(t *testing.T, r *Reader, log string) string {
 	if err := cmp.Or(keeper.Replay(strings.NewReader(stamped.String())), lines.Replay(strings.NewReader(kept.String()))); err != nil {
 		t.Fatal(err)
 	}
+	r.End()
 	return describe(r.Series("m"))
 }
 
@@ -95,6 +96,9 @@ func TestSplitsAreKeptApart(t *testing.T) {
 		"[1]\ttraining's l2: 0.5\tvalid_1's l2: 0.6":                                                    "training/l2 by step 1:0.5; valid_1/l2 by step 1:0.6",
 	})
 	if got := read(t, &Reader{Wanted: []string{"val/loss"}}, "train loss=1 val loss=2 a=3"); got != "train/loss by report 1:1; val/loss by report 1:2" {
+		t.Errorf("a name depends on what is wanted: %s", got)
+	}
+	if got := read(t, &Reader{Wanted: []string{"val/loss"}}, "train/loss=1\nval loss=2"); got != "val/loss by report 1:2" {
 		t.Errorf("a name depends on what is wanted: %s", got)
 	}
 }
@@ -153,10 +157,21 @@ func TestBars(t *testing.T) {
 			lightning(1, 100, 2, "loss=2") + lightning(2, 50, 1, "loss=2"): "loss by epoch 0:3 1:2",
 		"\r 50%|█ | 5/10 [00:01<00:01, 5it/s, loss=2]\r100%|██| 10/10 [00:02<00:00, 5it/s, loss=1]\n100%|██| 10/10 [00:02<00:00, 5it/s, loss=0.5]": "loss by step 5:2 10:1 11:0.5",
 		"Epoch 1/2\n6/6 - 0s - loss: 0.75 - 484ms/epoch - 81ms/step\n2/2 - 0s - loss: 0.5 - 9ms/epoch\n3/3 - 0s - loss: 0.25":                      "loss by epoch 1:0.75; eval_loss by epoch 1:0.5 1.5:0.25",
-		"step=1 loss=3\rstep=2 loss=2\rstep=3 loss=1\r":      "loss by step 1:3 2:2 3:1",
-		"7it [00:01,  2.50s/it, loss=2]acc=1":                "loss by step 7:2; acc by report 1:1",
-		"Downloading: 100%|██| 26/26 [00:01<00:00, 9.1MB/s]": "",
+		"step=1 loss=3\rstep=2 loss=2\rstep=3 loss=1\r":          "loss by step 1:3 2:2 3:1",
+		"Epoch 1 acc: 0.1\rEpoch 2 acc: 0.2\rEpoch 3 acc: 0.3\r": "acc by epoch 1:0.1 2:0.2 3:0.3",
+		"7it [00:01,  2.50s/it, loss=2]acc=1":                    "loss by step 7:2; acc by report 1:1",
+		"Downloading: 100%|██| 26/26 [00:01<00:00, 9.1MB/s]":     "",
 		"Epoch 2/2  ━━━━ 2/2 0:00:00 • 0:00:00 279.51it/s v_num: 1.000\n                 val_acc: 0.700  \n│    test_acc    │    0.875    │": "val_acc by epoch 2:0.7; test_acc by report 1:0.875",
+	})
+}
+
+func TestACallbackThatPrintsShiftsNoEpoch(t *testing.T) {
+	const begun, quick, slow = "Epoch 1/1\n", "3/3 ━━ 0s 60ms/step - ", "900/900 ━━ 0s 60ms/step - "
+	expectAll(t, map[string]string{
+		begun + quick + "loss: 9\nsaved\n" + quick + "loss: 1 - val_loss: 2\n" + quick + "loss: 3":     "loss by epoch 1:1; val_loss by epoch 1:2; eval_loss by epoch 1:3",
+		begun + quick + "loss: 9\nEpoch 1: saving model\n" + quick + "loss: 1\n" + quick + "loss: 3":   "loss by epoch 1:1; eval_loss by epoch 1:3",
+		begun + quick + "loss: 1\nEpoch 1: early stopping\n" + quick + "loss: 3":                       "loss by epoch 1:1; eval_loss by epoch 1:3",
+		slow + "loss: 9\nsaved\n900/900 ━━ 54s 60ms/step - loss: 1\n" + "1/1 ━━ 0s 9ms/step - loss: 3": "loss by epoch 1:1; eval_loss by epoch 1:3",
 	})
 }
 
@@ -182,11 +197,19 @@ func TestTqdmLosesAndDoublesNothing(t *testing.T) {
 		tqdm("", "0:5") + "\n" + tqdm("", "1:5 1:4"):                                              "loss by step 0:5 1:4",
 		tqdm("", "0 0:5 1:4 -") + tqdm("", "0 0:3 2:2 -"):                                         "loss by step 0:5 1:4 9:3 11:2",
 		tqdm("Epoch [1/2]:", "0 0:5 0:4 -") + "a=1\n" + tqdm("Epoch [2/2]:", "0 0:3 1:2 -"):       "loss by epoch 1:4 2:2; a by report 1:1",
-		tqdm("Epoch 0:", "0 0:5 1:5") + tqdm("Epoch 1:", "1:5 1:4") + tqdm("Epoch 2:", "2:4 2:3"): "loss by epoch 0:5 1:4",
+		tqdm("Epoch 0:", "0 0:5 1:5") + tqdm("Epoch 1:", "1:5 1:4") + tqdm("Epoch 2:", "2:4 2:3"): "loss by epoch 0:5 1:4 2:3",
 		tqdm("Epoch 0 train:", "0 9:1") + "\n" + tqdm("Epoch 0 val:", "0 9:2"):                    "train/loss by epoch 0:1; val/loss by epoch 0:2",
 		tqdm("", "1:5 2:4 3:3") + "\nRESTART\n" + tqdm("", "2:7"):                                 "loss by step 1:5 2:7",
 		tqdm("", "5:5") + "\n" + tqdm("", "1:4 5:3") + "\nRESTART\n" + tqdm("", "1:2"):            "loss by step 5:5 10:4 14:3 19:2",
 	})
+}
+
+func TestAnEpochUnderWayDoesNotCountYet(t *testing.T) {
+	r := &Reader{}
+	r.Line(time.Time{}, []byte(tqdm("Epoch 1:", "1:5")[1:]))
+	if got := describe(r.Series("m")); got != "" {
+		t.Error(got)
+	}
 }
 
 func TestOnlyAFileFromAfterARestartRedoesSteps(t *testing.T) {
@@ -199,6 +222,18 @@ func TestOnlyAFileFromAfterARestartRedoesSteps(t *testing.T) {
 	}
 	if got := describe(r.Series("m")); got != "a by step 1:0 2:0 3:1 4:2" {
 		t.Error(got)
+	}
+}
+
+func TestARestartMayBeginWithTheLastEntry(t *testing.T) {
+	var series track
+	for run, steps := range [][]float64{{1, 2}, {2, 3}} {
+		for _, step := range steps {
+			series.add(entry{place{absent, step}, 7, 0}, run, counted)
+		}
+	}
+	if _, points := series.number(); len(points) != 3 {
+		t.Error(points)
 	}
 }
 

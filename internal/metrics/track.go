@@ -57,7 +57,7 @@ func (t *track) add(e entry, run int, how manner) {
 		if t.run, t.resuming, t.retraced, t.undone = run, true, 0, nil; !says {
 			t.retraced = len(t.entries)
 		}
-	} else if t.retraced > 0 && !says {
+	} else if t.retraced > 0 && t.retraced < len(t.entries) && !says {
 		t.retrace(e)
 	}
 	if says && t.resuming {

@@ -53,6 +53,18 @@ func TestAContainersRestartDoublesNoPoint(t *testing.T) {
 	}
 }
 
+func TestARetryThatPrintsNothingDoublesNoPoint(t *testing.T) {
+	m := newMachine(t)
+	m.runShell(0, `cd "$TRAINYARD_CHECKPOINT_DIR"; a=$TRAINYARD_ATTEMPT; mkdir version_$a; printf "step,loss\n1,1$a\n2,2$a\n" > version_$a/metrics.csv; [ $a = 1 ]`, "--retries", "1")
+	expectEqual(t, m.series("t", "loss"), "1:11 2:21")
+}
+
+func TestABarCountsAsFarAsItHasCome(t *testing.T) {
+	m := newMachine(t)
+	m.runShell(0, `for i in 1 2; do printf '\rEpoch 1: %dit [00:00, 5it/s, loss=%d]' $i $i; done`)
+	expectEqual(t, m.series("t", "loss"), "1:2")
+}
+
 func TestBarsAndTheCheckpointFolderAreRead(t *testing.T) {
 	m := newMachine(t)
 	m.runShell(0, `for i in 1 2 3 4; do printf '\r %d0%%|# | %d/9 [00:00<00:01, 5it/s, val/loss=%d]' $i $i $i; done; echo

@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,12 +17,10 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
-	"github.com/trainyard-ml/trainyard/internal/checkpoint"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/observe"
-	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -82,6 +78,12 @@ type log struct {
 	store.Log
 	stored bool
 	pod    *corev1.Pod
+}
+
+func (l log) grows() bool {
+	return l.pod != nil && slices.ContainsFunc(l.pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == l.Container && !logstream.Over(l.pod, &status)
+	})
 }
 
 // subject is a job, or a run, and what has been listed of it.
@@ -144,37 +146,16 @@ func (s Sources) Job(ctx context.Context, owner store.Job, pods []*corev1.Pod, q
 	if err != nil {
 		return result, err
 	}
-	var written outputs.Source = outputs.Stored{Files: s.Files, Job: owner}
-	checkpoints := outputs.Checkpoint{Files: s.Files, Job: owner}
-	if s.Work != nil {
-		written = outputs.Folder(s.Work(owner))
-		checkpoints.Files, checkpoints.Job = checkpoint.Local(s.Work(owner))
+	files, err := s.filesOf(ctx, owner)
+	var reports map[string][]observe.Report
+	if err == nil && q.Usage {
+		reports, err = files.reports()
 	}
-	saved := sync.OnceValues(func() (*outputs.Tree, error) { return checkpoints.Read(ctx) })
-	sets, err := written.Sets(ctx)
 	if err != nil {
 		return result, err
 	}
-	files, reports := map[string][]store.File{}, map[string][]observe.Report{}
-	for _, set := range sets {
-		files[set.Replica] = set.Files
-	}
-	if q.Usage {
-		all, err := s.Files.Reports(ctx, owner)
-		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrUnsupported) {
-			return result, err
-		}
-		for _, report := range all {
-			reports[report.Replica] = append(reports[report.Replica], report)
-		}
-	}
-	for _, replica := range found.choose(slices.Concat(slices.Collect(maps.Keys(found.logs)), slices.Collect(maps.Keys(files)), slices.Collect(maps.Keys(reports))), pods) {
-		own, err := found.read(ctx, replica, func(reader *metrics.Reader) ([]string, error) {
-			if !slices.ContainsFunc(files[replica], holdsMetrics) {
-				return readCheckpointed(ctx, reader, saved, replica)
-			}
-			return readFiles(reader, files[replica], func(file store.File) (io.ReadCloser, error) { return written.Open(ctx, replica, file) })
-		})
+	for _, replica := range found.choose(slices.Concat(slices.Collect(maps.Keys(found.logs)), slices.Collect(maps.Keys(files.listed)), slices.Collect(maps.Keys(reports))), pods) {
+		own, err := found.read(ctx, replica, func(reader *metrics.Reader) ([]string, error) { return files.read(ctx, reader, replica) })
 		if err != nil {
 			return result, err
 		}
@@ -224,6 +205,9 @@ func (s subject) read(ctx context.Context, replica string, more func(*metrics.Re
 			if err := lines.Print(ctx, l.pod); err != nil && !apierrors.IsNotFound(err) {
 				result.Incomplete = err
 			}
+		}
+		if i == len(s.logs[replica])-1 && !l.grows() {
+			reader.End()
 		}
 	}
 	others, err := more(reader)
