@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,7 +45,7 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		found, err := a.findRemains(ctx, name)
 		if errors.Is(err, workload.ErrNoJob) { // an Experiment from a manifest has no files of its own
 			found = remains{stored: []store.Job{{Namespace: a.ownNamespace(), Name: name}}, kind: katibv1.ExperimentKind.Kind}
-			if trials, _ := a.leftByTrials(ctx, found.latest()); len(trials) > 0 {
+			if trials, _ := a.leftByTrials(ctx, found); len(trials) > 0 {
 				err = nil
 			}
 		}
@@ -71,7 +72,7 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	}
 	for _, found := range all {
 		if found.kind == katibv1.ExperimentKind.Kind {
-			if err := a.removeTrialsFiles(ctx, found.latest()); err != nil {
+			if err := a.removeTrialsFiles(ctx, found); err != nil {
 				a.warnOnce(fmt.Errorf("any logs and outputs of the trials of %s remain until rm is run again: %w", found.latest().Name, err))
 			}
 		}
@@ -89,7 +90,7 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (a *app) removeTrialsFiles(ctx context.Context, search store.Job) error {
+func (a *app) removeTrialsFiles(ctx context.Context, search remains) error {
 	trials, err := a.leftByTrials(ctx, search)
 	for i := 0; i < len(trials) && err == nil; i++ {
 		err = a.removeFiles(ctx, trials[i])
@@ -101,14 +102,19 @@ func (a *app) removeTrialsFiles(ctx context.Context, search store.Job) error {
 }
 
 // leftByTrials lists the stored jobs of a search that is gone, but for those whose objects have outlived it.
-func (a *app) leftByTrials(ctx context.Context, search store.Job) (left []store.Job, _ error) {
+// An earlier search of its name keeps its own, as an earlier job does.
+func (a *app) leftByTrials(ctx context.Context, found remains) (left []store.Job, _ error) {
+	search, began := found.latest(), time.Time{}
+	if found.live != nil {
+		began = found.live.GetCreationTimestamp().Time
+	}
 	usages, err := a.storedJobs(ctx, search.Namespace, "")
 	live, listErr := workload.List(ctx, a.target.Client, search.Namespace, "")
 	for _, usage := range usages {
 		lives := func(w workload.Workload) bool {
 			return string(w.GetUID()) == usage.UID && w.GetDeletionTimestamp() == nil
 		}
-		if usage.Experiment == search.Name && listErr == nil && !slices.ContainsFunc(live, lives) {
+		if usage.Experiment == search.Name && !usage.CreatedAt.Before(began) && listErr == nil && !slices.ContainsFunc(live, lives) {
 			left = append(left, usage.Job)
 		}
 	}

@@ -215,7 +215,7 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 	err = shipment.Claim(ctx, jobs)
 	for _, old := range submission.Replaced {
 		if old.IsExperiment() {
-			err = errors.Join(err, a.removeTrialsFiles(ctx, old.Record().Job))
+			err = errors.Join(err, a.removeTrialsFiles(ctx, remainsOf(old)))
 		}
 		err = errors.Join(err, a.removeFiles(ctx, old.Record().Job))
 	}

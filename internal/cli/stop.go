@@ -39,7 +39,7 @@ func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
 	named := slices.Clone(jobs)
 	jobs = slices.DeleteFunc(jobs, func(w workload.Workload) bool {
 		return w.IsTrial() && !w.State().Final() && slices.ContainsFunc(named, func(search workload.Workload) bool {
-			return search.IsExperiment() && search.GetNamespace() == w.GetNamespace() && search.GetName() == w.GetLabels()[katibv1.ExperimentLabel]
+			return search.IsExperiment() && !search.State().Final() && search.GetNamespace() == w.GetNamespace() && search.GetName() == w.GetLabels()[katibv1.ExperimentLabel]
 		})
 	})
 	for _, w := range jobs {

@@ -17,7 +17,7 @@ import (
 var (
 	parameterName = regexp.MustCompile(`^[\pL_][\pL\d_.-]{0,62}$`)
 	// missedRange matches how other tools write one, which would be a list of odd texts here.
-	missedRange = regexp.MustCompile(`^(int|log):|^[-+.\de]+\d\.\.[-+.\de]+$|^(\[[^\]]*|\([^)]*|\w+\([^)]*),`)
+	missedRange = regexp.MustCompile(`^(int|log):|^[-+.\de]*\d\.\.[-+.\de]+$|^(\[[^\]]*|\([^)]*|\w+\([^)]*),`)
 )
 
 // ParseParameter reads NAME=LOW:HIGH, with int: or log: before and :STEP behind, or NAME=A,B,C. A value in a list may be in double quotes.

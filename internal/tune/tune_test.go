@@ -209,7 +209,7 @@ func TestValuesAreWrittenAsScriptsReadThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"x": "write NAME=", "--x=1": "no dashes", "x=2:1": "swap", "x=log:0:1": "above 0", "x=int:0.5:2": "leave out int:", "x=0:1:0": "step",
 		"x=lg:1:2": "a range is", "x=log:1": "a range is", "x=1,,2": "an empty one", "x=0:inf": "not a number",
-		"x=log:1e-4:1e-1:10": "larger than the range", "x=log:1e-4,1e-1": "write a range", "x=1e-4..1e-1": "write a range", "x=[1,2]": "write a range", "x=uniform(0,1)": "write a range",
+		"x=log:1e-4:1e-1:10": "larger than the range", "x=log:1e-4,1e-1": "write a range", "x=1e-4..1e-1": "write a range", "x=1..8": "write a range", "x=[1,2]": "write a range", "x=uniform(0,1)": "write a range",
 	} {
 		if _, err := ParseParameter(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)

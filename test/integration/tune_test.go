@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,6 +75,18 @@ func TestASearchRanksItsTrialsWhateverTheyDo(t *testing.T) {
 	if stored := m.output("ls", "--stored"); strings.Count(stored, "\n") != 2 {
 		t.Errorf("more than the repeat is left:\n%s", stored)
 	}
+}
+
+func TestAnEarlierSearchOfTheNameKeepsItsFiles(t *testing.T) {
+	m := newMachine(t)
+	m.tuneShell("echo a=earlier; echo a=1", "-p", "x=1", "--minimize", "a").finish(0)
+	made := m.workload("s-1").GetCreationTimestamp().Time
+	check(t, m.site().api.Delete(t.Context(), m.workload("s"), client.PropagationPolicy("Foreground")))
+	await(t, "No jobs", func() string { _, stderr := m.run(0, "ls"); return stderr })
+	await(t, "true", func() string { return fmt.Sprint(time.Since(made) > time.Second) }) // objects' times are in seconds
+	m.tuneShell("echo a=2", "-p", "x=1", "--minimize", "a").finish(0)
+	m.run(0, "rm", "s")
+	expectIn(t, m.output("logs", "s-1"), "a=earlier")
 }
 
 func TestValuesReachATrialAsTheyAre(t *testing.T) {
