@@ -10,6 +10,8 @@ var (
 	kerasBar = regexp.MustCompile(`^\s*(\d+)/(\d+|Unknown)(?: [━\[].*| .*\d[mu]?s/step.*| - \d+s)? - \S+: `)
 	// noTimeLeft is in a full bar of Keras 3's before its epoch is wound up, and in the last state of one that took no time.
 	noTimeLeft = regexp.MustCompile(` 0s (\d+[mu]?s)/step`)
+	// windingUp is what Keras's own callbacks say before an epoch's last state is drawn.
+	windingUp = regexp.MustCompile(`^: (saving model to|\S+ (improved|did not improve) from|ReduceLROnPlateau reducing)`)
 )
 
 // kerasBars is what is known of its bars so far.
@@ -38,8 +40,8 @@ func (k *kerasBars) noteEpochLine(text []byte) {
 	case n == 0 || !IsFinite(epoch):
 	case at(rest, n) == '/':
 		k.announced, k.hasAnnounced = epoch, true
-	case at(rest, n) == ':' && !bytes.HasSuffix(rest, []byte("early stopping")):
-		k.interrupted = k.open
+	case k.open && windingUp.Match(rest[n:]):
+		k.interrupted = true
 	}
 }
 

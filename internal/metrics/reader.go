@@ -180,7 +180,8 @@ func (r *Reader) begin(from source, name, short string) *ranked {
 	isHidden := func(letter rune) bool { return unicode.In(letter, unicode.Cc, unicode.Bidi_Control) }
 	if name == "" || len(name) > maxName || strings.ToValidUTF8(name, "") != name || strings.ContainsFunc(name, isHidden) {
 		return nil
-	} else if r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(sourceNames[from]+"/"+name, wanted) || Answers(wanted, short) }) {
+	}
+	if r.Wanted != nil && !slices.ContainsFunc(r.Wanted, func(wanted string) bool { return Answers(sourceNames[from]+"/"+name, wanted) || Answers(wanted, short) }) {
 		if r.unwanted == nil {
 			r.unwanted = map[sourced]bool{}
 		}

@@ -168,10 +168,13 @@ func TestBars(t *testing.T) {
 func TestACallbackThatPrintsShiftsNoEpoch(t *testing.T) {
 	const begun, quick, slow = "Epoch 1/1\n", "3/3 ━━ 0s 60ms/step - ", "900/900 ━━ 0s 60ms/step - "
 	expectAll(t, map[string]string{
-		begun + quick + "loss: 9\nsaved\n" + quick + "loss: 1 - val_loss: 2\n" + quick + "loss: 3":     "loss by epoch 1:1; val_loss by epoch 1:2; eval_loss by epoch 1:3",
-		begun + quick + "loss: 9\nEpoch 1: saving model\n" + quick + "loss: 1\n" + quick + "loss: 3":   "loss by epoch 1:1; eval_loss by epoch 1:3",
-		begun + quick + "loss: 1\nEpoch 1: early stopping\n" + quick + "loss: 3":                       "loss by epoch 1:1; eval_loss by epoch 1:3",
-		slow + "loss: 9\nsaved\n900/900 ━━ 54s 60ms/step - loss: 1\n" + "1/1 ━━ 0s 9ms/step - loss: 3": "loss by epoch 1:1; eval_loss by epoch 1:3",
+		begun + quick + "loss: 9\nsaved\n" + quick + "loss: 1 - val_loss: 2\n" + quick + "loss: 3":                           "loss by epoch 1:1; val_loss by epoch 1:2; eval_loss by epoch 1:3",
+		begun + quick + "loss: 9\nEpoch 1: saving model to m\n" + quick + "loss: 1\n" + quick + "loss: 3":                    "loss by epoch 1:1; eval_loss by epoch 1:3",
+		begun + quick + "loss: 9\nEpoch 1: loss improved from 9 to 1\n" + quick + "loss: 1":                                  "loss by epoch 1:1",
+		begun + quick + "loss: 1\nEpoch 1: finished\n" + quick + "loss: 3":                                                   "loss by epoch 1:1; eval_loss by epoch 1:3",
+		quick + "loss: 3\nEpoch 1: done\n" + quick + "loss: 2\nEpoch 1: LearningRateScheduler setting\n" + quick + "loss: 1": "loss by epoch 1:3 2:2 3:1",
+		begun + quick + "loss: 1\nEpoch 1: early stopping\n" + quick + "loss: 3":                                             "loss by epoch 1:1; eval_loss by epoch 1:3",
+		slow + "loss: 9\nsaved\n900/900 ━━ 54s 60ms/step - loss: 1\n" + "1/1 ━━ 0s 9ms/step - loss: 3":                       "loss by epoch 1:1; eval_loss by epoch 1:3",
 	})
 }
 
