@@ -120,7 +120,8 @@ func (w *Watcher) Stop() {
 	go func() {
 		defer cancel()
 		<-w.done
-		if report := w.look(); !isEmpty(report) {
+		// Even an empty one tells which files are from after a restart.
+		if report := w.look(); !isEmpty(report) || report.Attempt > 0 {
 			_ = w.config.Put(ctx, fit(report)) // nobody may fail for want of a report
 		}
 	}()
