@@ -137,7 +137,10 @@ func notFound(ctx context.Context, api client.Client, namespace, reference strin
 	if namespace != "" {
 		where = " in namespace " + namespace
 	}
-	if first, _, isPart := strings.Cut(reference, "/"); isPart && slices.Contains(names, first) {
+	first, _, isPart := strings.Cut(reference, "/")
+	if i := slices.Index(names, first); isPart && i >= 0 && others[i].IsExperiment() {
+		return fmt.Errorf("%w %q%s; this command takes all of %s, or a trial by its job's name, such as %s-1", ErrNoJob, reference, where, first, first)
+	} else if isPart && i >= 0 {
 		return fmt.Errorf("%w %q%s; this command takes all of %s, and none of its steps", ErrNoJob, reference, where, first)
 	}
 	return fmt.Errorf("%w %q%s%s", ErrNoJob, reference, where, cmp.Or(spelling.Hint(reference, names), "; trainyard ls -A lists them all"))

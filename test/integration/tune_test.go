@@ -80,6 +80,7 @@ func TestASearchRanksItsTrialsWhateverTheyDo(t *testing.T) {
 func TestAnEarlierSearchOfTheNameKeepsItsFiles(t *testing.T) {
 	m := newMachine(t)
 	m.tuneShell("echo a=earlier; echo a=1", "-p", "x=1", "--minimize", "a").finish(0)
+	expectIn(t, m.refusal("stop", "s/1"), "such as s-1")
 	made := m.workload("s-1").GetCreationTimestamp().Time
 	check(t, m.site().api.Delete(t.Context(), m.workload("s"), client.PropagationPolicy("Foreground")))
 	await(t, "No jobs", func() string { _, stderr := m.run(0, "ls"); return stderr })
