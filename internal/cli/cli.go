@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"sync"
@@ -31,7 +32,10 @@ const (
 
 // Daemon runs local mode's background process. It is handed in so that this
 // package links none of Kubernetes' servers.
-type Daemon func(context.Context, home.Home) error
+type Daemon func(context.Context, home.Home, Front) error
+
+// Front adds what browsers ask for to the gateway's routes for programs.
+type Front = func(programs http.Handler, secret string) http.Handler
 
 // app is what the commands share.
 type app struct {
@@ -130,7 +134,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Jobs:", []*cobra.Command{a.runCommand(), a.scaleTestCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.whyCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand(), a.gpusCommand(), a.queueCommand()}},
-		{"Results:", []*cobra.Command{a.metricsCommand(), a.modelCommand(), a.tuneCommand()}},
+		{"Results:", []*cobra.Command{a.uiCommand(), a.metricsCommand(), a.modelCommand(), a.tuneCommand()}},
 		{"Pipelines:", []*cobra.Command{a.componentCommand(), a.scheduleCommand(), a.endpointCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
 		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.buildCommand()}},

@@ -158,13 +158,18 @@ func (a *app) suggest(command string, w workload.Workload, args ...string) strin
 	if w.GetNamespace() != a.target.Namespace {
 		words = append(words, "-n", w.GetNamespace())
 	}
+	return strings.TrimSpace(strings.Join(words, " ") + " " + shellJoin(a.targetFlags()))
+}
+
+// targetFlags make another command act on the same target.
+func (a *app) targetFlags() (words []string) {
 	if a.kubeconfig != "" {
-		words = append(words, "--kubeconfig", shellQuote(a.kubeconfig))
+		words = append(words, "--kubeconfig", a.kubeconfig)
 	}
 	if a.context != "" {
-		words = append(words, "--context", shellQuote(a.context))
+		words = append(words, "--context", a.context)
 	}
-	return strings.Join(words, " ")
+	return words
 }
 
 // suggestFollowing is suggest for the command that shows how a job goes on.

@@ -3,20 +3,14 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
-	"fmt"
 	"math"
-	"net"
-	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
-	"github.com/trainyard-ml/trainyard/internal/kfp"
 	"github.com/trainyard-ml/trainyard/internal/local/gateway"
-	"github.com/trainyard-ml/trainyard/internal/store/remote"
+	"github.com/trainyard-ml/trainyard/internal/web"
 )
 
 // endpoint is what the command of that name prints. Its JSON form is a promise.
@@ -71,29 +65,13 @@ func (a *app) printEndpoint(e endpoint, output format) error {
 	return nil
 }
 
-// serveEndpoint needs no way into the cluster but its API server, and hands out no credential of that.
 func (a *app) serveEndpoint(ctx context.Context, namespace string, port int, output format) error {
 	if err := a.target.Client.List(ctx, &v1alpha1.PipelineExperimentList{}, client.InNamespace(namespace), client.Limit(1)); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", port))
-	if err != nil {
-		return fmt.Errorf("%w; choose another --port", err)
-	}
-	e := endpoint{"http://" + listener.Addr().String(), rand.Text(), namespace}
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: kfp.Serve(http.NotFoundHandler(), func(_ context.Context, token string) (*kfp.Caller, error) {
-		if subtle.ConstantTimeCompare([]byte(token), []byte(e.Token)) != 1 {
-			return nil, fmt.Errorf("%w: the token is not the one that this \"trainyard endpoint\" printed; use that", remote.ErrUnauthenticated)
-		}
-		return &kfp.Caller{API: a.target.Client, Files: a.target.Files(), Namespace: namespace}, nil
-	})}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := a.printEndpoint(e, output); err != nil {
-		return err
-	}
-	a.sayf("Serving namespace %s of %s until Ctrl-C. Its runs go on after that.", namespace, a.target.Name)
-	if err := server.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	secret := rand.Text()
+	return a.serveHere(ctx, port, secret, func(host string) error {
+		defer a.sayf("Serving namespace %s of %s until Ctrl-C. Its runs go on after that.\nThe client's links work in a browser that has opened %s", namespace, a.target.Name, web.URL(host, secret))
+		return a.printEndpoint(endpoint{host, clientToken(secret), namespace}, output)
+	})
 }

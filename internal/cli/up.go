@@ -58,7 +58,7 @@ func (a *app) daemonCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.daemon(command.Context(), h)
+			return a.daemon(command.Context(), h, a.localFront(h))
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"runtime/debug"
 	"time"
@@ -53,8 +54,8 @@ const (
 
 // Run serves a home, which is the working directory, until ctx ends or a part
 // fails. The process must then exit: stopping is no different from a crash, so
-// there is only one way to recover.
-func Run(ctx context.Context, h home.Home) error {
+// there is only one way to recover. Front adds the dashboard to the gateway's routes.
+func Run(ctx context.Context, h home.Home, front func(programs http.Handler, secret string) http.Handler) error {
 	if err := h.Announce(false); err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func Run(ctx context.Context, h home.Home) error {
 	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 	failed := make(chan error, 8)
 	go func() {
-		if err := start(context.WithoutCancel(ctx), h, failed); err != nil {
+		if err := start(context.WithoutCancel(ctx), h, front, failed); err != nil {
 			failed <- err
 		}
 	}()
@@ -74,7 +75,7 @@ func Run(ctx context.Context, h home.Home) error {
 	}
 }
 
-func start(ctx context.Context, h home.Home, failed chan<- error) error {
+func start(ctx context.Context, h home.Home, front func(http.Handler, string) http.Handler, failed chan<- error) error {
 	background := func(name string, run func() error) {
 		go func() { failed <- fmt.Errorf("%s ended: %w", name, run()) }()
 	}
@@ -166,6 +167,7 @@ func start(ctx context.Context, h home.Home, failed chan<- error) error {
 	serving.Handler = kfp.Serve(serving.Handler, door.Clients(kfp.Caller{API: live, Files: files, Vet: func(ctx context.Context, text string) error {
 		return machine.Vet(ctx, live, text)
 	}}))
+	serving.Handler = front(serving.Handler, door.Secret)
 	background("the gateway", func() error { return serving.Serve(listener) })
 	if err := claims.Add(mgr, h.Path("volumes")); err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package gateway is local mode's HTTP server on loopback, through which pipelines'
-// steps reach the file store as they do on a cluster, and Kubeflow's client its API.
+// steps reach the file store as they do on a cluster, Kubeflow's client its API, and browsers the dashboard.
 package gateway
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/loopback"
 	"github.com/trainyard-ml/trainyard/internal/server/access"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
@@ -50,7 +51,7 @@ func Listen(h home.Home) (Gateway, net.Listener, error) {
 		return g, nil, err
 	}
 	for try := 1; ; try++ {
-		listener, err := net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", g.Port))
+		listener, err := loopback.Listen(g.Port)
 		if err == nil {
 			return g, listener, atomicfile.WriteJSON(h.Path(fileName), g)
 		} else if try == tries {

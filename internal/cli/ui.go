@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"math"
+	"net/http"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/trainyard-ml/trainyard/internal/local/gateway"
+	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/target"
+	"github.com/trainyard-ml/trainyard/internal/web"
+)
+
+// dashboardAddress is what ui prints. Its JSON form is a promise.
+type dashboardAddress struct {
+	// URL holds the token too.
+	URL   string `json:"url"`
+	Host  string `json:"host"`
+	Token string `json:"token"`
+}
+
+func (a *app) uiCommand() *cobra.Command {
+	var output format
+	var port int
+	var noBrowser bool
+	command := &cobra.Command{
+		Use:     "ui",
+		Aliases: []string{"dashboard"},
+		Short:   "Open the dashboard",
+		Long: "Print the dashboard's address and open it in a browser. Whoever has that address can act as you.\n\n" +
+			"On this machine the background process serves it, and the address lasts as long as its home.\n" +
+			"For a cluster this command serves it: it listens on loopback until Ctrl-C, and acts with your kubeconfig's rights.",
+		Example: "  trainyard ui\n  trainyard ui --context team -n research --port 8080 --no-browser",
+		Args:    noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if port < 0 || port > math.MaxUint16 || port != 0 && a.isLocal() {
+				return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
+			}
+			return a.ui(command.Context(), port, !noBrowser && !output.json, output)
+		},
+	}
+	command.Flags().IntVar(&port, "port", 0, "for a cluster, the port to listen on (default: any that is free)")
+	command.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, as -o json does")
+	output.addFlag(command)
+	return command
+}
+
+func (a *app) ui(ctx context.Context, port int, browse bool, output format) error {
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	announce := func(host, secret, private string) error {
+		address := dashboardAddress{web.URL(host, secret), host, web.Token(secret)}
+		if a.target.IsLocal() && a.namespace != "" {
+			address.URL += "&ns=" + a.namespace
+		}
+		if output.json {
+			return a.printJSON(address)
+		}
+		if a.printf("%s\n", address.URL); browse {
+			a.openBrowser(private, address.URL)
+		}
+		return nil
+	}
+	if a.target.IsLocal() {
+		door, err := gateway.Read(a.target.Home)
+		if err != nil {
+			return err
+		}
+		return announce(door.URL(), door.Secret, string(a.target.Home))
+	}
+	if _, err := a.target.Clientset.Discovery().ServerVersion(); err != nil {
+		return err
+	}
+	private, err := os.MkdirTemp("", "trainyard-ui-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(private) }()
+	secret := rand.Text()
+	return a.serveHere(ctx, port, secret, func(host string) error {
+		defer a.sayf("Serving the dashboard of %s until Ctrl-C. Its runs go on after that.", a.target.Name)
+		return announce(host, secret, private)
+	})
+}
+
+// forBrowsers builds all that browsers ask of a target, in the background process and in the foreground alike.
+func (a *app) forBrowsers(t *target.Target, secret string) http.Handler {
+	config := web.Config{Target: t, Secret: secret, Commands: dashboardCommands{t, a.kubeconfig, a.contextName()}}
+	if !t.IsLocal() {
+		config.Namespace, config.Flags = a.scope(), shellJoin(a.targetFlags())
+	}
+	return web.New(config)
+}
+
+// localFront is forBrowsers for the background process, which builds nothing until a browser comes.
+func (a *app) localFront(h home.Home) Front {
+	return func(programs http.Handler, secret string) http.Handler {
+		build := sync.OnceValues(func() (http.Handler, error) {
+			t, err := target.Local(h, rest.NoWarnings{})
+			if err != nil {
+				return nil, err
+			}
+			return a.forBrowsers(t, secret), nil
+		})
+		return web.Beside(programs, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if handler, err := build(); err != nil {
+				http.Error(w, "The dashboard cannot start: "+err.Error()+"; run trainyard down, and then trainyard ui", http.StatusInternalServerError)
+			} else {
+				handler.ServeHTTP(w, r)
+			}
+		}))
+	}
+}

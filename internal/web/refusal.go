@@ -1,0 +1,51 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/store/remote"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+// refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r refusal) Error() string { return r.text }
+
+func invalidf(format string, args ...any) error {
+	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+}
+
+func notFoundf(format string, args ...any) error {
+	return refusal{http.StatusNotFound, fmt.Sprintf(format, args...)}
+}
+
+// statusOf keeps 401 for our own token, as that signs the page out.
+func statusOf(err error) int {
+	if own, found := errors.AsType[refusal](err); found {
+		return own.status
+	}
+	_, unreachable := errors.AsType[*url.Error](err)
+	switch {
+	case apierrors.IsForbidden(err) || errors.Is(err, store.ErrDenied):
+		return http.StatusForbidden
+	case apierrors.IsNotFound(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, workload.ErrNoJob):
+		return http.StatusNotFound
+	case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
+		return http.StatusConflict
+	case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || errors.Is(err, store.ErrInvalid):
+		return http.StatusBadRequest
+	case unreachable || apierrors.IsUnauthorized(err) || errors.Is(err, remote.ErrUnauthenticated) || errors.Is(err, store.ErrUnavailable):
+		return http.StatusBadGateway
+	}
+	return http.StatusUnprocessableEntity
+}

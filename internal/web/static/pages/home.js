@@ -1,0 +1,3 @@
+import { redirect } from '../lib/router.js';
+
+export const routes = [{ path: '/', render: () => redirect('/runs') }];

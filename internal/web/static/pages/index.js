@@ -1,0 +1,2 @@
+// Each page exports its routes.
+export * as home from './home.js';
