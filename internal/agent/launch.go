@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -51,6 +52,14 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		if declared, err := python.ReadDependencies(root, r.Script); err == nil {
 			env = declared.Expose(root, env)
 		}
+	}
+	if r.Notebook {
+		runner := r.workspace.Path(workspace.OwnFolder, "notebook")
+		if err := ipynb.InstallRunner(runner); err != nil {
+			return start, err
+		}
+		path := append(filepath.SplitList(python.Getenv(env, "PYTHONPATH")), runner)
+		env = append(env, "PYTHONPATH="+strings.Join(path, string(filepath.ListSeparator)))
 	}
 	interpreter := os.Getenv(PythonVariable)
 	if r.Install {

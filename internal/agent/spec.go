@@ -36,6 +36,8 @@ type Spec struct {
 	Elastic bool
 	// Bare says that the command is a manifest's, which gets a checkpoint folder and nothing else.
 	Bare bool
+	// Notebook says that the command needs what runs a notebook.
+	Notebook bool
 	// Grace, if set, is how long the ranks have after SIGTERM.
 	Grace time.Duration
 	// Install adds what the image's Python lacks.
@@ -74,6 +76,7 @@ func (s *Spec) flags() *flag.FlagSet {
 	flags.BoolVar(&s.Spawns, "spawns", false, "")
 	flags.BoolVar(&s.Elastic, "elastic", false, "")
 	flags.BoolVar(&s.Bare, "bare", false, "")
+	flags.BoolVar(&s.Notebook, "notebook", false, "")
 	flags.DurationVar(&s.Grace, "grace", 0, "")
 	flags.IntVar(&s.Processes, "processes", 1, "")
 	flags.Int64Var(&s.MaxOutputs, "max-outputs", 0, "")
@@ -107,6 +110,7 @@ func (s Spec) Args() []string {
 	add("spawns", "true", s.Spawns)
 	add("elastic", "true", s.Elastic)
 	add("bare", "true", s.Bare)
+	add("notebook", "true", s.Notebook)
 	add("grace", s.Grace.String(), s.Grace > 0)
 	add("processes", strconv.Itoa(s.Processes), s.Processes > 1)
 	add("max-outputs", strconv.FormatInt(s.MaxOutputs, 10), s.MaxOutputs > 0)

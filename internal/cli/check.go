@@ -21,7 +21,7 @@ func (a *app) checkCommand() *cobra.Command {
 	plan := diagnose.Source{Keras3: os.Getenv("TF_USE_LEGACY_KERAS") == ""}
 	command := &cobra.Command{
 		Use:   "check FILE...",
-		Short: "Check manifests, pipelines and scripts without running them",
+		Short: "Check manifests, pipelines, scripts and notebooks without running them",
 		Long: "Check the syntax, schema and values of manifests (- is standard input), and warn of the mistakes in distributed\n" +
 			"training that show in a script's code. It needs no server, and fails only on errors.",
 		Args:              arguments(1, -1, "a manifest or a script"),
@@ -30,7 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if plan.Workers < 1 {
 				return usagef("--workers is %d; give 1 or more", plan.Workers)
 			}
-			if (command.Flags().Changed("workers") || command.Flags().Changed("gpus")) && !slices.ContainsFunc(paths, isScript) {
+			if (command.Flags().Changed("workers") || command.Flags().Changed("gpus")) && !slices.ContainsFunc(paths, isCode) {
 				return usagef("--workers and --gpus are for scripts, as a manifest says them itself; leave them out")
 			}
 			plan.HasGPUs = gpus != "" && gpus != "0"
@@ -68,7 +68,7 @@ func (a *app) checkFile(path string, plan diagnose.Source) (name string, finding
 			ID: "not-compiled", Severity: manifest.Warning, File: path, Message: "this defines a pipeline, and check runs no code to compile it",
 			Fix: "check the compiled file, or use: trainyard run --dry-run " + shellQuote(path),
 		}}
-	} else if isScript(path) {
+	} else if isCode(path) {
 		findings, err := checkScript(path, plan)
 		if err != nil {
 			cause, fix, _ := strings.Cut(err.Error(), "; ")
@@ -92,7 +92,7 @@ func (a *app) readManifest(path string, adjust func(*manifest.File)) *manifest.F
 		return manifest.Unreadable(path, pathErr.Err)
 	}
 	defer func() { _ = source.Close() }()
-	if isScript(path) || strings.HasSuffix(path, ".ipynb") {
+	if isCode(path) {
 		return manifest.Unreadable(path, errors.New("this is code, not a manifest that says how to run it"))
 	}
 	return manifest.Read(path, source, adjust)

@@ -27,7 +27,7 @@ func addRuntimeFlag(command *cobra.Command, value *string, usage string) {
 }
 
 func completeRunnable(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return []string{"py", "yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	return []string{"py", "ipynb", "yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
@@ -56,6 +57,8 @@ func (a *app) componentCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if flag := changed(scriptFlags); flag != "" && o.isManifest() {
 			return usagef("--%s is for a .py script, or a command after --; a manifest says that itself", flag)
+		} else if ipynb.Is(o.path) {
+			return usagef("a notebook cannot be a component; make a script of it with: jupyter nbconvert --to script %s", shellQuote(o.path))
 		} else if o.script.python != "" {
 			return usagef("--python names an interpreter of this machine; a step uses its run's, or that of --image")
 		}

@@ -38,14 +38,15 @@ func (a *app) runCommand() *cobra.Command {
 	var o runOptions
 	scriptFlags := o.script.flags()
 	command := &cobra.Command{
-		Use:   "run (SCRIPT [-- ARGS] | MANIFEST | PIPELINE | -- COMMAND | --again NAME)",
-		Short: "Run a script, a command, a manifest or a pipeline, and stream its logs",
-		Long: "Run a Python script or any command as a job's workers, in a snapshot of its project; or run the\n" +
+		Use:   "run (SCRIPT [-- ARGS] | NOTEBOOK | MANIFEST | PIPELINE | -- COMMAND | --again NAME)",
+		Short: "Run a script, a notebook, a command, a manifest or a pipeline, and stream its logs",
+		Long: "Run a Python script, a notebook or any command as a job's workers, in a snapshot of its project; or run the\n" +
 			"Kubeflow jobs, Experiments and plain Jobs in a manifest (- is standard input); or run a Kubeflow pipeline, compiled\n" +
 			"or as Python, or a component.yaml. Their logs are streamed.\n\n" +
 			"Ctrl-C stops a job on this machine, and detaches from one on a cluster.",
 		Example: "  trainyard run train.py --workers 2 -- --epochs 10\n" +
 			"  trainyard run train.py --workers 4 --gpus L4:1 --context prod -d\n" +
+			"  trainyard run analysis.ipynb --workers 3 --gpus mig-1g.10gb -p epochs=3\n" +
 			"  trainyard run --workers 2 -- ./train.sh\n" +
 			"  trainyard run job.yaml --runtime process --fit\n" +
 			"  trainyard run pipeline.py -p epochs=10",
@@ -80,7 +81,7 @@ func (o *runOptions) addSharedFlags(command *cobra.Command) {
 }
 
 func (a *app) explainScriptsFlag(command *cobra.Command, err error) error {
-	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && slices.ContainsFunc(a.args, isScript) {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && slices.ContainsFunc(a.args, isCode) {
 		return fmt.Errorf("%w; the script's own arguments go after --, as in: trainyard %s train.py -- --epochs 10", err, command.Name())
 	}
 	return err
@@ -102,7 +103,7 @@ func (o *runOptions) readArguments(args []string, dash int) error {
 		return fmt.Errorf("--again repeats a job as it was, so it cannot take %q", args[0])
 	case o.again == "" && len(args) == 0:
 		return errors.New("run needs a script, a manifest, or a command after --")
-	case len(files) > 1 && isScript(o.path):
+	case len(files) > 1 && isCode(o.path):
 		return fmt.Errorf("run takes one script, but also got %q; the script's own arguments go after --", files[1])
 	case len(files) > 1:
 		return fmt.Errorf("run takes one manifest, but also got %q; to run a command, put -- before it", files[1])
@@ -112,11 +113,11 @@ func (o *runOptions) readArguments(args []string, dash int) error {
 	return nil
 }
 
-func (o *runOptions) isManifest() bool { return o.path != "" && !isScript(o.path) }
+func (o *runOptions) isManifest() bool { return o.path != "" && !isCode(o.path) }
 
 func (o *runOptions) checkFlags(scriptFlags *pflag.FlagSet) (err error) {
 	// With arguments or a script's flags it is a script, whatever it defines.
-	forPipelines := changed(o.pipeline.set)
+	forPipelines := o.pipelineFlag()
 	o.compiles = isScript(o.path) && len(o.command) == 0 && slices.Contains([]string{"", "python"}, changed(scriptFlags)) && (forPipelines != "" || definesPipeline(o.path))
 	if forPipelines != "" && !o.compiles && !o.isManifest() && o.again == "" {
 		return fmt.Errorf("--%s is for a pipeline, which takes none of a script's flags or arguments; a script's own arguments go after --", forPipelines)

@@ -44,7 +44,7 @@ type pipelineOptions struct {
 func (o *pipelineOptions) flags() *pflag.FlagSet {
 	o.set, o.parameters = pflag.NewFlagSet("pipeline", pflag.ContinueOnError), map[string]any{}
 	o.set.SortFlags = false
-	o.set.FuncP("param", "p", "give a pipeline's parameter a value, as `KEY=VALUE`; a list or an object is JSON (repeatable)", func(text string) error {
+	o.set.FuncP("param", "p", "give a parameter of a pipeline or a notebook a value, as `KEY=VALUE`; a list or an object is JSON (repeatable)", func(text string) error {
 		name, value, given := strings.Cut(text, "=")
 		if _, repeated := o.parameters[name]; !given || name == "" || repeated || !utf8.ValidString(text) {
 			return errors.New("write KEY=VALUE in UTF-8, once for each parameter")

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/project"
@@ -102,6 +103,11 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 	revision := s.originIn(ctx, s.source.Root)
 	if err := s.source.Inspect(!flags.noInstall); err != nil {
 		return err
+	}
+	if ipynb.Is(s.source.Script) {
+		if err := s.passParameters(); err != nil {
+			return err
+		}
 	}
 	for _, warning := range s.source.Needs.Dependencies.Warnings {
 		s.say("warning: " + warning)

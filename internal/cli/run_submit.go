@@ -122,8 +122,8 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 	switch count := len(file.Work()); {
 	case file.Pipeline != nil:
 		return a.prepareRun(ctx, job, o)
-	case changed(o.pipeline.set) != "":
-		return nil, usagef("--%s is for a pipeline, and %s is none", changed(o.pipeline.set), file.Name)
+	case o.pipelineFlag() != "":
+		return nil, usagef("--%s is for a pipeline, and %s is none", o.pipelineFlag(), file.Name)
 	case count == 0:
 		return nil, fmt.Errorf("%s holds no job to run; apply other objects with kubectl", file.Name)
 	case count > 1 && o.name != "":

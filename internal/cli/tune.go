@@ -50,7 +50,7 @@ func (a *app) tuneCommand() *cobra.Command {
 		Short: "Search for the hyperparameters with which a script does best",
 		Long: "Run a script, a command, a job's manifest or a pipeline again and again with other values, and rank the trials by a metric that they print or log.\n\n" +
 			"A script gets each value as --NAME VALUE, unless its arguments or --env have {NAME}, which is then replaced. A manifest has {NAME} where the value goes,\n" +
-			"and a pipeline has a parameter of that name. The search is an Experiment of Katib's, and goes on without this command.",
+			"and a pipeline or a notebook has a parameter of that name. The search is an Experiment of Katib's, and goes on without this command.",
 		Example: "  trainyard tune train.py --param lr=log:1e-4:1e-1 --param batch=32,64,128 --maximize accuracy --trials 20 --parallel 4\n" +
 			"  trainyard tune train.py --param dropout=0:0.5 --minimize val_loss --early-stop median --workers 2 -- --epochs 30\n" +
 			"  trainyard tune --param layers=int:2:8 --maximize f1 -- python main.py model.layers={layers}",

@@ -17,6 +17,7 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
@@ -53,7 +54,12 @@ func (a *app) placeValues(flags *pflag.FlagSet, o *runOptions) {
 	}
 	for _, p := range t.parameters {
 		holds := func(text string) bool { return strings.Contains(text, tune.Placeholder(p.Name)) }
-		if !slices.ContainsFunc(o.command, holds) && !slices.ContainsFunc(o.script.job.Env, func(variable corev1.EnvVar) bool { return holds(variable.Value) }) {
+		switch {
+		case slices.ContainsFunc(o.command, holds), slices.ContainsFunc(o.script.job.Env, func(variable corev1.EnvVar) bool { return holds(variable.Value) }):
+		case ipynb.Is(o.path):
+			o.pipeline.parameters[p.Name] = tune.Placeholder(p.Name)
+			t.repeat = append(t.repeat, "-p", p.Name+"="+tune.Placeholder(p.Name))
+		default:
 			o.command = append(o.command, "--"+p.Name, tune.Placeholder(p.Name))
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 )
 
 // Clue is something in a script's code that bears on how it trains.
@@ -98,8 +100,11 @@ func isImport(tokens []token) bool { return tokens[0].text == "import" || tokens
 // a library is among them that distributes training itself, out of sight.
 func ReadClues(root, script string) (clues Clues, delegated bool, err error) {
 	clues = Clues{}
+	module, aliases := "", map[string]string{}
 	imports, err := readImports(root, script, func(file, text string) {
-		aliases := map[string]string{}
+		if ipynb.FileOf(file) != module { // a notebook's cells share their names
+			module, aliases = ipynb.FileOf(file), map[string]string{}
+		}
 		for line := range logicalLines(text) {
 			clues.note(file, line.tokens, aliases)
 		}

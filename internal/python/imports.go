@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 )
 
 // The most of the project's own code that is followed.
@@ -33,15 +35,19 @@ func ReadImports(root, script string) (*Imports, error) {
 // readImports shows each of the project's files that it reads to visit.
 func readImports(root, script string, visit func(file, text string)) (*Imports, error) {
 	script = resolve(root, script)
-	text, err := readText(script)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w; name a Python script that you can read", script, err)
-	}
 	w := &importWalk{
 		Imports: &Imports{script: script}, root: root, visit: visit, reached: map[string]certainty{}, parsed: map[string]source{},
 		searchPath: slices.Compact([]string{filepath.Dir(script), filepath.Clean(root), filepath.Join(root, "src")}),
 	}
-	w.parse(script, text)
+	if ipynb.Is(script) {
+		if err := w.parseNotebook(script); err != nil {
+			return nil, err
+		}
+	} else if text, err := readText(script); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w; name a Python script that you can read", script, err)
+	} else {
+		w.parse(script, text)
+	}
 	w.follow(script, unconditional)
 	return w.Imports, nil
 }
@@ -58,11 +64,16 @@ type importWalk struct {
 
 func (w *importWalk) parse(file, text string) {
 	name, _ := within(w.root, file)
+	w.parsed[file] = w.scan(name, text)
+}
+
+func (w *importWalk) scan(name, text string) source {
 	w.visit(name, text)
 	parsed := parseSource(name, text)
-	w.parsed[file], w.bytes = parsed, w.bytes+len(text)
+	w.bytes += len(text)
 	w.altersImports = w.altersImports || parsed.altersImports
 	w.signs |= parsed.signs
+	return parsed
 }
 
 // follow visits a file, and again only if it is now surer to run.

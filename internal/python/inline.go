@@ -7,7 +7,7 @@ import (
 
 // readInlineMetadata reads a script's PEP 723 block, and reports whether it has one.
 func (d *dependencyReader) readInlineMetadata(script string) (bool, error) {
-	source, err := readText(script)
+	source, err := readCode(script)
 	if err != nil {
 		return false, place{file: d.name(script)}.errorf("cannot read it: %v; name a script that you can read", err)
 	}

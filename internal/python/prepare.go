@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 )
 
 // Request asks for a Python that can run a project.
@@ -54,6 +56,9 @@ func Prepare(ctx context.Context, r Request) (*Environment, error) {
 		r.Progress = io.Discard
 	}
 	modules := r.modulesToCheck()
+	if r.Imports != nil && ipynb.Is(r.Imports.script) && !slices.Contains(modules, notebookModule) {
+		modules = append(modules, notebookModule)
+	}
 	chosen, err := r.chooseInterpreter(ctx, modules)
 	if err != nil {
 		return nil, err
@@ -103,7 +108,7 @@ func (r Request) wishes(python *interpreter) wishes {
 	for _, module := range python.lacks {
 		// A declared build such as tensorflow-cpu provides the module too.
 		needed := providers(module)
-		if r.InPod && !w.has(needed[0].name) {
+		if (r.InPod || module == notebookModule && ipynb.Is(r.Imports.script)) && !w.has(needed[0].name) {
 			w.requirements = append(w.requirements, needed...)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 )
 
 const (
@@ -23,7 +25,7 @@ var (
 
 // NewName names a job after a script or a command, such as train-x7k2p.
 func NewName(path string) string {
-	stem := strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".py")
+	stem := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ipynb.Extension), ".py")
 	stem = strings.TrimLeft(unfit.ReplaceAllString(stem, "-"), "-0123456789")
 	stem = strings.TrimRight(stem[:min(len(stem), maxStem)], "-")
 	return cmp.Or(stem, "job") + "-" + rand.String(randomPart)

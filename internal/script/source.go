@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
@@ -56,6 +57,11 @@ func Locate(script string, words []string, root string) (*Source, error) {
 	if s.Script, inside = s.relative(script); !inside {
 		return nil, fmt.Errorf("%s is not in %s; give --project a folder that holds it", script, s.Root)
 	}
+	if ipynb.Is(script) { // its paths were written for Jupyter, which starts it in its own folder
+		s.Start, _ = s.relative(filepath.Dir(script))
+		s.Command = ipynb.Command(filepath.Base(script), nil, words)
+		return s, nil
+	}
 	fromStart, err := filepath.Rel(filepath.Join(s.Root, s.Start), script)
 	if strings.HasPrefix(fromStart, "-") {
 		fromStart = "./" + fromStart
@@ -76,8 +82,12 @@ func resolve(path string) (string, error) {
 func findScript(path string) (string, error) {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		neighbours, _ := fs.Glob(os.DirFS(filepath.Dir(path)), "*.py")
-		return "", fmt.Errorf("there is no script %s%s", path, cmp.Or(spelling.Hint(filepath.Base(path), neighbours), "; check its name, and the folder that you are in"))
+		what, pattern := "script", "*.py"
+		if ipynb.Is(path) {
+			what, pattern = "notebook", "*"+ipynb.Extension
+		}
+		neighbours, _ := fs.Glob(os.DirFS(filepath.Dir(path)), pattern)
+		return "", fmt.Errorf("there is no %s %s%s", what, path, cmp.Or(spelling.Hint(filepath.Base(path), neighbours), "; check its name, and the folder that you are in"))
 	case err != nil:
 		return "", fmt.Errorf("cannot read the script: %w; check its permissions", err)
 	case !info.Mode().IsRegular():

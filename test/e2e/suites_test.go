@@ -40,6 +40,7 @@ var scripts = []scenario{
 	{"script-odd-names", as(certificateUser, passOddNamesIntact)},
 	{"script-secret", as(pluginUser, passSecret)},
 	{"script-again", as(certificateUser, repeatAfterEdit)},
+	{"script-notebook", as(pluginUser, runNotebookAsJob)},
 }
 
 // resizing changes the number of workers of jobs that train.
