@@ -13,11 +13,13 @@ const (
 	FilesPort = "files"
 	// FilesURL is where pods reach that port.
 	FilesURL = "http://" + Name + "." + Namespace + ".svc:8082"
+	// NotebookRole is the ClusterRole that a notebook has in its namespace.
+	NotebookRole = "trainyard-notebook"
 	// LoginPolicy names the admission policy that keeps Logins honest, and its binding.
 	LoginPolicy = "trainyard-login"
 )
 
-// Files holds operator.yaml, login.yaml, access.yaml and crds/.
+// Files holds the manifests in this folder and in crds/.
 //
 //go:embed *.yaml crds/*.yaml
 var Files embed.FS

@@ -68,11 +68,34 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [experiments/status, experiments/finalizers, trials/status, trials/finalizers]
     verbs: [update]
-  # kfp 1.8 names this account in every pipeline, and most namespaces lack it.
+  # kfp 1.8 and Kubeflow's notebooks name accounts that most namespaces lack. A notebook's own pulls images as the default one does.
   - apiGroups: [""]
     resources: [serviceaccounts]
-    resourceNames: [pipeline-runner]
+    resourceNames: [pipeline-runner, default-editor, default]
     verbs: [get]
+  # A notebook gets a StatefulSet, a policy that keeps other pods out, and an account with one role. Patch stops an idle one.
+  - apiGroups: [kubeflow.org]
+    resources: [notebooks]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kubeflow.org]
+    resources: [notebooks/status, notebooks/finalizers]
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [trainyard-notebook]
+    verbs: [bind]
   # The claims that a runtime gives each of its jobs, and those that pipelines make and delete.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
@@ -192,6 +215,7 @@ rules:
       - paddlejobs/scale
       - experiments
       - trials
+      - notebooks
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainingruntimes]
@@ -231,6 +255,8 @@ rules:
       - trials
       - trials/status
       - suggestions
+      - notebooks
+      - notebooks/status
     verbs: [get, list, watch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs, trainjobs/status, trainingruntimes]

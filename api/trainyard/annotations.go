@@ -55,6 +55,22 @@ const (
 	Observe = Prefix + "observe"
 )
 
+// Annotations of a Notebook.
+const (
+	// IdleTimeout is how long it may go unused before it is stopped, such as "2h".
+	IdleTimeout = Prefix + "idle-timeout"
+
+	// Culled is written beside Kubeflow's annotation for a stop, with the same value, when that was for idleness.
+	Culled = Prefix + "culled"
+
+	// GPUs and NodePool record the flags of those names. They have no effect.
+	GPUs     = Prefix + "gpus"
+	NodePool = Prefix + "node-pool"
+
+	// NotebookDigest, on its StatefulSet and pod, says which spec they were made from. Its format is private.
+	NotebookDigest = Prefix + "notebook-digest"
+)
+
 // Queue, a label with the value "true" on a plain Job that is created suspended,
 // has the queue start it. Kubeflow's kinds need no label.
 const Queue = Prefix + "queue"

@@ -31,6 +31,7 @@ func finish(path string) error {
 	}
 	trim(crd, false)
 	addMPIOperatorVersion(crd)
+	addNotebookBetaVersion(crd)
 	if data, err = yaml.Marshal(crd); err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func trim(node any, borrowed bool) {
 				schema["maxItems"] = int64(maxContainers)
 			}
 			switch key {
-			case "template", "metrics", "labelSelector", "minResources":
+			case "template", "metrics", "labelSelector", "minResources", "containerState":
 				trimBelow(value)
 			case "env", "resourcesPerNode", "secretRef":
 				if borrowed {

@@ -76,6 +76,8 @@ func Main(args []string, fetchBucket FetchBucket) int {
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		defer stop()
 		<-ctx.Done()
+	case len(args) > 1 && args[0] == NotebookCommand:
+		err = becomeNotebook(args[1:])
 	case len(args) == 2 && args[0] == "copy":
 		err = copySelf(args[1])
 	case len(args) > 0 && args[0] == "run":
@@ -85,7 +87,7 @@ func Main(args []string, fetchBucket FetchBucket) int {
 	case len(args) > 0 && args[0] == handover.Verb:
 		status, err = runStep(args[1:], fetchBucket)
 	default:
-		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | relay FLAG -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | idle | version")
+		fmt.Fprintln(os.Stderr, "This program is started by the jobs that trainyard run makes.\nUsage: trainyard-agent copy PATH | run FLAGS -- COMMAND | step FLAGS -- COMMAND | relay FLAG -- COMMAND | rsh HOST COMMAND | rsh-serve [COMMAND] | observe VERB | notebook HOME [INDEX] | idle | version")
 		return 2
 	}
 	if err == nil {

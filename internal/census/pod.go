@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
@@ -84,6 +85,8 @@ func trimPod(object any) (any, error) {
 		trimmed.Owner = Owner{shared(owner.Kind), shared(owner.Name), shared(owner.UID)}
 		if owner.Kind == v1alpha1.PipelineRunKind.Kind {
 			trimmed.Owner.UID = job.StepTicket(owner.UID, pod.Name)
+		} else if owner.Kind == "StatefulSet" && pod.Labels[kubeflowv1.NotebookNameLabel] == owner.Name {
+			trimmed.Owner.Kind = kubeflowv1.NotebookKind.Kind
 		}
 	}
 	for _, condition := range pod.Status.Conditions {

@@ -82,10 +82,11 @@ func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.StringVar(&options.S3Secret, "s3-secret", "", "a Secret in "+deploy.Namespace+" with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (default: the pod's AWS role)")
 	flags.BoolVar(&options.SwitchStore, "switch-store", false, "agree to a store other than the last one, whose files stay behind")
 	flags.DurationVar(&options.Retention.Duration, "retention", 0, "free the files of jobs that have been over for this long, such as 720h (default: never)")
+	flags.DurationVar(&options.IdleTimeout.Duration, "notebook-idle-timeout", 0, "stop every notebook that has been idle for this long, such as 12h (default: never)")
 	flags.StringVar(&options.PackageIndex, "package-index", "", "the URL from which scripts get missing Python packages")
 	flags.StringVar(&options.GangScheduler, "gang-scheduler", "", "leave jobs to this scheduler in place of the built-in queue: volcano, or the name of the one with the coscheduling plug-in")
 	flags.BoolVar(&options.NoQueue, "no-queue", false, "make every job's pods at once, whether or not they all fit")
 	flags.BoolVar(&options.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
 	flags.BoolVar(&options.Observe, "observe", false, "add the agent to the pods of manifests too, so that trainyard why can tell what is wrong with their training")
-	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for a framework such as pytorch, jax or none, each also with -gpu")
+	flags.StringToStringVar(&options.Images, "default-image", nil, "KEY=REF: the image of scripts, for a framework such as pytorch, jax or none, or that of a notebook; each also with -gpu")
 }

@@ -65,6 +65,9 @@ func (a *app) install(ctx context.Context, asked installation) error {
 	if hasKatib, _ := install.HasKatib(ctx, cluster); hasKatib { // installing has just asked the same
 		a.say("It leaves Experiments to Katib, so trainyard tune does not work here. To change that, remove Katib with its CRDs, and install again.")
 	}
+	if hasNotebooks, _ := install.HasNotebooks(ctx, cluster); hasNotebooks {
+		a.say("It leaves Notebooks to Kubeflow, so trainyard notebook does not work here. To change that, remove that controller with its CRD, and install again.")
+	}
 	return nil
 }
 

@@ -58,6 +58,8 @@ type Setup struct {
 	GangScheduler string
 	// NoTuning leaves Experiments to Katib.
 	NoTuning bool
+	// Notebooks is nil if those are left to another controller.
+	Notebooks *Notebooks
 	// Machine is set in local mode.
 	Machine Machine
 }
@@ -144,6 +146,11 @@ func NewManager(ctx context.Context, config *rest.Config, options manager.Option
 		r.groups = &podGroups{scheduler: setup.GangScheduler, api: untyped, kind: kind}
 		if err := addJobReconciler(ctx, mgr, r); err != nil {
 			return nil, fmt.Errorf("serving %s: %w", kind.Kind, err)
+		}
+	}
+	if setup.Notebooks != nil {
+		if err := addNotebookReconciler(mgr, &notebookReconciler{Notebooks: *setup.Notebooks, network: network, events: events}); err != nil {
+			return nil, err
 		}
 	}
 	if files == nil {

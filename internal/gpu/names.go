@@ -43,6 +43,11 @@ const (
 // modelLabels has the clouds' first, as an autoscaler knows those of a node that is yet to be made.
 var modelLabels = []string{gkeModelLabel, eksModelLabel, karpenterModelLabel, productLabel}
 
+// IsLabel reports whether a node's label says which GPUs it has.
+func IsLabel(key string) bool {
+	return strings.HasPrefix(key, "nvidia.com/") || key == gkeSliceLabel || key == gkeSharingLabel || slices.Contains(modelLabels, key)
+}
+
 // gkeModels are the values of gkeModelLabel, which do not all follow from a model's name.
 var gkeModels = []string{
 	"nvidia-tesla-t4", "nvidia-l4", "nvidia-tesla-a100", "nvidia-a100-80gb", "nvidia-h100-80gb", "nvidia-h100-mega-80gb", "nvidia-h200-141gb", "nvidia-b200",

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
@@ -62,6 +63,9 @@ func (o Options) leftKinds() (names []string) {
 	if o.LeaveTuning {
 		names = append(names, katibv1.ExperimentKind.Kind)
 	}
+	if o.LeaveNotebooks {
+		names = append(names, kubeflowv1.NotebookKind.Kind)
+	}
 	return names
 }
 
@@ -91,6 +95,9 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 	}
 	if o.NoQueue {
 		flag("no-queue", "true")
+	}
+	if o.IdleTimeout.Duration > 0 {
+		flag("notebook-idle-timeout", o.IdleTimeout.Duration.String())
 	}
 	if o.NoPlaceholders {
 		flag("no-placeholders", "true")

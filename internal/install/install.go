@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -79,6 +80,9 @@ func preflight(ctx context.Context, cluster client.Client, options *Options) err
 	if err == nil {
 		options.LeaveTuning, err = HasKatib(ctx, cluster)
 	}
+	if err == nil {
+		options.LeaveNotebooks, err = HasNotebooks(ctx, cluster)
+	}
 	if err != nil {
 		return err
 	}
@@ -107,8 +111,12 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 	if err != nil {
 		return err
 	}
+	hasNotebooks, err := HasNotebooks(ctx, cluster)
+	if err != nil {
+		return err
+	}
 	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool {
-		return slices.Contains(leave, kindServedBy(crd.GetName())) || hasKatib && isKatibCRD(crd)
+		return slices.Contains(leave, kindServedBy(crd.GetName())) || hasKatib && isKatibCRD(crd) || hasNotebooks && isNotebookCRD(crd)
 	})
 	var outdated []*unstructured.Unstructured
 	for _, crd := range crds {
@@ -136,6 +144,8 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 				version = kind.Version
 			} else if isKatibCRD(crd) {
 				version = katibv1.GroupVersion.Version
+			} else if isNotebookCRD(crd) {
+				version = kubeflowv1.GroupVersion.Version
 			}
 			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(version))
 			return err != nil

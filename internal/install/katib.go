@@ -15,8 +15,13 @@ func isKatibCRD(object *unstructured.Unstructured) bool {
 // HasKatib reports whether another installation has made any of Katib's CRDs. Its Experiments are then left to
 // it, and never taken over, as their metrics are in its database.
 func HasKatib(ctx context.Context, cluster client.Client) (bool, error) {
-	crds, err := JobCRDs()
-	for _, crd := range slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return !isKatibCRD(crd) }) {
+	return hasForeign(ctx, cluster, isKatibCRD)
+}
+
+// hasForeign reports whether another installation has made any of some CRDs.
+func hasForeign(ctx context.Context, cluster client.Client, among func(*unstructured.Unstructured) bool) (bool, error) {
+	crds, err := parsedCRDs()
+	for _, crd := range slices.DeleteFunc(slices.Clone(crds), func(crd *unstructured.Unstructured) bool { return !among(crd) }) {
 		if existing, err := find(ctx, cluster, crd); err != nil || existing != nil && existing.Labels[managedByLabel] != manager {
 			return err == nil, err
 		}

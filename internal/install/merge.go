@@ -30,6 +30,7 @@ func (o Options) Over(earlier Options, given func(flag string) bool) Options {
 	take(given("s3-region"), &merged.S3.Region, o.S3.Region)
 	take(given("s3-secret"), &merged.S3Secret, o.S3Secret)
 	take(given("retention"), &merged.Retention, o.Retention)
+	take(given("notebook-idle-timeout"), &merged.IdleTimeout, o.IdleTimeout)
 	take(given("package-index"), &merged.PackageIndex, o.PackageIndex)
 	take(given("gang-scheduler"), &merged.GangScheduler, o.GangScheduler)
 	take(given("observe"), &merged.Observe, o.Observe)

@@ -34,7 +34,7 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"login.yaml", "crds/trainyard.dev_logins.yaml", "operator.yaml", "access.yaml"} {
+	for _, name := range []string{"login.yaml", "crds/trainyard.dev_logins.yaml", "operator.yaml", "access.yaml", notebooksFile} {
 		loaded, err := load(name)
 		if err != nil {
 			return nil, err
@@ -47,7 +47,7 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
-// JobCRDs returns the definitions of the kinds of job, and of those for pipelines and searches.
+// JobCRDs returns the definitions of the kinds of job, and of those for pipelines, searches and notebooks.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
 	parsed, err := parsedCRDs()
 	var crds []*unstructured.Unstructured

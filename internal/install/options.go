@@ -20,6 +20,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/notebook"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store/s3"
 )
@@ -51,6 +52,8 @@ type Options struct {
 	Retention    metav1.Duration   `json:"retention,omitzero"`
 	PackageIndex string            `json:"packageIndex,omitempty"`
 	Images       map[string]string `json:"images,omitempty"`
+	// IdleTimeout is that of notebooks.
+	IdleTimeout metav1.Duration `json:"notebookIdleTimeout,omitzero"`
 
 	GangScheduler  string `json:"gangScheduler,omitempty"`
 	NoQueue        bool   `json:"noQueue,omitempty"`
@@ -61,8 +64,9 @@ type Options struct {
 	SwitchStore bool `json:"-"`
 	// Leave holds the kinds that are another controller's. Each install finds them afresh.
 	Leave []*framework.Kind `json:"-"`
-	// LeaveTuning says that Katib is installed.
-	LeaveTuning bool `json:"-"`
+	// LeaveTuning says that Katib is installed, and LeaveNotebooks that Kubeflow's notebooks are.
+	LeaveTuning    bool `json:"-"`
+	LeaveNotebooks bool `json:"-"`
 }
 
 // Earlier returns the options of the last install, or none. They outlast an uninstall.
@@ -109,6 +113,9 @@ func (o Options) Validate() error {
 	}
 	if o.GangScheduler != "" && len(validation.IsDNS1123Subdomain(o.GangScheduler)) > 0 {
 		return fmt.Errorf("--gang-scheduler %q is not the name of a scheduler; give volcano, or that of the one with the coscheduling plug-in, such as scheduler-plugins-scheduler", o.GangScheduler)
+	}
+	if _, err := notebook.ParseIdleTimeout(o.IdleTimeout.Duration.String()); err != nil {
+		return fmt.Errorf("--notebook-idle-timeout: %w", err)
 	}
 	if o.Retention.Duration < 0 {
 		return errors.New("--retention is negative; give a duration such as 720h, or 0 to keep everything")

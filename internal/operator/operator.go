@@ -21,6 +21,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/admission"
 	"github.com/trainyard-ml/trainyard/internal/census"
@@ -43,6 +44,7 @@ type Options struct {
 	GangScheduler                string
 	NoQueue, NoPlaceholders      bool
 	Observe                      bool
+	IdleTimeout                  time.Duration
 	Files                        FileOptions
 }
 
@@ -59,6 +61,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.NoQueue, "no-queue", false, "admit every job as it comes")
 	flags.BoolVar(&o.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
 	flags.BoolVar(&o.Observe, "observe", false, "add the agent to the pods of every job that does not decline, to observe them")
+	flags.DurationVar(&o.IdleTimeout, "notebook-idle-timeout", 0, "stop every notebook that has been idle for this long (default: never)")
 	o.Files.addFlags(flags)
 }
 
@@ -92,6 +95,11 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	left := strings.Split(options.LeaveKinds, ",")
+	notebooks := &controller.Notebooks{Pipelines: deploy.FilesURL, IdleTimeout: options.IdleTimeout}
+	if slices.Contains(left, kubeflowv1.NotebookKind.Kind) {
+		notebooks = nil
+	}
 	desk := admission.NewDesk(view)
 	surveyor := &admission.Surveyor{Desk: desk, Core: core, Usage: nodeUsage(core.RESTClient())}
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
@@ -104,7 +112,7 @@ func Run(ctx context.Context, options Options) error {
 	}, controller.Setup{
 		Kinds: kinds, Network: network, Files: files, Census: view, Desk: desk, Usage: surveyor.Usage,
 		GangScheduler: options.GangScheduler, NoQueue: options.NoQueue, NoPlaceholders: options.NoPlaceholders,
-		NoTuning: slices.Contains(strings.Split(options.LeaveKinds, ","), katibv1.ExperimentKind.Kind),
+		NoTuning: slices.Contains(left, katibv1.ExperimentKind.Kind), Notebooks: notebooks,
 	})
 	if err != nil {
 		return err
@@ -139,7 +147,7 @@ func servedKinds(leave string) ([]*framework.Kind, error) {
 	kinds := slices.Clone(framework.Kinds)
 	for _, name := range strings.FieldsFunc(leave, func(r rune) bool { return r == ',' }) {
 		named := func(kind *framework.Kind) bool { return kind.Kind == name }
-		if !slices.ContainsFunc(framework.Kinds, named) && name != katibv1.ExperimentKind.Kind {
+		if !slices.ContainsFunc(framework.Kinds, named) && name != katibv1.ExperimentKind.Kind && name != kubeflowv1.NotebookKind.Kind {
 			return nil, fmt.Errorf("--leave-kinds: %q is not a kind that Trainyard serves; write it as in a manifest, such as PyTorchJob", name)
 		}
 		kinds = slices.DeleteFunc(kinds, named)

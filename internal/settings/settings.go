@@ -20,7 +20,7 @@ const (
 // ImageKeys are the keys that Images may have.
 var ImageKeys = []string{
 	"pytorch", "pytorch-gpu", "tensorflow", "tensorflow-gpu", "jax", "jax-gpu", "xgboost", "xgboost-gpu",
-	"paddle", "paddle-gpu", "mxnet", "mxnet-gpu", "mpi", "mpi-gpu", "none", "none-gpu",
+	"paddle", "paddle-gpu", "mxnet", "mxnet-gpu", "mpi", "mpi-gpu", "none", "none-gpu", "notebook", "notebook-gpu",
 }
 
 // Settings hold no secret.

@@ -41,6 +41,8 @@ func init() {
 type Target struct {
 	Client    client.WithWatch
 	Clientset kubernetes.Interface
+	// Config is for connections that the clients cannot make.
+	Config *rest.Config
 	// Namespace is the one to use where none is named.
 	Namespace string
 	// Name is how messages refer to it.
@@ -107,7 +109,7 @@ func connect(config *rest.Config, warnings rest.WarningHandler, t *Target) (*Tar
 	if t.Clientset, err = kubernetes.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	t.files, t.http = t.newFiles(httpClient), httpClient
+	t.files, t.http, t.Config = t.newFiles(httpClient), httpClient, config
 	t.Client, err = client.NewWithWatch(config, client.Options{HTTPClient: httpClient, FieldOwner: "trainyard"})
 	return t, err
 }

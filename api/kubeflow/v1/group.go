@@ -1,4 +1,4 @@
-// Package v1 holds the kubeflow.org/v1 training kinds that Trainyard serves.
+// Package v1 holds the kubeflow.org/v1 training kinds and the Notebook that Trainyard serves.
 //
 // +kubebuilder:object:generate=true
 // +groupName=kubeflow.org
@@ -20,7 +20,7 @@ var MPIOperatorVersion = schema.GroupVersion{Group: GroupVersion.Group, Version:
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&PyTorchJob{}, &PyTorchJobList{}, &TFJob{}, &TFJobList{}, &XGBoostJob{}, &XGBoostJobList{}, &JAXJob{}, &JAXJobList{},
-		&PaddleJob{}, &PaddleJobList{}, &MXJob{}, &MXJobList{}, &MPIJob{}, &MPIJobList{})
+		&PaddleJob{}, &PaddleJobList{}, &MXJob{}, &MXJobList{}, &MPIJob{}, &MPIJobList{}, &Notebook{}, &NotebookList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

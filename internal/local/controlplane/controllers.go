@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/informers"
@@ -21,11 +22,14 @@ import (
 	"k8s.io/kubernetes/pkg/controller/namespace"
 	"k8s.io/kubernetes/pkg/controller/resourcequota"
 	"k8s.io/kubernetes/pkg/controller/serviceaccount"
+	"k8s.io/kubernetes/pkg/controller/statefulset"
 	"k8s.io/kubernetes/pkg/controller/ttlafterfinished"
 	"k8s.io/kubernetes/pkg/controller/volume/pvcprotection"
 	quotainstall "k8s.io/kubernetes/pkg/quota/v1/install"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
+
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 )
 
 const (
@@ -60,7 +64,7 @@ func (c *ControlPlane) StartScheduler(ctx context.Context) error {
 	return nil
 }
 
-// StartControllers starts those of Kubernetes' controllers that jobs depend on.
+// StartControllers starts those of Kubernetes' controllers that jobs and notebooks depend on.
 func (c *ControlPlane) StartControllers(ctx context.Context) error {
 	client, err := kubernetes.NewForConfig(c.Config)
 	if err != nil {
@@ -107,11 +111,17 @@ func (c *ControlPlane) StartControllers(ctx context.Context) error {
 		return err
 	}
 	namespaces := namespace.NewNamespaceController(ctx, client, metadataClient, discover, core.Namespaces(), resync, corev1.FinalizerKubernetes)
+	// Only notebooks' StatefulSets are run.
+	ofNotebooks := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTweakListOptions(func(options *metav1.ListOptions) {
+		options.LabelSelector = kubeflowv1.NotebookNameLabel
+	}))
+	sets := statefulset.NewStatefulSetController(ctx, core.Pods(), ofNotebooks.Apps().V1().StatefulSets(), core.PersistentVolumeClaims(), typed.Apps().V1().ControllerRevisions(), client)
 	expiry := ttlafterfinished.New(ctx, jobs, client)
 
 	all.Start(ctx.Done())
+	ofNotebooks.Start(ctx.Done())
 	close(started)
-	for _, run := range []func(context.Context, int){plainJobs.Run, accounts.Run, claimGuard.Run, quotas.Run, namespaces.Run, expiry.Run} {
+	for _, run := range []func(context.Context, int){plainJobs.Run, accounts.Run, claimGuard.Run, quotas.Run, namespaces.Run, expiry.Run, sets.Run} {
 		go run(ctx, workers)
 	}
 	go quotas.Sync(ctx, discover, rediscovery)

@@ -155,6 +155,7 @@ func start(ctx context.Context, h home.Home, front func(http.Handler, string) ht
 	desk := admission.NewDesk(view)
 	mgr, err := controller.NewManager(ctx, plane.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}, controller.Setup{
 		Kinds: framework.Kinds, Network: network, Files: files, Census: view, Desk: desk, Usage: machineUsage, Machine: machine,
+		Notebooks: notebooks(api, plane.Config, door),
 	})
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
@@ -59,7 +60,7 @@ func sweep(ctx context.Context, h home.Home, api client.Client, book *ports.Book
 			}
 		}
 	}
-	for _, kind := range append(framework.WorkKinds(), v1alpha1.PipelineScheduleKind) {
+	for _, kind := range append(framework.WorkKinds(), v1alpha1.PipelineScheduleKind, kubeflowv1.NotebookKind) {
 		var jobs metav1.PartialObjectMetadataList
 		jobs.SetGroupVersionKind(kind)
 		if err := api.List(ctx, &jobs); err != nil {
@@ -67,6 +68,9 @@ func sweep(ctx context.Context, h home.Home, api client.Client, book *ports.Book
 		}
 		for _, item := range jobs.Items {
 			submissions[item.Annotations[trainyard.Submission]] = true
+			if kind == kubeflowv1.NotebookKind && !metav1.HasAnnotation(item.ObjectMeta, kubeflowv1.NotebookStopped) {
+				owners[item.UID] = true
+			}
 		}
 	}
 	return errors.Join(book.Sweep(before, owners), h.Launches().Sweep(before, submissions))
