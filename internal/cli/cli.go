@@ -134,7 +134,8 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Jobs:", []*cobra.Command{a.runCommand(), a.scaleTestCommand(), a.checkCommand(), a.lsCommand(), a.getCommand(), a.whyCommand(), a.logsCommand(), a.outputsCommand(), a.waitCommand(), a.stopCommand(), a.resumeCommand(), a.rmCommand(), a.gpusCommand(), a.queueCommand()}},
-		{"Results:", []*cobra.Command{a.uiCommand(), a.metricsCommand(), a.modelCommand(), a.tuneCommand()}},
+		{"In a browser:", []*cobra.Command{a.uiCommand(), a.notebookCommand()}},
+		{"Results:", []*cobra.Command{a.metricsCommand(), a.modelCommand(), a.tuneCommand()}},
 		{"Pipelines:", []*cobra.Command{a.componentCommand(), a.scheduleCommand(), a.endpointCommand()}},
 		{"This machine:", []*cobra.Command{a.upCommand(), a.downCommand(), a.kubeconfigCommand()}},
 		{"Clusters:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.buildCommand()}},

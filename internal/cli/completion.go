@@ -40,19 +40,23 @@ func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobr
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeJobs never starts local mode: pressing Tab should change nothing.
-func (a *app) completeJobs(command *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
+// connectIfUp never starts local mode: pressing Tab should change nothing.
+func (a *app) connectIfUp() bool {
 	var err error
 	if a.isLocal() {
 		h, _ := home.Locate()
 		if _, running := h.Running(); !running {
-			return nil, cobra.ShellCompDirectiveNoFileComp
+			return false
 		}
 		a.target, err = target.Local(h, rest.NoWarnings{})
 	} else {
 		a.target, err = target.Cluster(a.kubeconfig, a.contextName(), rest.NoWarnings{})
 	}
-	if err != nil {
+	return err == nil
+}
+
+func (a *app) completeJobs(command *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if !a.connectIfUp() {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)

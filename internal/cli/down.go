@@ -19,7 +19,7 @@ func (a *app) downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "down",
 		Short: "Stop local mode and everything it runs",
-		Long:  "Stop local mode. Jobs that have not ended are stopped first, and can be resumed.\nJobs, their logs, outputs and volumes are kept.",
+		Long:  "Stop local mode. Notebooks, and jobs that have not ended, are stopped first, and can be resumed.\nJobs, their logs, outputs and volumes are kept.",
 		Args:  noArguments,
 		RunE:  func(command *cobra.Command, _ []string) error { return a.down(command.Context()) },
 	}
@@ -69,8 +69,8 @@ func (a *app) stopLocalJobs(ctx context.Context, h home.Home) (err error) {
 		return err
 	}
 	// An ended job's survivors count too, or the next start would run them again.
-	return a.stop(ctx, slices.DeleteFunc(jobs, func(w workload.Workload) bool {
+	return errors.Join(a.stopLocalNotebooks(ctx), a.stop(ctx, slices.DeleteFunc(jobs, func(w workload.Workload) bool {
 		state := w.State()
 		return (state.Final() || state == workload.Suspended) && len(slices.DeleteFunc(pods[w.GetUID()], job.Ended)) == 0
-	}))
+	})))
 }

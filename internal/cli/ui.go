@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/local/gateway"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
+	"github.com/trainyard-ml/trainyard/internal/notebook/proxy"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/web"
 )
@@ -96,7 +97,7 @@ func (a *app) forBrowsers(t *target.Target, secret string) http.Handler {
 	if !t.IsLocal() {
 		config.Namespace, config.Flags = a.scope(), shellJoin(a.targetFlags())
 	}
-	return web.New(config)
+	return proxy.Serve(web.New(config), proxy.Doors(secret), proxy.NewForwarder(config.Commands.Notebooks(context.Background())))
 }
 
 // localFront is forBrowsers for the background process, which builds nothing until a browser comes.

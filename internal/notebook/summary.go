@@ -41,11 +41,12 @@ type Summary struct {
 	// Image is empty for a process on this machine.
 	Image string `json:"image"`
 	// These are as the flags take them. CPUs and Memory are what is reserved.
-	CPUs        string `json:"cpus"`
-	Memory      string `json:"memory"`
-	GPUs        string `json:"gpus"`
-	NodePool    string `json:"nodePool"`
-	IdleTimeout string `json:"idleTimeout"`
+	CPUs        string   `json:"cpus"`
+	Memory      string   `json:"memory"`
+	GPUs        string   `json:"gpus"`
+	NodePool    string   `json:"nodePool"`
+	IdleTimeout string   `json:"idleTimeout"`
+	Tolerations []string `json:"tolerations"`
 	// Home is the claim or the folder that holds its files, if any does.
 	Home         string       `json:"home"`
 	Node         string       `json:"node"`
@@ -60,7 +61,7 @@ func (n Notebook) Summarize(pod *corev1.Pod, now time.Time) Summary {
 	s := Summary{
 		Name: n.Name, Namespace: n.Namespace, State: Starting, Findings: []diagnose.Finding{}, Image: n.Server().Image, CreatedAt: n.CreationTimestamp,
 		CPUs: n.reserved(corev1.ResourceCPU), Memory: n.reserved(corev1.ResourceMemory), GPUs: n.gpus(),
-		NodePool: n.Annotations[trainyard.NodePool], IdleTimeout: n.Annotations[trainyard.IdleTimeout],
+		NodePool: n.Annotations[trainyard.NodePool], IdleTimeout: n.Annotations[trainyard.IdleTimeout], Tolerations: n.tolerations(),
 	}
 	if home := n.homeVolume(); home.HostPath != nil {
 		s.Home = home.HostPath.Path
@@ -115,6 +116,21 @@ func (n Notebook) gpus() string {
 		return request.String()
 	}
 	return ""
+}
+
+// tolerations leaves out the one that comes with GPUs.
+func (n Notebook) tolerations() []string {
+	words := []string{}
+	for _, toleration := range n.Spec.Template.Spec.Tolerations {
+		word := toleration.Key
+		if toleration.Operator != corev1.TolerationOpExists {
+			word += "=" + toleration.Value
+		}
+		if toleration != forGPUs || n.gpus() == "" {
+			words = append(words, strings.TrimSuffix(word+":"+string(toleration.Effect), ":"))
+		}
+	}
+	return words
 }
 
 func (n Notebook) progress(pod *corev1.Pod, now time.Time) (string, []diagnose.Finding) {

@@ -15,6 +15,7 @@ import (
 
 // groups are the routes, with one file to a group.
 var groups = []func(*server){
+	notebookRoutes,
 	sessionRoutes,
 	signingRoutes,
 }
@@ -22,6 +23,7 @@ var groups = []func(*server){
 // Commands is what the dashboard has the command line do, so that both do it alike.
 // Each group of routes declares its own part.
 type Commands interface {
+	NotebookCommands
 }
 
 // Config is what a dashboard acts with.

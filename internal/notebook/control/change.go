@@ -49,7 +49,7 @@ func (c Control) Resize(ctx context.Context, key client.ObjectKey, o notebook.Op
 		return false, ErrWouldRestart
 	}
 	if n.Server().Image != earlier.Server().Image && c.isProcess(n) {
-		err = c.stamp(ctx, n, true)
+		err = c.stamp(n, true)
 	}
 	if err == nil {
 		err = c.growHome(ctx, n, o.HomeSize)

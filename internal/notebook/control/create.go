@@ -62,7 +62,7 @@ func (c Control) Create(ctx context.Context, key client.ObjectKey, o notebook.Op
 	case client.IgnoreNotFound(err) != nil:
 		return c.explain(err)
 	}
-	if err := c.stamp(ctx, n, o.Image != ""); err != nil {
+	if err := c.stamp(n, o.Image != ""); err != nil {
 		return err
 	}
 	if home != nil {
@@ -113,11 +113,11 @@ func (c Control) change(ctx context.Context, n notebook.Notebook, o notebook.Opt
 }
 
 // stamp hands this machine's node the notebook's runtime and environment, outside the API.
-func (c Control) stamp(ctx context.Context, n notebook.Notebook, hasImage bool) error {
+func (c Control) stamp(n notebook.Notebook, hasImage bool) error {
 	if !c.Target.IsLocal() {
 		return nil
 	}
-	how, err := c.Launch(ctx, hasImage)
+	how, err := c.Launch(hasImage)
 	if err != nil {
 		return err
 	}

@@ -32,9 +32,10 @@ var ErrNoNotebook = errors.New("there is no notebook")
 
 // Control acts on a target's notebooks.
 type Control struct {
-	Target *target.Target
+	Target  *target.Target
+	Sources evidence.Sources
 	// Launch says how this machine runs a new pod, with an image or without.
-	Launch func(ctx context.Context, hasImage bool) (launch.Settings, error)
+	Launch func(hasImage bool) (launch.Settings, error)
 	// Warn is told what does not stop a change.
 	Warn func(string)
 }
@@ -131,7 +132,7 @@ func (c Control) summarize(ctx context.Context, n notebook.Notebook, pod *corev1
 		summary.Image = ""
 	}
 	if askWhy && summary.State == notebook.Starting && len(summary.Findings) == 0 && n.Waits(pod) {
-		summary.Findings = append(summary.Findings, diagnose.Notebook(evidence.SourcesOf(c.Target).GatherNotebook(ctx, n, pod))...)
+		summary.Findings = append(summary.Findings, diagnose.Notebook(c.Sources.GatherNotebook(ctx, n, pod))...)
 	}
 	return summary
 }

@@ -4,7 +4,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,18 +54,8 @@ type Upstream interface {
 	Forward(w http.ResponseWriter, r *http.Request, key client.ObjectKey)
 }
 
-// Serve answers the requests for notebooks' hosts, and leaves all others to rest. It asks for upstream when it first needs it.
-func Serve(rest http.Handler, doors Doors, upstream func(context.Context) (Upstream, error)) http.Handler {
-	var mutex sync.Mutex
-	var known Upstream
-	connect := func(ctx context.Context) (_ Upstream, err error) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if known == nil {
-			known, err = upstream(ctx)
-		}
-		return known, err
-	}
+// Serve answers the requests for notebooks' hosts, and leaves all others to rest.
+func Serve(rest http.Handler, doors Doors, upstream Upstream) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host, port, err := net.SplitHostPort(r.Host)
 		if err != nil || !strings.HasSuffix(host, hostSuffix) {
@@ -79,14 +67,8 @@ func Serve(rest http.Handler, doors Doors, upstream func(context.Context) (Upstr
 			http.Redirect(w, r, "http://"+net.JoinHostPort("127.0.0.1", port)+"/", http.StatusFound)
 			return
 		}
-		key, admitted := doors.admit(w, r, host)
-		if !admitted {
-			return
-		}
-		if to, err := connect(r.Context()); err != nil {
-			page(w, http.StatusBadGateway, "The notebook cannot be reached", err.Error())
-		} else {
-			to.Forward(w, r, key)
+		if key, admitted := doors.admit(w, r, host); admitted {
+			upstream.Forward(w, r, key)
 		}
 	})
 }

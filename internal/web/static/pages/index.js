@@ -1,2 +1,3 @@
 // Each page exports its routes.
 export * as home from './home.js';
+export * as notebooks from './notebooks.js';
