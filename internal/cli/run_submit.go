@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -124,7 +126,9 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		return a.prepareRun(ctx, job, o)
 	case o.pipelineFlag() != "":
 		return nil, usagef("--%s is for a pipeline, and %s is none", o.pipelineFlag(), file.Name)
-	case count == 0:
+	case count == 0 && len(file.Notebooks()) > 0 && (o.name != "" || o.fit || o.replace || o.search != nil || o.schedule != nil):
+		return nil, usagef("%s holds a Notebook and no job, so it can only be run as it is written", file.Name)
+	case count == 0 && len(file.Notebooks()) == 0:
 		return nil, fmt.Errorf("%s holds no job to run; apply other objects with kubectl", file.Name)
 	case count > 1 && o.name != "":
 		return nil, usagef("--name names one job, and %s holds %d", file.Name, count)
@@ -199,6 +203,7 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 		job.recordOrigin(objects)
 		if err = shipment.Send(ctx, jobsAmong(objects)); err == nil && a.target.IsLocal() {
 			tokens, err = a.recordLaunch(jobsAmong(objects), job.settings)
+			err = cmp.Or(err, a.recordNotebooksLaunch(ctx, objects, job.settings))
 		}
 		return err
 	}}
@@ -221,6 +226,9 @@ func (a *app) create(ctx context.Context, job *order, objects []*unstructured.Un
 	}
 	if err != nil {
 		a.sayf("warning: %v", a.target.Explain(err))
+	}
+	for _, object := range notebooksAmong(objects) {
+		a.sayf("Open notebook %s with: %s", object.GetName(), a.suggestForNotebook("start", client.ObjectKeyFromObject(object)))
 	}
 	return jobs, nil
 }

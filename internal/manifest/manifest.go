@@ -75,15 +75,18 @@ var companions = []schema.GroupVersionKind{
 	corev1.SchemeGroupVersion.WithKind("Namespace"), corev1.SchemeGroupVersion.WithKind("ConfigMap"),
 	corev1.SchemeGroupVersion.WithKind("Secret"), corev1.SchemeGroupVersion.WithKind("PersistentVolume"),
 	corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), corev1.SchemeGroupVersion.WithKind("Service"),
-	corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
+	corev1.SchemeGroupVersion.WithKind("ServiceAccount"), kubeflowv1.NotebookKind,
 	rbacv1.SchemeGroupVersion.WithKind("Role"), rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
 }
+
+var betaNotebook = kubeflowv1.NotebookKind.GroupKind().WithVersion(kubeflowv1.NotebookBetaVersion)
 
 var types = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(kubeflowv1.AddToScheme, trainerv1.AddToScheme, katibv1.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	scheme.AddKnownTypes(kubeflowv1.MPIOperatorVersion, &kubeflowv1.MPIJob{})
+	scheme.AddKnownTypeWithName(betaNotebook, &kubeflowv1.Notebook{})
 	return scheme
 }()
 
@@ -185,7 +188,7 @@ func (f *File) kindOf(node *yaml.Node, fields map[string]*yaml.Node, implied *sc
 	gvk := schema.FromAPIVersionAndKind(version.Value, kind.Value)
 	var names []string
 	for _, known := range slices.Concat(framework.JobKinds(), []schema.GroupVersionKind{katibv1.ExperimentKind}, framework.RuntimeKinds, companions) {
-		if gvk == known || framework.KindOf(gvk) != nil || strings.HasSuffix(gvk.Kind, "List") {
+		if gvk == known || gvk == betaNotebook || framework.KindOf(gvk) != nil || strings.HasSuffix(gvk.Kind, "List") {
 			return gvk, true
 		}
 		if known.Kind == kind.Value {

@@ -29,6 +29,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
@@ -107,6 +108,8 @@ func (f *File) problems(object *Object) field.ErrorList {
 		return slices.Concat(policy.Errors, checkpointProblems(typed), plainJobProblems(typed))
 	case *katibv1.Experiment:
 		return f.experimentProblems(object, typed)
+	case *kubeflowv1.Notebook:
+		return notebookProblems(typed)
 	case *corev1.ConfigMap:
 		return asServer(typed, corevalidation.ValidateConfigMap)
 	case *corev1.Secret:
