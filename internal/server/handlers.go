@@ -236,3 +236,27 @@ func (s *server) openLog(x *exchange) error {
 	}
 	return x.sendContent(s.files.OpenLog(x.ctx, x.Job, log))
 }
+
+func (s *server) logChunks(x *exchange) error {
+	log, err := store.ParseLogID(x.request.PathValue("log"))
+	if err != nil {
+		return err
+	}
+	numbers, err := s.files.LogChunks(x.ctx, x.Job, log)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(append([]int{}, numbers...))
+}
+
+func (s *server) openLogChunk(x *exchange) error {
+	log, err := store.ParseLogID(x.request.PathValue("log"))
+	if err != nil {
+		return err
+	}
+	number, err := strconv.Atoi(x.request.PathValue("number"))
+	if err != nil {
+		return fmt.Errorf("%w: %.40q is not the number of a chunk", store.ErrInvalid, x.request.PathValue("number"))
+	}
+	return x.sendContent(s.files.OpenLogChunk(x.ctx, x.Job, log, number))
+}

@@ -88,6 +88,8 @@ func (s *server) routes() http.Handler {
 	route("GET "+job+"/steps/{after}", access.Read, s.batches)
 	route("GET "+job+"/logs", access.Read, s.logs)
 	route("GET "+job+"/logs/{log}", access.Read, s.openLog)
+	route("GET "+job+"/logs/{log}/chunks", access.Read, s.logChunks)
+	route("GET "+job+"/logs/{log}/chunks/{number}", access.Read, s.openLogChunk)
 	route("GET "+namespace+"/models", access.Read, s.models)
 	route("GET "+model, access.Read, s.models)
 	route("PUT "+model, access.SaveModel, s.saveModel)

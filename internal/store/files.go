@@ -131,4 +131,8 @@ type Files interface {
 	Logs(ctx context.Context, job Job) ([]Log, error)
 	// OpenLog reads a log. Each line starts with its RFC 3339 time and a space.
 	OpenLog(ctx context.Context, job Job, log Log) (io.ReadCloser, error)
+	// LogChunks lists the numbers of a log's chunks in order. Those of a dropped middle are missing.
+	LogChunks(ctx context.Context, job Job, log Log) ([]int, error)
+	// OpenLogChunk reads at most MaxLogChunk bytes of whole lines. A chunk only ever grows.
+	OpenLogChunk(ctx context.Context, job Job, log Log, number int) (io.ReadCloser, error)
 }

@@ -14,6 +14,9 @@ import (
 // DroppedMiddle starts the line that stands for what a long log has lost.
 const DroppedMiddle = "[trainyard: the middle of this log was dropped"
 
+// MaxLogChunk is the size of the pieces that a log is kept in.
+const MaxLogChunk = 256 << 10
+
 // Logs implements Files.
 func (s *Store) Logs(ctx context.Context, job Job) ([]Log, error) {
 	if err := s.begin(ctx, job.Validate()); err != nil {
@@ -46,6 +49,26 @@ func (s *Store) OpenLog(ctx context.Context, job Job, log Log) (io.ReadCloser, e
 		return nil, fmt.Errorf("the log of %s, attempt %d, is %w: it printed nothing, or its job was removed", log.Replica, log.Attempt, ErrNotFound)
 	}
 	return io.NopCloser(&logReader{store: s, ctx: ctx, job: job, log: log, numbers: numbers}), nil
+}
+
+// LogChunks implements Files.
+func (s *Store) LogChunks(ctx context.Context, job Job, log Log) ([]int, error) {
+	if err := s.begin(ctx, job.Validate(), log.Validate()); err != nil {
+		return nil, err
+	}
+	return s.chunkNumbers(ctx, job, log)
+}
+
+// OpenLogChunk implements Files.
+func (s *Store) OpenLogChunk(ctx context.Context, job Job, log Log, number int) (io.ReadCloser, error) {
+	if err := s.begin(ctx, job.Validate(), log.Validate()); err != nil {
+		return nil, err
+	}
+	content, err := s.backend.Open(ctx, job.chunkKey(log, number))
+	if errors.Is(err, ErrNotFound) {
+		err = fmt.Errorf("chunk %d of the log of %s is %w: it was dropped, or is yet to be written", number, log.Replica, ErrNotFound)
+	}
+	return content, err
 }
 
 func (s *Store) chunkNumbers(ctx context.Context, job Job, log Log) ([]int, error) {

@@ -31,7 +31,7 @@ var _ Files = (*Store)(nil)
 
 // New returns the store on a backend, without touching that yet.
 func New(backend Backend) *Store {
-	return &Store{backend: backend, chunkSize: 256 << 10, logChunks: 1024}
+	return &Store{backend: backend, chunkSize: MaxLogChunk, logChunks: 1024}
 }
 
 // Check reports whether the store can be read and written.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strconv"
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -171,4 +172,22 @@ func (c *Client) Logs(ctx context.Context, job store.Job) ([]store.Log, error) {
 // OpenLog implements store.Files.
 func (c *Client) OpenLog(ctx context.Context, job store.Job, log store.Log) (io.ReadCloser, error) {
 	return c.send(ctx, http.MethodGet, jobRoute(job).below("logs", nil).below(log.ID(), log.Validate()), payload{})
+}
+
+const toPageLogs = "to read a stored log in pages"
+
+func chunksRoute(job store.Job, log store.Log) route {
+	return jobRoute(job).below("logs", nil).below(log.ID(), log.Validate()).below("chunks", nil)
+}
+
+// LogChunks implements store.Files.
+func (c *Client) LogChunks(ctx context.Context, job store.Job, log store.Log) ([]int, error) {
+	numbers, err := list[int](ctx, c, chunksRoute(job, log))
+	return numbers, explainOldServer(err, toPageLogs)
+}
+
+// OpenLogChunk implements store.Files.
+func (c *Client) OpenLogChunk(ctx context.Context, job store.Job, log store.Log, number int) (io.ReadCloser, error) {
+	content, err := c.send(ctx, http.MethodGet, chunksRoute(job, log).below(strconv.Itoa(number), nil), payload{})
+	return content, explainOldServer(err, toPageLogs)
 }

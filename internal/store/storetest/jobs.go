@@ -151,4 +151,14 @@ func logs(s scene) {
 	s.ok(err)
 	s.equal(listed, []store.Log{Log})
 	s.equal(s.text(s.files.OpenLog(ctx, Job, Log)), want.String())
+
+	numbers, err := s.files.LogChunks(ctx, Job, Log)
+	s.ok(err)
+	s.equal(numbers, []int{0, 1, 2})
+	var joined strings.Builder
+	for _, number := range numbers {
+		joined.WriteString(s.text(s.files.OpenLogChunk(ctx, Job, Log, number)))
+	}
+	s.equal(joined.String(), want.String())
+	s.fails(errorOf(s.files.OpenLogChunk(ctx, Job, Log, 3)), store.ErrNotFound)
 }
