@@ -56,7 +56,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force, che
 	if err != nil {
 		return err
 	}
-	running := found.live != nil && a.maySave(ctx, *found.live) && (run == nil || !run.step().State.Final())
+	running := a.mayGrow(ctx, found, run)
 	switch {
 	case len(tree.Files) == 0 && checkpoint:
 		a.sayf("%s has no checkpoint. That is what a job writes to %s.", name, trainyard.CheckpointVariable)
@@ -109,6 +109,10 @@ func (a *app) readTree(ctx context.Context, found remains, run *selection, check
 // spareMemory is for a long transfer. The program's own pages take most of its
 // 100 MB, so the heap must not double between collections.
 func spareMemory() { debug.SetGCPercent(10) }
+
+func (a *app) mayGrow(ctx context.Context, found remains, run *selection) bool {
+	return found.live != nil && a.maySave(ctx, *found.live) && (run == nil || !run.step().State.Final())
+}
 
 // maySave reports whether a job may yet save more. Its pods do so as they stop, after the job itself has.
 func (a *app) maySave(ctx context.Context, w workload.Workload) bool {

@@ -49,12 +49,15 @@ func (a *app) getSearch(s *search, output format) error {
 }
 
 // whySearch explains the latest trial that went wrong, or else one under way, or the best: all run the same code.
-func (a *app) whySearch(ctx context.Context, s *search, output format) error {
+// searchExplanation is that of the trial that tells most. Its JSON form is a promise.
+type searchExplanation struct {
+	explanation
+	Trial string `json:"trial,omitempty"`
+}
+
+func (a *app) explainSearch(ctx context.Context, s *search) (_ searchExplanation, headline string, _ error) {
 	summary := s.Summarize(nil, time.Now())
-	result := struct {
-		explanation
-		Trial string `json:"trial,omitempty"`
-	}{explanation: explanation{Name: s.GetName(), Namespace: s.GetNamespace(), Kind: summary.Kind, State: summary.State, Diagnosis: diagnose.Diagnosis{Findings: []diagnose.Finding{}, Unknown: []diagnose.Unknown{}}}}
+	result := searchExplanation{explanation: explanation{Name: s.GetName(), Namespace: s.GetNamespace(), Kind: summary.Kind, State: summary.State, Diagnosis: diagnose.Diagnosis{Findings: []diagnose.Finding{}, Unknown: []diagnose.Unknown{}}}}
 	headline, chosen := describeState(s.String(), string(summary.State), summary.Message), tune.Best(s.trials)
 	for _, stages := range [][]katibv1.ConditionType{{katibv1.Created, katibv1.Running}, {katibv1.Failed, katibv1.MetricsUnavailable}} {
 		for _, t := range s.trials {
@@ -71,12 +74,18 @@ func (a *app) whySearch(ctx context.Context, s *search, output format) error {
 			sources := a.sources()
 			sources.Thorough = true
 			own, _, err := a.explain(ctx, found, sources)
-			if result.Diagnosis = own.Diagnosis; err != nil {
-				return err
-			}
+			result.Diagnosis = own.Diagnosis
+			return result, headline, err
 		}
 	}
-	if output.json {
+	return result, headline, nil
+}
+
+func (a *app) whySearch(ctx context.Context, s *search, output format) error {
+	result, headline, err := a.explainSearch(ctx, s)
+	if err != nil {
+		return err
+	} else if output.json {
 		return a.printJSON(result)
 	}
 	a.printf("%s\n", headline)

@@ -45,8 +45,13 @@ func (a *app) findRemains(ctx context.Context, name string) (remains, error) {
 	} else if !errors.Is(err, workload.ErrNoJob) {
 		return remains{}, err
 	}
+	return a.findDeleted(ctx, name[strings.IndexByte(name, '/')+1:], err)
+}
+
+// findDeleted returns err, which says that there is no such job, unless one has left files.
+func (a *app) findDeleted(ctx context.Context, name string, err error) (remains, error) {
 	var gone remains
-	usages, listErr := a.storedJobs(ctx, a.ownNamespace(), name[strings.IndexByte(name, '/')+1:])
+	usages, listErr := a.storedJobs(ctx, a.ownNamespace(), name)
 	for _, usage := range usages {
 		gone.stored, gone.kind, err = append(gone.stored, usage.Job), usage.Kind, nil
 	}

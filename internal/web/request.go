@@ -17,6 +17,7 @@ const (
 	apiPrefix = "/ui/api"
 	// smallBody is the limit for a request that holds a few fields.
 	smallBody = 64 << 10
+	maxSearch = 800
 	// stallTimeout is how long a browser may take over its request, or over each part of the answer.
 	stallTimeout = 2 * time.Minute
 )
@@ -122,4 +123,12 @@ func (x *request) decode(value any, limit int64) error {
 		return invalidf("the request is not what this route takes: %v", err)
 	}
 	return nil
+}
+
+// searchText is the query's q.
+func (x *request) searchText() (string, error) {
+	if len(x.query("q")) > maxSearch {
+		return "", invalidf("a search takes at most %d bytes; shorten it", maxSearch)
+	}
+	return x.query("q"), nil
 }

@@ -18,12 +18,21 @@ var groups = []func(*server){
 	notebookRoutes,
 	sessionRoutes,
 	signingRoutes,
+	runRoutes,
+	jobRoutes,
+	historyRoutes,
+	logRoutes,
+	metricRoutes,
+	outputRoutes,
 }
 
 // Commands is what the dashboard has the command line do, so that both do it alike.
 // Each group of routes declares its own part.
 type Commands interface {
 	NotebookCommands
+	JobCommands
+	MetricCommands
+	OutputCommands
 }
 
 // Config is what a dashboard acts with.

@@ -1,0 +1,20 @@
+package outputs
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
+)
+
+// OpenPath reads the file that the tree lists under a path, and no other.
+func (t *Tree) OpenPath(ctx context.Context, path string) (Entry, io.ReadCloser, error) {
+	i := slices.IndexFunc(t.Files, func(entry Entry) bool { return entry.Path == path })
+	if i < 0 {
+		return Entry{}, nil, fmt.Errorf("%.200q is %w: it may have been replaced or removed", path, store.ErrNotFound)
+	}
+	content, err := t.source.Open(ctx, t.Files[i].Replica, t.Files[i].file)
+	return t.Files[i], content, err
+}
