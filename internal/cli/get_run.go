@@ -107,20 +107,11 @@ func stepTime(step pipeline.Step) string {
 func stepNote(steps pipeline.Steps, step pipeline.Step) string {
 	switch {
 	case step.Kind == pipeline.LoopStep && !step.StartedAt.IsZero():
-		return fmt.Sprintf("%d of %d turns done", turnsDone(steps, step), step.Turns)
+		return fmt.Sprintf("%d of %d turns done", steps.TurnsDone(step), step.Turns)
 	case step.CachedFrom != "":
 		return "cached from " + step.CachedFrom
 	case step.Message == "" && step.Kind == pipeline.JobStep && step.Object != nil:
 		return step.Object.Kind + " " + step.Object.Name
 	}
 	return step.Message
-}
-
-func turnsDone(steps pipeline.Steps, loop pipeline.Step) (done int) {
-	for i := range loop.Turns {
-		if steps[loop.Name+"."+strconv.Itoa(i)].State.Final() {
-			done++
-		}
-	}
-	return done
 }

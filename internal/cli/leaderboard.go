@@ -48,7 +48,7 @@ func boardOf(ranked []*katibv1.Trial, notes bool) [][]string {
 	}
 	rows := [][]string{append(head, "TIME")}
 	for _, t := range ranked {
-		row := []string{t.Name, string(trialState(t))}
+		row := []string{t.Name, string(workload.TrialState(t))}
 		for _, name := range names {
 			row = append(row, briefOrDash(tune.Value(t.Spec.Objective, t.Status.Observation, name)))
 		}

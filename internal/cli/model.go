@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,27 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/trainyard-ml/trainyard/internal/lineage"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
-
-// modelDetails is what the model commands print. Its JSON form is a promise.
-type modelDetails struct {
-	store.ModelRef
-	SavedAt time.Time    `json:"savedAt"`
-	Digest  store.Digest `json:"digest"`
-	Size    int64        `json:"size"`
-	aboutModel
-	Damaged bool         `json:"damaged,omitempty"`
-	Files   []store.File `json:"files,omitempty"`
-}
-
-func detailsOf(model store.Model) modelDetails {
-	details := modelDetails{ModelRef: model.ModelRef, SavedAt: model.SavedAt, Digest: model.Digest, Size: model.Size, Damaged: model.Damaged, Files: model.Files}
-	_ = json.Unmarshal(model.About, &details.aboutModel) // what another program saved may say nothing
-	return details
-}
 
 func (a *app) modelCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -142,14 +125,14 @@ func (a *app) listModels(ctx context.Context, name string, output format) error 
 	if err != nil {
 		return err
 	}
-	all, rows := []modelDetails{}, [][]string{{"NAME", "VERSION", "SIZE", "AGE", "FROM", "METRICS"}}
+	all, rows := []lineage.Details{}, [][]string{{"NAME", "VERSION", "SIZE", "AGE", "FROM", "METRICS"}}
 	for _, model := range models {
-		details := detailsOf(model)
+		details := lineage.Of(model)
 		if all = append(all, details); model.Damaged {
 			rows = append(rows, []string{model.Name, strconv.Itoa(model.Version), "-", "-", "-", "its record is damaged"})
 			continue
 		}
-		rows = append(rows, []string{model.Name, strconv.Itoa(model.Version), humanBytes(model.Size), duration.HumanDuration(time.Since(model.SavedAt)), details.Lineage.Run, details.headline()})
+		rows = append(rows, []string{model.Name, strconv.Itoa(model.Version), humanBytes(model.Size), duration.HumanDuration(time.Since(model.SavedAt)), details.Lineage.Run, details.Headline()})
 	}
 	if output.json {
 		return a.printJSON(all)
@@ -165,7 +148,7 @@ func (a *app) showModel(ctx context.Context, name string, output format) error {
 	if err != nil {
 		return err
 	}
-	details := detailsOf(model)
+	details := lineage.Of(model)
 	if output.json {
 		return a.printJSON(details)
 	}
@@ -205,7 +188,7 @@ func (a *app) getModel(ctx context.Context, name string, dir []string, force boo
 		return err
 	}
 	if a.sayf("Saved %s of %s in %s, and checked each file's SHA-256.", describeTree(tree), model.ModelRef, folder); output.json {
-		return a.printJSON(detailsOf(model))
+		return a.printJSON(lineage.Of(model))
 	}
 	return nil
 }

@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/lineage"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
@@ -23,43 +23,6 @@ import (
 
 // A model notes at most mostMetrics, and cuts each argument at longestArgument bytes.
 const mostMetrics, longestArgument = 200, 2000
-
-// aboutModel is stored with a model, so its JSON form is a promise twice over.
-type aboutModel struct {
-	// Metrics holds each one's last value, which is null if it is not finite. Objective names the one that a search went by.
-	Metrics   map[string]json.RawMessage `json:"metrics"`
-	Objective string                     `json:"objective,omitempty"`
-	Lineage   lineage                    `json:"lineage"`
-}
-
-type lineage struct {
-	Run        string            `json:"run"`
-	Kind       string            `json:"kind"`
-	UID        string            `json:"uid"`
-	Experiment string            `json:"experiment,omitempty"`
-	Arguments  []string          `json:"arguments,omitempty"`
-	Parameters map[string]string `json:"parameters,omitempty"`
-	Image      string            `json:"image,omitempty"`
-	trainyard.Origin
-}
-
-// rank is lowest for the metrics that people look for first.
-func (m aboutModel) rank(name string) int {
-	own := metrics.Echoes(name) == 0
-	return slices.Index([]bool{m.Objective != "" && name == m.Objective, own && metrics.Answers(name, m.Objective), own && strings.Contains(name, "acc"), own && strings.Contains(name, "loss"), own, true}, true)
-}
-
-func (m aboutModel) headline() string {
-	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(m.Metrics))), func(a, b string) int { return m.rank(a) - m.rank(b) })
-	var words []string
-	for _, name := range names[:min(len(names), 3)] {
-		var value *float64
-		if json.Unmarshal(m.Metrics[name], &value) == nil && value != nil {
-			words = append(words, name+"="+metrics.Brief(*value))
-		}
-	}
-	return strings.Join(words, " ")
-}
 
 func (a *app) saveModel(ctx context.Context, from, name string, paths []string, checkpoint bool, output format) error {
 	ref, err := a.modelRef(name)
@@ -100,14 +63,14 @@ func (a *app) saveModel(ctx context.Context, from, name string, paths []string, 
 	}
 	named := workload.Named(ref.Namespace, model.String())
 	if a.sayf("Saved %s of %s.\n  Show:     %s\n  Download: %s", describeTree(tree), job.Name, a.suggest("model show", named), a.suggest("model get", named)); output.json {
-		return a.printJSON(detailsOf(model))
+		return a.printJSON(lineage.Of(model))
 	}
 	a.printf("%s\n", model.ModelRef)
 	return nil
 }
 
-func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (aboutModel, error) {
-	about := aboutModel{Metrics: map[string]json.RawMessage{}, Lineage: lineage{Run: found.latest().Name, Kind: found.kind, UID: found.latest().UID, Parameters: map[string]string{}}}
+func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (lineage.About, error) {
+	about := lineage.About{Metrics: map[string]json.RawMessage{}, Lineage: lineage.Lineage{Run: found.latest().Name, Kind: found.kind, UID: found.latest().UID, Parameters: map[string]string{}}}
 	from := &about.Lineage
 	var parameters []workload.Argument
 	if w := a.described(ctx, found); w == nil {
@@ -141,7 +104,7 @@ func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (a
 		}
 	}
 	all, err := a.readMetrics(ctx, found, part, "", collect.Query{})
-	slices.SortStableFunc(all, func(a, b metrics.Series) int { return about.rank(a.Name) - about.rank(b.Name) })
+	slices.SortStableFunc(all, func(a, b metrics.Series) int { return about.Rank(a.Name) - about.Rank(b.Name) })
 	for _, series := range all[:min(len(all), mostMetrics)] {
 		about.Metrics[series.Name] = metrics.JSONNumber(series.Summarize().Last)
 	}

@@ -3,17 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/trainyard-ml/trainyard/internal/amount"
 	"github.com/trainyard-ml/trainyard/internal/queue"
 )
 
@@ -61,12 +56,8 @@ func (a *app) printQueue(report queue.Report, now time.Time) error {
 		if job.Preemptible {
 			priority += ", preemptible"
 		}
-		var needs amount.Set
-		for _, name := range slices.Sorted(maps.Keys(job.Needs)) {
-			needs = append(needs, amountOf(name, job.Needs[name]))
-		}
 		rows = append(rows, []string{
-			place, job.Namespace + "/" + cmp.Or(job.Name, "(hidden)"), priority, duration.HumanDuration(max(now.Sub(job.Since.Time), 0)), needs.Describe(), describeWait(job),
+			place, job.Namespace + "/" + cmp.Or(job.Name, "(hidden)"), priority, duration.HumanDuration(max(now.Sub(job.Since.Time), 0)), job.DescribeNeeds(), job.DescribeWait(),
 		})
 	}
 	err := a.printTable(rows)
@@ -74,39 +65,4 @@ func (a *app) printQueue(report queue.Report, now time.Time) error {
 		a.sayf("%d more jobs are not listed.", report.Omitted)
 	}
 	return err
-}
-
-func amountOf(name corev1.ResourceName, quantity resource.Quantity) amount.Amount {
-	return amount.Of(corev1.ResourceList{name: quantity})[0]
-}
-
-func describeWait(job queue.Listing) string {
-	var lacks []string
-	for _, short := range job.Short {
-		lack := amountOf(short.Resource, short.By).String()
-		switch {
-		case short.Quota != "":
-			lack += " in quota " + short.Quota
-		case short.Resource == queue.Nodes:
-			lack = fmt.Sprintf("nodes that match its selectors and tolerations: %s of %s", &short.Available, &short.Needed)
-		}
-		lacks = append(lacks, lack)
-	}
-	text := strings.Join(lacks, ", ")
-	switch job.Reason {
-	case "", queue.Stopping:
-		return "-"
-	case queue.BackingOff:
-		return "nothing; it could not start, and sits out for a while"
-	case queue.MakingRoom:
-		return cmp.Or(text, "nothing") + " (pods are making way)"
-	case queue.OtherPods:
-		return text + " (pods outside the queue are in the way)"
-	case queue.TooLarge:
-		return text + " (even in an empty cluster)"
-	case queue.QuotaTooSmall:
-		return text + " (even with nothing else in it)"
-	default:
-		return cmp.Or(text, "nothing; the room is kept for a job ahead of it")
-	}
 }

@@ -110,6 +110,10 @@ func (a *app) schedule(ctx context.Context, o *runOptions) error {
 	} else if job.file.Pipeline == nil && !job.file.Refused() {
 		return fmt.Errorf("%s is no pipeline; make one of a job with: trainyard component %[1]s > step.yaml", o.path)
 	}
+	return a.createSchedule(ctx, job, o)
+}
+
+func (a *app) createSchedule(ctx context.Context, job *order, o *runOptions) error {
 	objects, err := a.prepareAndReport(ctx, job, o)
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func (a *app) getSearch(s *search, output format) error {
 			Trials []trialDetails `json:"trials"`
 		}{summary, []trialDetails{}}
 		for _, t := range s.trials {
-			details.Trials = append(details.Trials, trialDetails{tune.ResultOf(spec, t.Name, t.Spec.ParameterAssignments, t.Status.Observation), trialState(t), t.Status.Present().Message})
+			details.Trials = append(details.Trials, trialDetails{tune.ResultOf(spec, t.Name, t.Spec.ParameterAssignments, t.Status.Observation), workload.TrialState(t), t.Status.Present().Message})
 		}
 		return a.printJSON(details)
 	}
@@ -67,7 +67,7 @@ func (a *app) explainSearch(ctx context.Context, s *search) (_ searchExplanation
 		}
 	}
 	if chosen != nil {
-		result.Trial, headline = chosen.Name, headline+"\n\n"+describeState("Trial "+chosen.Name, string(trialState(chosen)), chosen.Status.Present().Message)
+		result.Trial, headline = chosen.Name, headline+"\n\n"+describeState("Trial "+chosen.Name, string(workload.TrialState(chosen)), chosen.Status.Present().Message)
 		if found, err := a.jobOfTrial(ctx, chosen); err == nil && workload.OfTrial(chosen).IsRun() {
 			headline += "\nSee its steps with: " + a.suggest("why", workload.OfTrial(chosen))
 		} else if err == nil {

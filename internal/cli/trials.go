@@ -52,7 +52,7 @@ func (s *search) choose(which string) (*katibv1.Trial, error) {
 func (a *app) jobOfTrial(ctx context.Context, trial *katibv1.Trial) (remains, error) {
 	w := workload.OfTrial(trial)
 	if w.GetUID() == "" {
-		return remains{}, fmt.Errorf("%s has had no job. %s", trial.Name, describeState("It is", string(trialState(trial)), trial.Status.Present().Message))
+		return remains{}, fmt.Errorf("%s has had no job. %s", trial.Name, describeState("It is", string(workload.TrialState(trial)), trial.Status.Present().Message))
 	}
 	return a.jobOf(ctx, w.Record().Job, pipeline.Object{APIVersion: w.GetAPIVersion(), Kind: w.GetKind(), Name: w.GetName(), UID: string(w.GetUID())}), nil
 }
@@ -103,21 +103,6 @@ func (a *app) trialOf(ctx context.Context, found remains) *katibv1.Trial {
 		return nil
 	}
 	return trial
-}
-
-// trialState is a trial's present condition, or what it waits for.
-func trialState(trial *katibv1.Trial) katibv1.ConditionType {
-	switch present := trial.Status.Present(); {
-	case trial.Status.Ended():
-		return present.Type
-	case tune.Paused(trial.Annotations):
-		return katibv1.ConditionType(workload.Suspended)
-	case slices.Contains(workload.States, workload.State(present.Reason)):
-		return katibv1.ConditionType(present.Reason)
-	case present.Type != katibv1.Running:
-		return katibv1.ConditionType(workload.Starting)
-	}
-	return katibv1.Running
 }
 
 // logsOfSearch prints each trial's in turn.

@@ -87,13 +87,17 @@ func (x *request) receivePipeline(namespace string) (title v1alpha1.Title, packe
 	return newTitle(cmp.Or(x.query("name"), x.query("display_name"), file), x.query("display_name"), x.query("description")), packed, err
 }
 
-// upload makes a pipeline and its first version, or neither.
 func (x *request) upload() (*definition, *version, error) {
 	title, packed, err := x.receivePipeline(x.query("namespace"))
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := x.createDefinition(x.query("namespace"), title)
+	return x.createPipeline(x.query("namespace"), title, packed)
+}
+
+// createPipeline makes a pipeline and its first version, or neither.
+func (x *request) createPipeline(namespace string, title v1alpha1.Title, packed v1alpha1.PipelineSource) (*definition, *version, error) {
+	d, err := x.createDefinition(namespace, title)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -93,7 +93,8 @@ type request struct {
 	ctx      context.Context
 	response http.ResponseWriter
 	// begun says that the answer has started.
-	begun bool
+	begun    bool
+	warnings []string
 }
 
 func (x *request) authenticate(identify Identify) (err error) {
@@ -113,7 +114,9 @@ func (x *request) query(name string) string { return x.URL.Query().Get(name) }
 
 // warn adds to the answer what its body has no place for.
 func (x *request) warn(text string) {
-	x.response.Header().Add("Warning", fmt.Sprintf("299 - %+.500q", text))
+	if x.warnings = append(x.warnings, text); x.response != nil {
+		x.response.Header().Add("Warning", fmt.Sprintf("299 - %+.500q", text))
+	}
 }
 
 // begin returns the writer for an answer's body.

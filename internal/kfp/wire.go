@@ -101,14 +101,21 @@ func (x *request) receiveUpload() (text, name string, err error) {
 		data, err := readAll(part)
 		if err != nil {
 			return "", "", err
-		} else if data, err = source.Unpack(data); err != nil {
-			return "", "", invalidf("%v", err)
-		} else if !utf8.Valid(data) {
-			return "", "", invalidf("the pipeline is not UTF-8; save it so, or compile it again")
 		}
-		return strings.TrimPrefix(string(data), "\ufeff"), part.FileName(), nil
+		text, err := uploadedText(data)
+		return text, part.FileName(), err
 	}
 	return "", "", invalidf("the request has no file (%v); send it as the field uploadfile of a multipart form", err)
+}
+
+func uploadedText(data []byte) (string, error) {
+	data, err := source.Unpack(data)
+	if err != nil {
+		return "", invalidf("%v", err)
+	} else if !utf8.Valid(data) {
+		return "", invalidf("the pipeline is not UTF-8; save it so, or compile it again")
+	}
+	return strings.TrimPrefix(string(data), "\ufeff"), nil
 }
 
 func readAll(body io.Reader) ([]byte, error) {

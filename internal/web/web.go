@@ -24,6 +24,7 @@ var groups = []func(*server){
 	logRoutes,
 	metricRoutes,
 	outputRoutes,
+	pipelineRoutes, pipelineRunRoutes, scheduleRoutes, tuningRoutes, gpuRoutes, modelRoutes, submitRoutes,
 }
 
 // Commands is what the dashboard has the command line do, so that both do it alike.
@@ -33,6 +34,7 @@ type Commands interface {
 	JobCommands
 	MetricCommands
 	OutputCommands
+	submitter
 }
 
 // Config is what a dashboard acts with.

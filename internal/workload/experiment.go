@@ -157,3 +157,18 @@ func (w Workload) Disown() {
 		unstructured.RemoveNestedField(w.Object, "metadata", "annotations", annotation)
 	}
 }
+
+// TrialState is a trial's present condition, or what it waits for.
+func TrialState(trial *katibv1.Trial) katibv1.ConditionType {
+	switch present := trial.Status.Present(); {
+	case trial.Status.Ended():
+		return present.Type
+	case tune.Paused(trial.Annotations):
+		return katibv1.ConditionType(Suspended)
+	case slices.Contains(States, State(present.Reason)):
+		return katibv1.ConditionType(present.Reason)
+	case present.Type != katibv1.Running:
+		return katibv1.ConditionType(Starting)
+	}
+	return katibv1.Running
+}

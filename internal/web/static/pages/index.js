@@ -1,4 +1,9 @@
 // Each page exports its routes.
+export * as gpus from './gpus.js';
+export * as models from './models.js';
+export * as pipelines from './pipelines.js';
+export * as submit from './submit.js';
+export * as tuning from './tuning.js';
 export * as home from './home.js';
 export * as notebooks from './notebooks.js';
 export * as runs from './runs.js';
