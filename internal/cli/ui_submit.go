@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,11 @@ func (d dashboardCommands) Submit(ctx context.Context, s web.Submission) (result
 		for _, w := range jobs {
 			result.Created = append(result.Created, web.Created{Kind: w.GetKind(), Namespace: w.GetNamespace(), Name: w.GetName()})
 		}
-		err = submitErr
+		if err = submitErr; err == nil {
+			for _, notebook := range job.file.Notebooks() {
+				result.Created = append(result.Created, web.Created{Kind: notebook.GetKind(), Namespace: cmp.Or(notebook.GetNamespace(), a.target.Namespace), Name: notebook.GetName()})
+			}
+		}
 	}
 	if result.Findings = append([]manifest.Finding{}, job.file.Findings()...); errors.Is(err, errReported) {
 		return result, nil

@@ -58,7 +58,7 @@ type Submitted struct {
 	Findings []manifest.Finding `json:"findings"`
 }
 
-// Created names a run or a schedule.
+// Created names a run, a schedule or a notebook.
 type Created struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`

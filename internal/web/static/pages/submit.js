@@ -92,7 +92,8 @@ async function render(view) {
     show(found);
     if (!created.length) throw new Error('Nothing was created. Correct the errors among the findings.');
     toast(`Created ${created.map(run => `${run.kind} ${run.name}`).join(', ')}.`);
-    navigate(created.length === 1 ? runHref(created[0]) : '/runs');
+    const runs = created.filter(object => object.kind !== 'Notebook');
+    navigate(runs.length === 1 ? runHref(runs[0]) : runs.length ? '/runs' : '/notebooks');
   }
   function ondrop(event) {
     if (!event.dataTransfer.files.length) return;

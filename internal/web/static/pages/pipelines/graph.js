@@ -24,7 +24,7 @@ const fit = (text, room) => (text.length * letterWidth > room ? `${text.slice(0,
 function caption(node, live) {
   if (node.kind === 'loop' && node.turns) return `Turn ${node.turn} · ${node.done} of ${node.turns} done`;
   const nature = [node.kind === 'loop' && 'loop', node.conditional && 'if', node.handler && 'on exit', node.kind === 'graph' && !node.nodes && 'folded'];
-  const words = live ? [node.cached ? 'Cached' : node.state || (node.ended ? 'Not run' : 'Waiting'), !node.cached && node.startedAt && elapsed(node)] : [];
+  const words = live ? [node.cached ? 'Cached' : node.state || (node.ended ? 'Not run' : 'Waiting'), !node.cached && node.startedAt && node.state !== 'Suspended' && elapsed(node)] : [];
   return [...words, ...nature].filter(Boolean).join(' · ') || (node.kind === 'graph' ? 'pipeline' : 'step');
 }
 
@@ -48,7 +48,7 @@ function drawNode(box, options) {
   function onclick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    choose(chosen ? '' : box.name);
+    choose(selected === box.name ? '' : box.name);
   }
   const face = [
     svg('title', box.title === box.name ? box.name : `${box.title} (${box.name})`),

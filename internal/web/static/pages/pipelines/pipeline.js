@@ -24,7 +24,7 @@ export async function readPipeline(view) {
   return { pipeline, version: name ? rows.find(row => row.name === name) ?? await view.get(versionRoute({ ...pipeline, name })) : rows[0] };
 }
 
-export const versionOptions = ({ versions }) => versions.rows.map((row, i) => [row.name, i ? row.title : `${row.title} (newest)`]);
+export const versionOptions = ({ versions }) => versions.rows.map((row, i) => [row.name, i ? row.title : `Newest: ${row.title}`]);
 
 function showGraph(view, pipeline, version) {
   const picture = h('.graph-box'), parameters = h('div');

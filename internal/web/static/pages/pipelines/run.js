@@ -22,7 +22,7 @@ function heading(run, explained, refresh) {
   return [
     pageHeader({
       title: run.title || run.name, crumbs: [['Pipelines', href('/pipelines')], [namespace]], beside: h('span', { id: 'state' }, badge(run.state)), actions: runActions(run, refresh),
-      subtitle: [run.title && [run.name, ' · '], ['Created ', ago(run.createdAt)], run.startedAt && ` · ${elapsed(run)}`, ` · Steps: ${describeSteps(run.stepCounts)}`,
+      subtitle: [run.title && [run.name, ' · '], ['Created ', ago(run.createdAt)], run.startedAt && run.state !== 'Suspended' && ` · ${elapsed(run)}`, ` · Steps: ${describeSteps(run.stepCounts)}`,
         run.pipeline && [' · ', link(pipelineHref({ namespace, name: run.pipeline }, { version: run.version }), 'Pipeline')],
         run.schedule && [' · ', link(scheduleHref({ namespace, name: run.schedule }), 'Schedule')],
         run.group && [' · ', link(experimentHref({ namespace, name: run.group }), 'Experiment')],

@@ -6,6 +6,7 @@ import { ago, elapsed, number, sentence, shellJoin } from '../../lib/format.js';
 import { debounce } from '../../lib/poll.js';
 import { href, navigate, runHref } from '../../lib/router.js';
 import { runActions } from '../../parts/actions.js';
+import { findingsOf } from '../../parts/why.js';
 import { axesOf, parallel } from './parallel.js';
 import { progress } from './progress.js';
 
@@ -21,20 +22,21 @@ export function trialsMeter({ trialCounts: { succeeded = 0, stopped = 0, failed 
     h('span.share', parts.map(([tone, n]) => h('span', { class: `tone-${tone}`, style: { width: `${(100 * n) / whole}%` } }))), maxTrials ? `${ended} of ${maxTrials}` : String(ended));
 }
 
-function heading({ summary, repeat }, linkTo, refresh) {
-  const { best, objective } = summary;
+function heading({ summary }, refresh) {
+  const { objective } = summary;
   return [
     pageHeader({
       title: summary.name, crumbs: [['Tuning', href('/tuning')], [summary.namespace]], beside: h('span', { id: 'state' }, badge(summary.state)), actions: runActions(summary, refresh),
-      subtitle: [`${describeGoal(summary)} with ${summary.algorithm}`, objective.goal !== undefined && `, until ${number(objective.goal)}`, ' · Created ', ago(summary.createdAt), summary.startedAt && ` · ${elapsed(summary)}`],
+      subtitle: [`${describeGoal(summary)} with ${summary.algorithm}`, objective.goal !== undefined && `, until ${number(objective.goal)}`, ' · Created ', ago(summary.createdAt), summary.startedAt && summary.state !== 'Suspended' && ` · ${elapsed(summary)}`],
     }),
     summary.message && summary.state !== 'Succeeded' && note(toneOf(summary.state), h('p', sentence(summary.message))),
-    card({ id: 'best' }, h('.stack', facts([
-      [`Best ${objective.objectiveMetricName}`, h('span.best-value', number(best?.value))], ['Best trial', best && linkTo(best.trial)],
-      ...Object.entries(best?.parameters ?? {}).map(([name, value]) => [name, String(number(value)) || '""']), ['Trials ended', trialsMeter(summary)],
-    ]), repeat && command(shellJoin(repeat)))),
   ];
 }
+
+const bestCard = ({ summary, summary: { best, objective }, repeat }, linkTo) => card({ id: 'best' }, h('.stack', facts([
+  [`Best ${objective.objectiveMetricName}`, h('span.best-value', number(best?.value))], ['Best trial', best && linkTo(best.trial)],
+  ...Object.entries(best?.parameters ?? {}).map(([name, value]) => [name, String(number(value)) || '""']), ['Trials ended', trialsMeter(summary)],
+]), repeat && command(shellJoin(repeat))));
 
 const leaderboard = ({ summary, metrics }, rows, linkTo) => table({
   label: 'Leaderboard', id: 'leaderboard', rows, key: trial => trial.trial, columns: [
@@ -52,7 +54,7 @@ const readRanges = query => new Map(query.getAll('range').map(text => text.split
 
 export function showSearch(view) {
   const { namespace, name } = view.params, ranges = readRanges(view.query);
-  const header = h('.stack', loading()), board = h('.stack'), byOrder = h('.chart-room'), byParameter = h('.chart-room'), reset = h('span');
+  const header = h('.stack', loading()), leader = h('div'), board = h('.stack'), byOrder = h('.chart-room'), byParameter = h('.chart-room'), reset = h('span');
   const charts = h('.grid.search-charts', { hidden: true }, card({ title: 'Progress' }, byOrder), card({ title: 'Parameters', actions: reset }, byParameter));
   let latest, lit, shown = rowsAtOnce;
   const hrefOf = trial => trial?.kind && runHref({ kind: trial.kind, namespace, name: trial.trial });
@@ -78,7 +80,8 @@ export function showSearch(view) {
       key: trial.trial, 'data-trial': trial.trial, onclick: () => hrefOf(trial) && navigate(hrefOf(trial)),
       class: [trial.trial === summary.best?.trial && 'best', trial.trial === lit && 'lit', !trial.counts && 'unfinished', !passes(trial) && 'outside'].filter(Boolean).join(' '),
     });
-    patch(header, heading(latest, linkTo, refresh));
+    patch(header, heading(latest, refresh));
+    patch(leader, bestCard(latest, linkTo));
     if (!(charts.hidden = !valued.length)) {
       patch(byOrder, progress({ trials: valued, objective: summary.objective, width: byOrder.clientWidth, handlers }));
       patch(byParameter, parallel({ trials: valued, axes, ranges, narrow, width: byParameter.clientWidth, handlers }));
@@ -95,14 +98,16 @@ export function showSearch(view) {
   }
 
   view.title(name);
-  view.root.append(header, charts, board);
+  view.root.append(header, leader, charts, board);
   for (const type of ['pointerover', 'focusin']) view.root.addEventListener(type, ({ target }) => light((target.closest('tr')?.querySelector('[data-trial]') ?? target).dataset.trial));
   addEventListener('resize', () => latest && draw(), { signal: view.signal });
   const refresh = view.poll(async () => {
+    const first = !latest;
     latest = await view.get(path`/searches/${namespace}/${name}`).catch(error => {
-      if (!latest) patch(header);
+      if (first) patch(header);
       throw error;
     });
+    if (first) header.after(findingsOf(view, latest.summary));
     draw();
   });
 }
