@@ -2,7 +2,9 @@ package web
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,12 +48,14 @@ func (x *request) showHistory(ref Ref) (any, error) {
 	// Each source is only a hint, and a person may lack the right to any.
 	logs, _ := x.logsOf(subject)
 	reports, _ := x.Target.Files().Reports(x.ctx, subject.Job)
-	summary, setback := workload.Summary{State: "Deleted"}, ""
+	summary, events := workload.Summary{State: "Deleted"}, x.eventsOf(subject)
+	setbacks := setbacksIn(events)
 	if subject.Live != nil {
 		pods, _ := x.podsOf(subject)
-		summary, setback = subject.Live.Summarize(pods, time.Now()), job.ReadLedger(subject.Live).Setback
+		summary = subject.Live.Summarize(pods, time.Now())
+		setbacks[summary.Attempt-1] = cmp.Or(job.ReadLedger(subject.Live).Setback, setbacks[summary.Attempt-1])
 	}
-	attempts := attemptsOf(logs, reports, summary, setback)
+	attempts := attemptsOf(logs, reports, summary, setbacks)
 	for i, each := range attempts {
 		if each.EndedAt.IsZero() || each.Number == summary.Attempt && summary.FinishedAt != nil || !each.lead.Stored {
 			continue
@@ -61,13 +65,27 @@ func (x *request) showHistory(ref Ref) (any, error) {
 			attempts[i].EndedAt = later(each.EndedAt, time.UnixMilli(page.Lines[len(page.Lines)-1].At))
 		}
 	}
-	return map[string]any{"attempts": attempts, "events": x.eventsOf(subject)}, nil
+	return map[string]any{"attempts": attempts, "events": events[max(len(events)-maxEvents, 0):]}, nil
 }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
-// attemptsOf takes why the attempt before the present one was given up, if that is known.
-func attemptsOf(logs []listedLog, reports []observe.Report, summary workload.Summary, setback string) []attempt {
+// restarting matches the event that begins an attempt. The ledger remembers only the last cause, and events last about an hour.
+var restarting = regexp.MustCompile(`is restarting \(attempt (\d+)\): (.*)\.$`)
+
+// setbacksIn says why each attempt was given up.
+func setbacksIn(events []event) map[int]string {
+	causes := map[int]string{}
+	for _, each := range events {
+		if match := restarting.FindStringSubmatch(each.Message); match != nil {
+			next, _ := strconv.Atoi(match[1]) // one that is too large names no attempt
+			causes[next-1] = match[2]
+		}
+	}
+	return causes
+}
+
+func attemptsOf(logs []listedLog, reports []observe.Report, summary workload.Summary, setbacks map[int]string) []attempt {
 	slices.SortFunc(logs, func(a, b listedLog) int {
 		return cmp.Or(a.Attempt-b.Attempt, cmp.Compare(a.PodCreated, b.PodCreated), workload.LeadFirst(a.Replica, b.Replica), mainFirst(a.Log)-mainFirst(b.Log))
 	})
@@ -100,8 +118,8 @@ func attemptsOf(logs []listedLog, reports []observe.Report, summary workload.Sum
 			each.State = workload.Suspended
 		case present:
 			each.State, each.Message, each.EndedAt = summary.State, summary.Message, time.Time{}
-		case each.Number == summary.Attempt-1 && setback != "":
-			each.State, each.Message = workload.Failed, setback
+		case setbacks[each.Number] != "":
+			each.State, each.Message = workload.Failed, setbacks[each.Number]
 		case unnumbered:
 			each.State = workload.Failed
 		}
@@ -117,5 +135,5 @@ func (x *request) eventsOf(subject Subject) []event {
 		events = append(events, event{later(each.LastTimestamp.Time, each.EventTime.Time), each.Type == corev1.EventTypeWarning, each.Reason, each.Message})
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return a.At.Compare(b.At) })
-	return events[max(len(events)-maxEvents, 0):]
+	return events
 }

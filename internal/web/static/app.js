@@ -1,5 +1,5 @@
 // Signs in, and then hands the page to the router.
-import { adoptToken, get, onSignedOut, session } from './lib/api.js';
+import { adoptToken, get, onSignedOut, restoreToken, session } from './lib/api.js';
 import { frame } from './lib/frame.js';
 import { startRouter, stopRouter } from './lib/router.js';
 import { signIn } from './lib/signin.js';
@@ -7,10 +7,10 @@ import * as pages from './pages/index.js';
 
 async function start(problem) {
   stopRouter();
-  adoptToken();
   try {
     Object.assign(session, await get('/session'));
   } catch (error) {
+    if (error.status === 401 && restoreToken()) return start(problem);
     document.body.replaceChildren(signIn(error.status === 401 ? problem : error.message, () => start('That token is not this dashboard’s.')));
     return;
   }

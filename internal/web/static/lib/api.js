@@ -1,7 +1,7 @@
 // Calls the server with the token.
 
 const tokenKey = 'trainyard.token';
-let signedOut = () => {};
+let signedOut = () => {}, replaced = null;
 
 /** What the server says of itself: target, local, flags, version, namespace, ownNamespace and usualNamespace. */
 export const session = {};
@@ -9,10 +9,19 @@ export const session = {};
 export const onSignedOut = handler => { signedOut = handler; };
 export const setToken = token => localStorage.setItem(tokenKey, token);
 
+/** Puts back the token that one from an address has replaced, as any site can link to a wrong one. Reports whether there was one. */
+export function restoreToken() {
+  const token = replaced;
+  replaced = null;
+  if (token) setToken(token);
+  return Boolean(token);
+}
+
 /** Moves a token from the address to storage, and reports whether there was one. */
 export function adoptToken() {
   if (!location.hash.startsWith('#token=')) return false;
   const rest = new URLSearchParams(location.hash.slice(1));
+  replaced = localStorage.getItem(tokenKey);
   setToken(rest.get('token').replace(/\W/g, ''));
   const route = rest.get('to')?.startsWith('/') ? rest.get('to') : rest.has('ns') ? `/runs?ns=${encodeURIComponent(rest.get('ns'))}` : '/';
   history.replaceState(null, '', `#${route}`);

@@ -2,7 +2,7 @@
 import { h, patch, svg } from './dom.js';
 import { duration, number } from './format.js';
 
-const height = 210, top = 8, right = 14, bottom = 22;
+const height = 210, top = 12, right = 14, bottom = 22;
 
 export const seriesColour = style => `var(--series-${style % 8})`;
 export const swatch = style => h('span.swatch', { style: { background: seriesColour(style) } });
@@ -24,7 +24,7 @@ function range(values) {
 }
 
 function valueMarks(values, { log, zero }) {
-  if (!log) return ticks(...range(zero ? [0, ...values, values.some(value => value > 0) ? 0 : 1] : values), 4);
+  if (!log) return ticks(...range(zero ? [0, ...values, values.some(value => value > 0) ? 0 : 1] : values), 5);
   const [low, high] = range(values.map(Math.log10));
   if (high - low >= 1.5) return ticks(low, high, 4, [1, 2, 5, 10]).map(power => 10 ** power);
   const round = [0, 1, 2, 3].flatMap(i => [1, 2, 5].map(n => n * 10 ** (Math.floor(low) + i)));
@@ -74,16 +74,17 @@ export function lineChart(options) {
   }
 
   function drawLine({ points, style }) {
+    const broken = points.find(([, y]) => typeof y !== 'number');
     let path = '', breaks = '', joined = false;
     for (const [x, y] of points) {
       const across = scale.x(x).toFixed(1);
       if (plotted(y)) path += `${joined ? 'L' : 'M'}${across} ${scale.y(y).toFixed(1)}${joined ? '' : 'h0'}`;
-      else if (typeof y !== 'number') breaks += `M${across} ${top}v6`;
+      else if (typeof y !== 'number') breaks += `M${across} 2v3`;
       joined = plotted(y);
     }
     return [
       svg('path.curve', { d: path, class: points.length === 1 ? 'lone' : null, 'stroke-dasharray': style >= 8 ? '5 4' : null, style: { stroke: seriesColour(style) } }),
-      breaks && svg('path.breaks', { d: breaks }),
+      broken && [svg('path.breaks', { d: breaks, style: { stroke: seriesColour(style) } }), svg('text.broken', { x: scale.x(broken[0]) - 5, y: 7 }, broken[1])],
     ];
   }
 

@@ -24,6 +24,12 @@ export function ago(time) {
   return h('time', { datetime: date.toISOString(), title: date.toLocaleString() }, seconds < 60 ? 'just now' : `${duration(seconds).split(' ')[0]} ago`);
 }
 
+/** A time of day, with its date unless that is today. */
+export function moment(time) {
+  const date = new Date(time);
+  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+}
+
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log2(Math.max(Math.abs(size), 1)) / 10), 5), value = size / 1024 ** power;
   return `${power && value < 10 ? value.toFixed(1) : Math.round(value)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'][power]}`;

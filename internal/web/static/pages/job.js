@@ -1,7 +1,8 @@
 // One job.
+import { session } from '../lib/api.js';
 import { badge, card, command, facts, note, pageHeader, table, tabs, toneOf } from '../lib/components.js';
 import { h, patch } from '../lib/dom.js';
-import { ago, duration, elapsed, sentence, shellJoin } from '../lib/format.js';
+import { ago, duration, elapsed, moment, sentence, shellJoin } from '../lib/format.js';
 import { href, redirect, runHref } from '../lib/router.js';
 import { runActions } from '../parts/actions.js';
 import { showLogs } from '../parts/logs.js';
@@ -29,9 +30,10 @@ function replicas({ summary, pods }) {
 
 function details({ summary, image, command: words }) {
   const { origin, namespace, kind } = summary;
+  const onHost = session.local && origin?.code && !origin.command.some(word => word.startsWith('--image'));
   return card({ title: 'Details' }, h('.stack',
     facts([
-      ['Created', new Date(summary.createdAt).toLocaleString()], ['Duration', elapsed(summary)], ['Image', image], ['Script', origin?.script], ['Project', origin?.project],
+      ['Created', moment(summary.createdAt)], ['Ended', summary.finishedAt && moment(summary.finishedAt)], ['Image', !onHost && image], ['Script', origin?.script], ['Project', origin?.project],
       ['Commit', origin?.commit && `${origin.commit.slice(0, 10)}${origin.dirty ? ', with changes' : ''}`], ['Inputs', origin?.inputs?.map(input => input.split('@')[0]).join(', ')],
       ['Repeats', origin?.repeats && h('a', { href: runHref({ kind, namespace, name: origin.repeats }) }, origin.repeats)],
       ['Trial of', summary.experiment && h('a', { href: runHref({ kind: 'Experiment', namespace, name: summary.experiment }) }, summary.experiment)],
@@ -46,10 +48,10 @@ function timeline({ attempts, events }) {
     attempts.length ? h('ol.attempts', attempts.map(attempt => h('li', { key: attempt.number, class: `tone-${toneOf(attempt.state)}` },
       h('strong', `Attempt ${attempt.number}`), h('span', badge(attempt.state)),
       h('.track', { 'aria-hidden': true }, h('.bar', { style: { left: share(begins(attempt) - from), width: share(ends(attempt) - begins(attempt)) } })),
-      h('span.muted.small.when', `${new Date(attempt.startedAt).toLocaleTimeString()} · ${duration((ends(attempt) - begins(attempt)) / 1000)}`),
+      h('span.muted.small.when', `${moment(attempt.startedAt)} · ${duration((ends(attempt) - begins(attempt)) / 1000)}`),
       attempt.message && h('p.muted.small', attempt.message)))) : h('p.muted', 'None has begun.'),
     events.length > 0 && h('details', h('summary.small', `Events (${events.length})`), h('ol.events.small', events.map(event =>
-      h('li', h('span.muted', new Date(event.at).toLocaleTimeString()), h('strong', { class: event.warning && 'warning' }, event.reason), h('span', event.message)))))));
+      h('li', h('span.muted', moment(event.at)), h('strong', { class: event.warning && 'warning' }, event.reason), h('span', event.message)))))));
 }
 
 async function render(view) {

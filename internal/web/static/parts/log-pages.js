@@ -10,7 +10,7 @@ const patience = 20;
 /** Opens at a place, or else at the end. Log returns the log as it was last listed. */
 export function showPages(view, log, { at, wanted }) {
   const stored = h('div'), fresh = h('div'), status = h('p.muted.small', { id: 'log-status' });
-  const box = h('.log', { id: 'log', role: 'log', 'aria-live': 'off', 'aria-label': 'Log', tabindex: 0, onscroll: () => wantsMore() && refresh() }, stored, fresh);
+  const box = h('.log', { id: 'log', role: 'log', 'aria-live': 'off', 'aria-label': 'Log', tabindex: 0, onscroll }, stored, fresh);
   view.root.append(h('.log-frame', box, status));
   const read = query => view.get(log().route, { pod: log().podName, ...query });
   let pages = [], start, end, earlier = false, later = false, following = !at, waited = 0, ended = false;
@@ -19,6 +19,17 @@ export function showPages(view, log, { at, wanted }) {
   const wantsLater = () => later && box.scrollHeight - box.scrollTop - box.clientHeight < 600;
   const wantsMore = () => wantsEarlier() || wantsLater();
   const held = () => pages.reduce((sum, page) => sum + page.count, 0);
+
+  // Only scrolling up stops the following: lines that wrap anew move the end too.
+  let lastTop = 0;
+  function onscroll() {
+    following = !later && (atEnd(box) || (following && box.scrollTop >= lastTop));
+    lastTop = box.scrollTop;
+    if (wantsMore()) refresh();
+  }
+  const pin = new ResizeObserver(() => { if (following) box.scrollTop = box.scrollHeight; });
+  for (const element of [box, stored, fresh]) pin.observe(element);
+  view.signal.addEventListener('abort', () => pin.disconnect());
 
   /** Changes what is above the reader without moving their lines. */
   function steadily(change) {
@@ -74,7 +85,6 @@ export function showPages(view, log, { at, wanted }) {
 
   async function readOn() {
     const answer = await read({ from: end });
-    following = !later && atEnd(box) && box.clientHeight > 0;
     if (following && answer.more) {
       // A log that grows faster than it can be read is followed by leaps.
       await openEnd();
@@ -85,8 +95,10 @@ export function showPages(view, log, { at, wanted }) {
       patch(fresh, (answer.fresh ?? []).map(line => drawLine(line, wanted)));
     } else {
       later = true;
+      patch(fresh);
     }
     if (following) box.scrollTop = box.scrollHeight;
+    else following = !later && box.scrollHeight <= box.clientHeight;
     ended = !answer.more && !answer.grows && !later && (!answer.fresh || ++waited > patience);
     const blank = !pages.length && !answer.fresh;
     patch(status, answer.warning ? sentence(answer.warning) : answer.more || later ? 'Scroll for more.' : answer.grows ? [h('span.live'), blank ? 'Waiting for its first line.' : 'Live'] : blank ? 'It printed nothing.' : 'The log has ended.');
