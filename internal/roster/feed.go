@@ -189,6 +189,9 @@ func (f *feed) snapshot() (rows []*Row, denied []string, _ error) {
 		}
 	}
 	if !allowed {
+		if plain := f.failures[framework.PlainJob.Kind]; apierrors.IsForbidden(plain) {
+			refusal = plain // it says "cannot list jobs", which fits every kind
+		}
 		return nil, nil, refusal
 	}
 	rows = make([]*Row, 0, len(f.runs))

@@ -1,0 +1,52 @@
+package roster
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/workload"
+)
+
+func TestFilters(t *testing.T) {
+	var rows []*Row
+	add := func(apiVersion, kind, name, condition, metadata string) {
+		object := &unstructured.Unstructured{}
+		text := fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: team, creationTimestamp: "2030-01-0%dT00:00:00Z", %s}, status: {conditions: [{type: %s, status: "True"}]}}`,
+			apiVersion, kind, name, len(rows)+1, metadata, condition)
+		if err := yaml.Unmarshal([]byte(text), object); err != nil {
+			t.Fatal(err)
+		}
+		rows = append(rows, RowOf(workload.Workload{Unstructured: object}, nil, time.Time{}))
+	}
+	trial := fmt.Sprintf("labels: {%s: search, %s: t}, ownerReferences: [{apiVersion: kubeflow.org/v1beta1, kind: Trial, name: t, controller: true}]", katibv1.ExperimentLabel, katibv1.TrialLabel)
+	add("batch/v1", "Job", "prepare", "Complete", "")
+	add("kubeflow.org/v1", "PyTorchJob", "mnist-a", "Failed", "")
+	add("kubeflow.org/v1", "TFJob", "mnist-b", "Running", "")
+	add("kubeflow.org/v1", "TFJob", "search-1", "Succeeded", trial)
+	add("kubeflow.org/v1", "TFJob", "search-2", "Running", trial)
+
+	for filter, want := range map[Filter]string{
+		{}:                      "search-2 mnist-b mnist-a prepare | map[Failed:1 Running:2 Succeeded:1] 1",
+		{AllTrials: true}:       "search-2 search-1 mnist-b mnist-a prepare | map[Failed:1 Running:2 Succeeded:2] 0",
+		{Words: "search"}:       "search-2 search-1 | map[Running:1 Succeeded:1] 0",
+		{Words: " MNIST torch"}: "mnist-a | map[Failed:1] 0",
+		{Kind: "Job"}:           "prepare | map[Succeeded:1] 0",
+		{Words: "mnist", State: workload.Running}: "mnist-b | map[Failed:1 Running:1] 0",
+		{Words: "absent"}:                         " | map[] 0",
+	} {
+		chosen := filter.Apply(rows)
+		var names []string
+		for _, row := range chosen.Rows {
+			names = append(names, row.Name)
+		}
+		if got := fmt.Sprint(strings.Join(names, " "), " | ", chosen.States, chosen.Trials); got != want || fmt.Sprint(chosen.Kinds) != "[Job PyTorchJob TFJob]" {
+			t.Errorf("%+v chooses %s of %v, want %s", filter, got, chosen.Kinds, want)
+		}
+	}
+}
