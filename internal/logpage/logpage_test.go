@@ -105,12 +105,12 @@ func TestADroppedMiddleIsMarked(t *testing.T) {
 
 func TestLinesAreAsATerminalLeavesThem(t *testing.T) {
 	long := strings.Repeat("한", 40_000) + "needle"
-	c := &chunked{chunks: map[int][]byte{0: []byte(stamp + "10%\r50%\r100%\n" + stamp + "\x1b[1;32mgre\x1b[0men\b\x1b[\n" + stamp + "\n" + stamp + long + "\n")}}
+	c := &chunked{chunks: map[int][]byte{0: []byte(stamp + "10%\r50%\r100%\n" + stamp + "\x1b[1;32mgre\x1b[0men\b\x1b[\n" + stamp + "\n" + stamp + long + "\n" + stamp + "ÜBER\n")}}
 	got := textsOf(must(c.open(t).Before(t.Context(), nil)).Lines)
 	if !slices.Equal(got[:3], []string{"100%", "green", ""}) || len(got[3]) > maxText+40 || !strings.HasSuffix(got[3], "한 … [115910 more bytes]") {
 		t.Errorf("got %.40q", got)
 	}
-	for text, want := range map[string]string{"GREEN": "green", "needle": "한needle"} {
+	for text, want := range map[string]string{"GREEN": "green", "über": "ÜBER", "needle": "한needle"} {
 		if found := must(c.open(t).Search(t.Context(), text, Place{}, nil)).Lines; len(found) != 1 || !strings.HasSuffix(found[0].Text, want) {
 			t.Errorf("%s finds %.40q", text, textsOf(found))
 		}

@@ -38,6 +38,10 @@ type Page struct {
 }
 
 func (l Log) read(ctx context.Context, number int) ([]byte, error) {
+	return l.readInto(ctx, &bytes.Buffer{}, number)
+}
+
+func (l Log) readInto(ctx context.Context, chunk *bytes.Buffer, number int) ([]byte, error) {
 	content, err := l.files.OpenLogChunk(ctx, l.job, l.name, number)
 	if errors.Is(err, store.ErrNotFound) { // dropped since it was listed
 		return nil, nil
@@ -45,7 +49,8 @@ func (l Log) read(ctx context.Context, number int) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = content.Close() }()
-	chunk := bytes.NewBuffer(make([]byte, 0, store.MaxLogChunk+bytes.MinRead))
+	chunk.Reset()
+	chunk.Grow(store.MaxLogChunk + bytes.MinRead)
 	_, err = chunk.ReadFrom(io.LimitReader(content, store.MaxLogChunk))
 	return chunk.Bytes(), err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -29,12 +30,12 @@ type Matches struct {
 
 // Search goes backwards from end, or from the log's if that is nil, to start. It ignores case.
 func (l Log) Search(ctx context.Context, text string, start Place, end *Place) (Matches, error) {
-	wanted, found := []byte(strings.ToLower(text)), Matches{Lines: []Line{}, End: start}
+	wanted, found := newNeedle(text), Matches{Lines: []Line{}, End: start}
 	numbers := slices.DeleteFunc(slices.Clone(l.chunks), func(number int) bool { return number < start.Chunk || end != nil && number > end.Chunk })
 	slices.Reverse(numbers)
-	searched := 0
+	searched, buffers := 0, make([]bytes.Buffer, chunksAtOnce)
 	for batch := range slices.Chunk(numbers, chunksAtOnce) {
-		chunks, err := l.readAll(ctx, batch)
+		chunks, err := l.readAll(ctx, buffers, batch)
 		if err != nil {
 			return found, err
 		}
@@ -61,14 +62,14 @@ func (l Log) Search(ctx context.Context, text string, start Place, end *Place) (
 }
 
 // add takes a chunk's matches, last first, and returns the offset at which it stopped.
-func (m *Matches) add(number int, chunk []byte, floor int, wanted []byte) int {
-	if !hasControls(chunk) && !bytes.Contains(bytes.ToLower(chunk), wanted) {
+func (m *Matches) add(number int, chunk []byte, floor int, wanted *needle) int {
+	if !hasControls(chunk) && wanted.index(chunk) < 0 {
 		return 0
 	}
 	for len(chunk) > floor && len(m.Lines) < MaxMatches {
 		offset := lastLine(chunk)
 		stamp, text := split(chunk[offset:])
-		if index := bytes.Index(bytes.ToLower(text), wanted); index >= 0 {
+		if index := wanted.index(text); index >= 0 {
 			m.Lines = append(m.Lines, newLine(Place{number, offset}, stamp, excerpt(text, index)))
 		}
 		chunk = chunk[:offset]
@@ -76,14 +77,37 @@ func (m *Matches) add(number int, chunk []byte, floor int, wanted []byte) int {
 	return len(chunk)
 }
 
-func (l Log) readAll(ctx context.Context, numbers []int) ([][]byte, error) {
+func (l Log) readAll(ctx context.Context, buffers []bytes.Buffer, numbers []int) ([][]byte, error) {
 	chunks := make([][]byte, len(numbers))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, number := range numbers {
 		group.Go(func() (err error) {
-			chunks[i], err = l.read(ctx, number)
+			chunks[i], err = l.readInto(ctx, &buffers[i], number)
 			return err
 		})
 	}
 	return chunks, group.Wait()
+}
+
+// needle finds a text in any case. For ASCII it makes no garbage, of which a long search would make as much as the log has bytes.
+type needle struct {
+	lower, scratch []byte
+	ascii          bool
+}
+
+func newNeedle(text string) *needle {
+	return &needle{lower: []byte(strings.ToLower(text)), ascii: utf8.RuneCountInString(text) == len(text)}
+}
+
+func (n *needle) index(text []byte) int {
+	if !n.ascii {
+		return bytes.Index(bytes.ToLower(text), n.lower)
+	}
+	n.scratch = append(n.scratch[:0], text...)
+	for i, c := range n.scratch {
+		if c-'A' <= 'Z'-'A' {
+			n.scratch[i] += 'a' - 'A'
+		}
+	}
+	return bytes.Index(n.scratch, n.lower)
 }

@@ -60,23 +60,22 @@ async function render(view) {
   const heading = more => pageHeader({ title: subject.name, crumbs: [['Runs', href('/runs')], [subject.namespace]], ...more });
   const header = h('.stack', heading()), flag = h('span.flag'), podList = h('.stack'), history = h('.stack'), about = h('.stack');
   view.root.append(header);
-  let job, shown = false;
+  let job, found, refreshHistory;
 
   function overview(part) {
     part.root.append(found, podList, history, about);
-    let known;
-    part.poll(async () => {
-      if (known === `${job.summary.state} ${job.summary.attempt}`) return;
-      const settled = hasSettled(job) && `${job.summary.state} ${job.summary.attempt}`;
+    refreshHistory = part.poll(async () => {
+      const settled = hasSettled(job);
       patch(history, timeline(await ask(part, subject, '/history')));
-      known = settled;
-    }, 3000);
+      return !settled;
+    }, 5000);
   }
 
-  let found;
   const refresh = view.poll(async () => {
+    const before = job?.summary;
     job = await ask(view, subject);
     const { summary, deleted } = job;
+    if (summary.state !== before?.state || summary.attempt !== before?.attempt) refreshHistory?.();
     if (!deleted && ['PipelineRun', 'Experiment'].includes(summary.kind)) return redirect(runHref(summary));
     subject.kind = summary.kind;
     view.title(`${summary.name} · ${summary.state}`);
@@ -86,8 +85,7 @@ async function render(view) {
     }), deleted ? note('neutral', 'It was deleted. These are the logs and files that it left.') : summary.message && note(toneOf(summary.state), sentence(summary.message)));
     patch(podList, !deleted && replicas(job));
     patch(about, !deleted && details(job));
-    if (shown) return;
-    shown = true;
+    if (found) return;
     found = findingsOf(view, subject, list => patch(flag, list.length > 0 && h('span', {
       class: `tone-${list.some(each => each.severity === 'error') ? 'bad' : list.some(each => each.severity === 'warning') ? 'waiting' : 'active'}`, title: 'Findings',
     }, list.length)));
