@@ -15,6 +15,9 @@ for block in range(1000):
     time.sleep(0.03)
 `
 
+// settling is how long a new background process takes to free the garbage of its start. That, or what is left of storing the log, would hide what reading takes.
+const settling = 15 * time.Second
+
 const lastLine = "line 09999999"
 
 type page struct {
@@ -42,7 +45,8 @@ func (b *bench) longLog() {
 			log.Panic("the log's last line was never stored")
 		}
 	}
-	b.shell(`cat home/store/jobs/default/loud/*/logs/*/* > stored`)
+	b.shell(`cat home/store/jobs/default/loud/*/logs/*/* > stored; "$T" down; "$T" up`)
+	time.Sleep(settling)
 	tail, grep := timed(21, func() { b.shell(`tail -n 500 stored`) }), timed(3, func() { b.shell(`LC_ALL=C grep -ci 'line 00000007' stored`) })
 
 	before := b.resident()

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/logpage"
@@ -56,6 +57,9 @@ func (x *request) listLogs(ref Ref) (any, error) {
 		}
 	}
 	slices.SortStableFunc(logs, func(a, b listedLog) int {
+		if subject.Kind == framework.PlainJob.Kind && a.PodCreated != b.PodCreated { // its pods carry no attempt
+			return cmp.Compare(b.PodCreated, a.PodCreated)
+		}
 		return cmp.Or(b.Attempt-a.Attempt, cmp.Compare(a.Step, b.Step), workload.LeadFirst(a.Replica, b.Replica), cmp.Compare(b.PodCreated, a.PodCreated), mainFirst(a.Log)-mainFirst(b.Log))
 	})
 	return map[string]any{"logs": logs[:min(len(logs), maxLogs)], "ended": subject.Live == nil || subject.Live.State().Final()}, nil
