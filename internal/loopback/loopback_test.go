@@ -23,8 +23,8 @@ func TestBothSidesLeadToOneListener(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, host := range []string{"127.0.0.1", "[::1]"} {
-		address := fmt.Sprintf("%s:%d", host, listener.Addr().(*net.TCPAddr).Port)
+	for _, host := range []string{"127.0.0.1", "::1"} {
+		address := net.JoinHostPort(host, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
 		out, err := net.Dial("tcp", address)
 		if err != nil {
 			t.Fatal(err)
