@@ -16,21 +16,28 @@ type endpoint struct{ Host, Token string }
 // endpoint returns what "trainyard endpoint" prints, and keeps that running if it has to.
 func (s *session) endpoint(flags ...string) (e endpoint, stop func()) {
 	s.Helper()
-	serving := exec.Command(s.repoPath("bin/trainyard"), append([]string{"endpoint", "-o", "json", "-n", s.namespace}, flags...)...)
+	stop = s.serve(&e, s.isCluster || len(flags) > 0, append([]string{"endpoint"}, flags...)...)
+	return e, stop
+}
+
+// serve reads the JSON that a command prints. One that stays is then left to run until stop.
+func (s *session) serve(into any, stays bool, args ...string) (stop func()) {
+	s.Helper()
+	serving := exec.Command(s.repoPath("bin/trainyard"), append(args, "-o", "json", "-n", s.namespace)...)
 	if s.isCluster {
 		serving.Args = append(serving.Args, "--kubeconfig", cmp.Or(s.user, s.kubeconfig))
 	}
-	serving.Env, serving.Stderr = slices.Concat(os.Environ(), s.env), s.Output()
+	serving.Env, serving.Stderr = slices.Concat(os.Environ(), s.env, s.exported), s.Output()
 	printed, err := serving.StdoutPipe()
 	s.check(err)
 	s.check(serving.Start())
-	s.check(json.NewDecoder(printed).Decode(&e))
-	return e, func() {
-		if s.isCluster || len(flags) > 0 {
+	s.check(json.NewDecoder(printed).Decode(into))
+	return func() {
+		if stays {
 			_ = serving.Process.Signal(os.Interrupt)
 		}
 		if err := serving.Wait(); err != nil {
-			s.Errorf("trainyard endpoint: %v", err)
+			s.Errorf("%s: %v", serving, err)
 		}
 	}
 }

@@ -102,6 +102,7 @@ func TestLocal(t *testing.T) {
 		scenario{"demo", runDemo},
 		scenario{"check", checkExamples},
 	)
+	local.playTogether(t, notebooks...)
 	startLocalWithSlices(t).play(t, scenario{"slices", placeThreeSliceWorkers}, scenario{"queue", shareFourGPUs})
 }
 
@@ -119,6 +120,7 @@ func TestOrdinaryUser(t *testing.T) {
 		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
 		scenario{"script-mxnet", using("mxnet", trainMXNetScript)},
 		scenario{"fault-observed-plain-job", observePlainJob},
+		scenario{"notebook-home", using("jupyter", keepHomeOfNotebook)},
 		scenario{"mount-path", explainMountPathWithoutNamespace},
 	)
 }
@@ -154,6 +156,11 @@ func TestCluster(t *testing.T) {
 	} else {
 		cluster.playTogether(t, anywhere...)
 		playOnTestcluster(needTools...)
+	}
+	if cluster.testcluster != "" {
+		cluster.playTogether(t, append(notebooks, scenario{"fault-notebook-start", as(certificateUser, explainNotebookThatCannotStart)})...)
+	} else {
+		playOnTestcluster(notebooks...)
 	}
 	cluster.playTogether(t, exhaustion...)
 	if entrypoint := (scenario{"fault-observed-entrypoint", observeEntrypoint}); cluster.testcluster != "" {

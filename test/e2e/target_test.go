@@ -57,7 +57,7 @@ func (on *target) newSession(t *testing.T) *session {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(s.kubectl("get", "pytorchjobs,tfjobs,xgboostjobs,jaxjobs,paddlejobs,mxjobs,mpijobs,trainjobs,jobs,pipelineruns,experiments,trials,pods,events", "-o", "wide"))
+			t.Log(s.kubectl("get", "pytorchjobs,tfjobs,xgboostjobs,jaxjobs,paddlejobs,mxjobs,mpijobs,trainjobs,jobs,pipelineruns,experiments,trials,notebooks,pods,events", "-o", "wide"))
 		}
 		s.kubectl("delete", "namespace", namespace, "--wait=false", "--ignore-not-found").ok()
 	})

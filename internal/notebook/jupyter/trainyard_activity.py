@@ -57,7 +57,11 @@ def _processor_seconds() -> float:
         return 0.0
     server, total = psutil.Process(), 0.0
     # Outside a container, the supervisor adopts what nohup leaves behind.
-    supervisor = None if os.environ["TRAINYARD_NOTEBOOK_FOLDER"] == "/trainyard-notebook" else server.parent()
+    supervisor = (
+        None
+        if os.environ["TRAINYARD_NOTEBOOK_FOLDER"] == "/trainyard-notebook"
+        else server.parent()
+    )
     for process in supervisor.children(recursive=True) if supervisor else psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             times = process.cpu_times()
