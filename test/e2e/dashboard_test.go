@@ -3,7 +3,11 @@
 package e2e
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/chromedp/cdproto/input"
@@ -33,11 +37,17 @@ func workInBrowser(s *session) {
 	lab.visit(dashboard.link(`[aria-label="Open lab"]`))
 	lab.submitFromCell(other)
 	lab.wantNoRightsOn(address.Host)
+	lab.followClientsLink()
+	dashboard.followJob()
 	dashboard.resizeNotebook()
 	lab.visit(dashboard.link(`[aria-label="Open lab"]`))
 	lab.see(".jp-DirListing-content", "notes.txt")
 	lab.visit(strings.Replace(dashboard.link(`[aria-label="Open lab"]`), "/?", "/lab/tree/notes.txt?", 1))
 	lab.see("#jp-main-dock-panel", "still here")
+	dashboard.uploadAndRunPipeline()
+	if s.testcluster != "" { // one machine is one person's
+		dashboard.beRefused(address.Host, other)
+	}
 }
 
 const notebookCard = `[data-notebook="lab"]`
@@ -86,6 +96,89 @@ func (t tab) wantNoRightsOn(dashboard string) {
 	})()`, &outcome, awaitPromise))
 	if outcome != "null blocked" {
 		t.Errorf("a notebook's page has the dashboard's token and answer as %q", outcome)
+	}
+}
+
+func (t tab) followClientsLink() {
+	page := t.newTab()
+	page.visit(t.link(`.jp-OutputArea a[href*="experiments"]`))
+	page.see("h1", "from-cell")
+}
+
+func (t tab) followJob() {
+	t.click(`nav a[href^="#/runs"]`)
+	t.see("main", "from-cell", "PyTorchJob", "Running")
+	t.click(`main a[href*="/from-cell"]`)
+	t.see("#replicas", "master-0")
+
+	// Each must grow while the page stays as it is.
+	grows := func(selector, function string) {
+		t.Helper()
+		first := 0
+		t.await(func() error {
+			var now int
+			if err := t.evaluate(selector, function, &now); err != nil {
+				return err
+			} else if first = cmp.Or(first, now); now <= first {
+				return fmt.Errorf("%s has had %d, and has %d", selector, first, now)
+			}
+			return nil
+		})
+	}
+	t.click("#tab-logs")
+	grows("[role=tabpanel]", `panel => Math.max(0, ...[...panel.innerText.matchAll(/epoch=(\d+) loss=/g)].map(match => match[1]))`)
+	t.screenshot("logs")
+	t.fill("#log-search", "epoch=0 ")
+	t.await(func() error {
+		if text, err := t.text("[role=tabpanel]"); err != nil || strings.Count(text, "loss=") != 1 {
+			return errors.Join(err, fmt.Errorf("want one match in:\n%s", text))
+		}
+		return nil
+	})
+	t.click("#tab-metrics")
+	grows(`[data-metric="loss"] path.curve`, `curve => curve.getAttribute('d').match(/[ML]/g).length`)
+	t.screenshot("metrics")
+
+	t.click("#stop")
+	t.see("#state", "Suspended")
+	t.wantState("from-cell", "Suspended")
+}
+
+func (t tab) uploadAndRunPipeline() {
+	compiled := filepath.Join(t.TempDir(), "greeting.yaml")
+	t.command(t.pythonOf("jupyter"), "notebook/greet.py", cmp.Or(t.jupyterImage(), "unused"), compiled).ok()
+	t.click(`nav a[href^="#/pipelines"]`)
+	t.click("#upload-pipeline")
+	t.do("choosing the file", chromedp.SetUploadFiles("dialog #field-file", []string{compiled}, chromedp.ByQuery))
+	t.click("dialog [type=submit]")
+	t.click("#start-pipeline")
+	const name = `<img src=x onerror=alert(1)> $(id)`
+	t.fill("#field-param-name", name)
+	t.click("#start [type=submit]")
+	t.see("#state", "Succeeded")
+	t.click(`[data-step="shout"]`)
+	t.see("#step", strings.ToUpper(name))
+	t.click("#part-logs")
+	t.see("#step", "loudly, "+strings.ToUpper(name))
+	t.screenshot("pipeline")
+}
+
+func (t tab) beRefused(dashboard, other string) {
+	t.admin().in(other).create(`{apiVersion: batch/v1, kind: Job, metadata: {name: theirs}, spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`)
+	for _, route := range []string{"/runs?ns=" + other, "/jobs/" + other + "/theirs?kind=Job", "/notebooks?ns=" + other, "/pipelines?ns=" + other, "/models?ns=" + other} {
+		page := t.newTab()
+		page.visit(dashboard + "/#" + route)
+		page.see("main [role=alert]", "You are not allowed", other)
+		page.screenshot("refused")
+		page.do("closing the tab", chromedp.Navigate("about:blank"))
+	}
+	t.visit(dashboard + "/#/notebooks/new")
+	t.fill("#field-name", "intruder")
+	t.fill("#field-namespace", other)
+	t.click("#new-notebook [type=submit]")
+	t.see("#new-notebook [role=alert]", "You are not allowed", other)
+	if made := t.admin().in(other).kubectl("get", "notebooks,persistentvolumeclaims,pytorchjobs,pipelineexperiments", "-o", "name").ok(); made != "" {
+		t.Errorf("the other namespace has:\n%s", made)
 	}
 }
 

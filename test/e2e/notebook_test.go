@@ -24,7 +24,6 @@ var notebooks = []scenario{
 	{"notebook-manifest", as(pluginUser, guardAndCullKubeflowsNotebook)},
 }
 
-
 func (s *session) jupyterImage() string {
 	s.Helper()
 	if !s.isCluster {
