@@ -67,6 +67,9 @@ const (
 	GPUs     = Prefix + "gpus"
 	NodePool = Prefix + "node-pool"
 
+	// RetriedAt, on its StatefulSet, has that try a pod again which was refused.
+	RetriedAt = Prefix + "retried-at"
+
 	// NotebookDigest, on its StatefulSet and pod, says which spec they were made from. Its format is private.
 	NotebookDigest = Prefix + "notebook-digest"
 )

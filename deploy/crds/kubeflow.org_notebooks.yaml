@@ -3998,7 +3998,7 @@ spec:
               rule: size(self.template.spec.containers) > 0
             - message: every container needs an image
               rule: self.template.spec.containers.all(c, has(c.image) && c.image !=
-                '')
+                ”)
           status:
             description: What has been observed.
             properties:
@@ -4017,6 +4017,11 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: 'Of Blocked: the generation of the Notebook that
+                        it is about.'
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:
@@ -8068,7 +8073,7 @@ spec:
               rule: size(self.template.spec.containers) > 0
             - message: every container needs an image
               rule: self.template.spec.containers.all(c, has(c.image) && c.image !=
-                '')
+                ”)
           status:
             description: What has been observed.
             properties:
@@ -8087,6 +8092,11 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: 'Of Blocked: the generation of the Notebook that
+                        it is about.'
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:

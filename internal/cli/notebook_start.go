@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/notebook/proxy"
 	"github.com/trainyard-ml/trainyard/internal/web"
 )
+
+// findingSettles is how long a pod may wait for its volume, or for its predecessor's quota, before that is news.
+const findingSettles = 3 * time.Second
 
 // notebookOptions are the flags of start and resize.
 type notebookOptions struct {
@@ -144,7 +148,7 @@ func (a *app) printNotebookDraft(ctx context.Context, key client.ObjectKey, o no
 
 // awaitNotebook narrates its start, and gives up on a finding that no wait mends.
 func (a *app) awaitNotebook(ctx context.Context, key client.ObjectKey) (summary notebook.Summary, err error) {
-	said := map[string]bool{"": true}
+	said, firstSeen := map[string]bool{"": true}, map[string]time.Time{}
 	err = wait.PollUntilContextCancel(ctx, control.PollInterval, true, func(ctx context.Context) (bool, error) {
 		if summary, err = a.notebooks().Describe(ctx, key); err != nil {
 			return false, err
@@ -155,8 +159,10 @@ func (a *app) awaitNotebook(ctx context.Context, key client.ObjectKey) (summary 
 			a.sayf("Notebook %s: %s.", key.Name, summary.Message)
 		}
 		for _, finding := range summary.Findings {
-			// Most pods wait a moment for their volume, which is no news.
-			if about := finding.ID + finding.Message; !said[about] && (finding.Severity != diagnose.Info || strings.Contains(finding.Fix, "autoscaler")) {
+			about := finding.ID + finding.Message
+			if firstSeen[about] = cmp.Or(firstSeen[about], time.Now()); summary.State != notebook.Running && time.Since(firstSeen[about]) < findingSettles {
+				continue
+			} else if !said[about] {
 				said[about] = true
 				a.say("\n" + describeFinding(finding) + "\n")
 			}

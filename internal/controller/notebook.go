@@ -139,7 +139,9 @@ func (r *notebookReconciler) converge(ctx context.Context, n notebook.Notebook, 
 		return nil
 	case !running || !n.Current(set):
 		return r.start(ctx, n, set)
-	case pod != nil && pod.DeletionTimestamp == nil && !n.Current(pod) && set.Status.ObservedGeneration >= set.Generation:
+	case pod == nil:
+		return r.rehearsePod(ctx, n, set)
+	case pod.DeletionTimestamp == nil && !n.Current(pod) && set.Status.ObservedGeneration >= set.Generation:
 		return staleIfChanged(r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
 	}
 	return nil

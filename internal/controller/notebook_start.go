@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/notebook"
 )
@@ -48,6 +51,22 @@ func (r *notebookReconciler) start(ctx context.Context, n notebook.Notebook, set
 		return errStale // it is its own, or goes with an earlier namesake
 	}
 	return fmt.Errorf("the StatefulSet %s exists already, and is not the notebook's; give the notebook another name", n.Name)
+}
+
+// rehearsePod says why a StatefulSet has no pod. Its own events may be old, or held back as too many.
+func (r *notebookReconciler) rehearsePod(ctx context.Context, n notebook.Notebook, set *appsv1.StatefulSet) error {
+	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+	pod.Namespace, pod.Name = n.Namespace, n.PodName()
+	refusal := r.client.Create(ctx, pod.DeepCopy(), client.DryRunAll)
+	if refusal == nil && n.Blocked() != "" {
+		// After many refusals it would wait a quarter of an hour before its next try.
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, trainyard.RetriedAt, time.Now().UTC().Format(time.RFC3339))
+		return staleIfChanged(r.client.Update(ctx, set))
+	}
+	if refusal != nil && r.live.Get(ctx, client.ObjectKeyFromObject(pod), pod) == nil && pod.Labels[kubeflowv1.NotebookNameLabel] == n.Name {
+		return errStale // it has been made meanwhile, or goes with an earlier namesake
+	}
+	return refusal
 }
 
 // account returns the one that the notebook names, or else makes its own.

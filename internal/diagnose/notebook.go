@@ -15,7 +15,8 @@ var forNotebook = strings.NewReplacer(
 func Notebook(facts *Facts) []Finding {
 	for _, rule := range []func(*Facts) Diagnosis{unschedulable, imagePull, cannotStart} {
 		if findings := rule(facts).Findings; len(findings) > 0 {
-			findings[0].Message, findings[0].Fix = forNotebook.Replace(findings[0].Message), forNotebook.Replace(findings[0].Fix)
+			message := forNotebook.Replace(findings[0].Message)
+			findings[0].Message, findings[0].Fix = strings.ToUpper(message[:1])+message[1:], forNotebook.Replace(findings[0].Fix)
 			return findings[:1]
 		}
 	}

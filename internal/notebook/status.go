@@ -19,7 +19,7 @@ func (n Notebook) NewStatus(pod *corev1.Pod, blocked error, seen Sighting) kubef
 	status := kubeflowv1.NotebookStatus{Conditions: []kubeflowv1.NotebookCondition{}}
 	if blocked != nil {
 		status.Conditions = append(status.Conditions, kubeflowv1.NotebookCondition{
-			Type: kubeflowv1.NotebookBlocked, Status: string(corev1.ConditionTrue), Reason: "CannotStart", Message: blocked.Error(),
+			Type: kubeflowv1.NotebookBlocked, Status: string(corev1.ConditionTrue), Reason: "CannotStart", Message: blocked.Error(), ObservedGeneration: n.Generation,
 		})
 	}
 	if pod == nil {
@@ -48,6 +48,14 @@ func (n Notebook) NewStatus(pod *corev1.Pod, blocked error, seen Sighting) kubef
 		status.Conditions = append(status.Conditions, *guard)
 	}
 	return status
+}
+
+// Blocked says what was last found to keep it, as it is written now, from running.
+func (n Notebook) Blocked() string {
+	if blocked := n.condition(kubeflowv1.NotebookBlocked); blocked != nil && blocked.ObservedGeneration == n.Generation {
+		return blocked.Message
+	}
+	return ""
 }
 
 func (n Notebook) condition(kind string) *kubeflowv1.NotebookCondition {

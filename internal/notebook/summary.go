@@ -87,10 +87,10 @@ func (n Notebook) Summarize(pod *corev1.Pod, now time.Time) Summary {
 	default:
 		s.Message, s.Findings = n.progress(pod, now)
 	}
-	if blocked := n.condition(kubeflowv1.NotebookBlocked); blocked != nil && s.State != Stopping {
+	if blocked := n.Blocked(); blocked != "" && s.State != Stopping {
 		s.Findings = append(s.Findings, diagnose.Finding{
-			ID: "cannot-start", Severity: diagnose.Error, Message: "The notebook cannot run as it is written.", Evidence: blocked.Message,
-			Fix: "Correct what that names. It is tried again by itself.",
+			ID: "cannot-start", Severity: diagnose.Error, Message: "The notebook cannot run as it is.", Evidence: blocked,
+			Fix: "Correct what that names; for a quota, ask for less or free some. It is tried again by itself.",
 		})
 	}
 	return s
@@ -187,7 +187,7 @@ func (n Notebook) warnings(pod *corev1.Pod) []diagnose.Finding {
 	return findings
 }
 
-// Waits reports whether a notebook that is starting, with this pod or none, is still up to the cluster.
+// Waits reports whether its pod, which may be nil, has yet to get a node, a volume or an image.
 func (n Notebook) Waits(pod *corev1.Pod) bool {
-	return pod == nil || pod.DeletionTimestamp == nil && n.Current(pod) && (job.Starting(pod) || job.ObstacleOf(pod) != nil)
+	return pod != nil && pod.DeletionTimestamp == nil && n.Current(pod) && (job.Starting(pod) || job.ObstacleOf(pod) != nil)
 }

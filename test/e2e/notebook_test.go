@@ -206,8 +206,9 @@ func explainNotebookThatCannotStart(s *session) {
 	start := []string{"notebook", "start", "lab", "--image", s.jupyterImage()}
 	s.admin().kubectl("create", "quota", "small", "--hard", "requests.memory=100Mi").ok()
 	s.admin().kubectl("wait", "quota/small", "--for", "jsonpath={.status.used}", "--timeout", awaitTimeout.String()).ok()
-	s.wantIn(s.trainyard(start...).exits(1).stderr, "The quota small", "refuses the notebook")
+	s.wantIn(s.trainyard(start...).exits(1).stderr, "exceeded quota: small")
 	s.admin().kubectl("delete", "quota", "small").ok()
+	s.awaitPods(corev1.PodRunning, "lab-0")
 
 	s.wantIn(s.trainyard("notebook", "resize", "lab", "--memory", "64Ti").exits(1).stderr, "more than any node has", "--memory")
 	s.wantIn(s.trainyard("notebook", "resize", "lab", "--memory", "1Gi", "--node-pool", "absent").exits(1).stderr, "No node takes the notebook", "--node-pool")

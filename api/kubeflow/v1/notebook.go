@@ -91,6 +91,8 @@ type NotebookCondition struct {
 	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
 	Reason             string      `json:"reason,omitempty"`
 	Message            string      `json:"message,omitempty"`
+	// Of Blocked: the generation of the Notebook that it is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
 // NotebookList is a list of Notebooks.

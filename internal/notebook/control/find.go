@@ -132,7 +132,7 @@ func (c Control) summarize(ctx context.Context, n notebook.Notebook, pod *corev1
 		summary.Image = ""
 	}
 	if askWhy && summary.State == notebook.Starting && len(summary.Findings) == 0 && n.Waits(pod) {
-		summary.Findings = append(summary.Findings, diagnose.Notebook(c.Sources.GatherNotebook(ctx, n, pod))...)
+		summary.Findings = append(summary.Findings, diagnose.Notebook(c.Sources.GatherNotebook(ctx, pod))...)
 	}
 	return summary
 }

@@ -36,7 +36,7 @@ def refused(work):
 
 
 pathlib.Path("notes.txt").write_text("still here")
-job = {"name": "from-cell", "train_func": fit, "num_workers": 1}
+job = {"name": "from-cell", "train_func": fit, "num_workers": 1, "num_procs_per_worker": 1}
 if IMAGE:
     job["base_image"] = IMAGE
     job["volumes"] = [k8s.V1Volume(name="python", host_path=k8s.V1HostPathVolumeSource(HOST_PATH))]
