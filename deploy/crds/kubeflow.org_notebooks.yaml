@@ -3997,8 +3997,8 @@ spec:
             - message: a notebook needs a container
               rule: size(self.template.spec.containers) > 0
             - message: every container needs an image
-              rule: self.template.spec.containers.all(c, has(c.image) && c.image !=
-                ”)
+              rule: self.template.spec.containers.all(c, has(c.image) && size(c.image)
+                > 0)
           status:
             description: What has been observed.
             properties:
@@ -8072,8 +8072,8 @@ spec:
             - message: a notebook needs a container
               rule: size(self.template.spec.containers) > 0
             - message: every container needs an image
-              rule: self.template.spec.containers.all(c, has(c.image) && c.image !=
-                ”)
+              rule: self.template.spec.containers.all(c, has(c.image) && size(c.image)
+                > 0)
           status:
             description: What has been observed.
             properties:

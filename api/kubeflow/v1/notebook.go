@@ -47,7 +47,7 @@ type Notebook struct {
 
 // NotebookSpec is what a Notebook runs.
 // +kubebuilder:validation:XValidation:rule="size(self.template.spec.containers) > 0",message="a notebook needs a container"
-// +kubebuilder:validation:XValidation:rule="self.template.spec.containers.all(c, has(c.image) && c.image != ”)",message="every container needs an image"
+// +kubebuilder:validation:XValidation:rule="self.template.spec.containers.all(c, has(c.image) && size(c.image) > 0)",message="every container needs an image"
 type NotebookSpec struct {
 	// The pod. Its first container is the server, and listens on its first port, or else on 8888.
 	Template NotebookTemplateSpec `json:"template"`
