@@ -45,7 +45,7 @@ func (a *app) orderManifest(ctx context.Context, o *runOptions, runtime launch.R
 	if !o.dryRun {
 		job.origin = a.originIn(ctx, folder)
 	}
-	if !o.dryRun && job.file.Pipeline == nil {
+	if !o.dryRun && job.file.Pipeline == nil && len(job.file.Work()) > 0 {
 		job.ready = func(ctx context.Context) error { return a.restorePython(ctx, job) }
 	}
 	return job, nil
