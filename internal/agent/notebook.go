@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ const (
 	NotebookCommand = "notebook"
 	// containersHome is that folder in a container. A process is told its real path.
 	containersHome = "/home/jovyan"
+	// Terminals open in the server's folder, so that is the home. There -m would import the user's files in place of Jupyter's.
+	startLab = "import sys; sys.path[:] = filter(None, sys.path); from jupyterlab.labapp import main; sys.exit(main())"
 )
 
 // becomeNotebook keeps what it installs in the home, where that outlasts a resize.
@@ -37,20 +40,18 @@ func becomeNotebook(args []string) error {
 	if err := errors.Join(os.MkdirAll(own, 0o755), os.Chdir(home)); err != nil {
 		return fmt.Errorf("the home cannot be written: %w; choose a volume that user %d may write to", err, os.Getuid())
 	}
-	request := python.Request{
-		Root: own, Dependencies: python.Needing("the notebook", "jupyterlab"), Env: installerEnv(index), Cache: own, InPod: inImage, Progress: os.Stderr,
+	// The home may be a project. A full disk must not keep its owner from coming in to free some.
+	ignore := filepath.Join(own, ".gitignore")
+	_ = os.WriteFile(ignore, []byte("*\n"), 0o644)
+	program, env, err := python.PrepareJupyter(ctx, python.Request{Root: own, Env: installerEnv(index), Cache: own, InPod: inImage, Progress: os.Stderr})
+	if entries, _ := os.ReadDir(own); len(entries) <= 1 { // it holds no environment
+		_, _ = os.Remove(ignore), os.Remove(own)
 	}
-	environment, err := python.Prepare(ctx, request)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return fmt.Errorf("JupyterLab cannot be started: %w", err)
 	}
-	_ = os.Remove(own) // it stays if it holds an environment
 	// The extension sets the port, the token and the rest.
-	command := []string{environment.Python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=", "--ServerApp.quit_button=False", "--LabApp.news_url=None",
+	command := []string{program, "-c", startLab, "--no-browser", "--allow-root", "--ip=", "--ServerApp.quit_button=False", "--LabApp.news_url=None",
 		"--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate", "--ServerApp.root_dir=" + home}
-	// From the home, -m would import the user's files in place of Jupyter's.
-	if err := errors.Join(ctx.Err(), os.Chdir("/")); err != nil {
-		return err
-	}
-	return syscall.Exec(command[0], command, python.Activate(environment.Python, request.Env))
+	return syscall.Exec(program, command, env)
 }

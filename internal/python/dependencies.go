@@ -142,11 +142,6 @@ func (d *dependencyReader) warn(at place, format string, args ...any) {
 }
 
 // parseAt is parseRequirement with a message for people.
-// Needing declares one package, in any version, for something that has no file to declare it in.
-func Needing(source, name string) *Dependencies {
-	return &Dependencies{Source: source, requirements: []requirement{{name: name, place: place{file: source}}}}
-}
-
 func parseAt(at place, text string) (requirement, error) {
 	r, err := parseRequirement(text)
 	if err != nil {
