@@ -90,6 +90,11 @@ func (s Site) Pod(step pipeline.Step, work *pipeline.Work, files string) (*corev
 		if err := s.link(step, work, files).Equip(pod, main, id, s.Network); err != nil {
 			return nil, err
 		}
+	} else if slices.ContainsFunc(wordsOf(main), func(word string) bool { return strings.Contains(word, handover.Folder+"/") }) {
+		// kfp's executor writes its report even if it has no outputs, and only root could make that folder.
+		if job.Mount(&pod.Spec, main, job.MovablePrefix+"files", handover.Folder, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
+			main.VolumeMounts[len(main.VolumeMounts)-1].ReadOnly = false
+		}
 	}
 	if job.AddSharedMemory(&pod.Spec); s.Local {
 		job.ShareHost(&pod.Spec)
@@ -119,12 +124,18 @@ func (s Site) link(step pipeline.Step, work *pipeline.Work, files string) job.St
 	return link
 }
 
-func checkLength(container *corev1.Container) error {
-	words, total := slices.Concat(container.Command, container.Args), 0
+// wordsOf returns all that a container's command is given.
+func wordsOf(container *corev1.Container) []string {
+	words := slices.Concat(container.Command, container.Args)
 	for _, variable := range container.Env {
 		words = append(words, variable.Name+"="+variable.Value)
 	}
-	for _, word := range words {
+	return words
+}
+
+func checkLength(container *corev1.Container) error {
+	total := 0
+	for _, word := range wordsOf(container) {
 		if total += len(word); len(word) > maxWord || total > maxWords {
 			return fmt.Errorf("its arguments take more than %d KiB, or one of them more than %d; pass large values as files or artifacts", maxWords>>10, (maxWord+1)>>10)
 		} else if strings.ContainsRune(word, 0) {

@@ -13,6 +13,7 @@ def greet(name: str) -> str:
     return name.upper()
 
 
+# It has no outputs and so no agent, and on the cluster its image does not run as root.
 @dsl.component(base_image=image, install_kfp_package=False)
 def shout(name: str):
     print("loudly,", name)
