@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -69,8 +68,7 @@ func (a *app) printList(summaries []workload.Summary) error {
 	now := time.Now()
 	rows := [][]string{{"NAMESPACE", "NAME", "KIND", "STATE", "RUNNING", "DURATION", "AGE", "REASON"}}
 	for _, s := range summaries {
-		running := len(slices.DeleteFunc(slices.Clone(s.Replicas), func(r workload.Replica) bool { return r.State != string(corev1.PodRunning) }))
-		count := fmt.Sprintf("%d/%d", running, len(s.Replicas))
+		count := fmt.Sprintf("%d/%d", s.Running(), len(s.Replicas))
 		if steps := s.StepCounts; steps != nil {
 			count = fmt.Sprintf("%d/%d", steps.Active, steps.Active+steps.Succeeded+steps.Failed+steps.Skipped)
 		}

@@ -52,10 +52,8 @@ func RowOf(w workload.Workload, pods []*corev1.Pod, now time.Time) *Row {
 	if s.Origin != nil {
 		row.Script = short(s.Origin.Script)
 	}
-	for i := 0; i < len(s.Replicas) && !s.State.Final(); i++ {
-		if row.Pods++; s.Replicas[i].State == string(corev1.PodRunning) {
-			row.Running++
-		}
+	if !s.State.Final() {
+		row.Running, row.Pods = s.Running(), len(s.Replicas)
 	}
 	row.searched = strings.ToLower(strings.Join([]string{row.Name, row.Namespace, row.Kind, row.Reason, row.Script, row.Experiment}, " "))
 	return row

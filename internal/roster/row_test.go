@@ -6,12 +6,28 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
+
+func TestACrashingPodDoesNotCountAsRunning(t *testing.T) {
+	pod := func(state corev1.ContainerState) *corev1.Pod {
+		return &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "pytorch", State: state}}}}
+	}
+	job := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob"}}
+	row := RowOf(workload.Workload{Unstructured: job}, []*corev1.Pod{
+		pod(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}),
+		pod(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}),
+		pod(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}),
+	}, time.Time{})
+	if row.Running != 1 || row.Pods != 3 {
+		t.Errorf("%d of %d are running, want 1 of 3", row.Running, row.Pods)
+	}
+}
 
 func TestFilters(t *testing.T) {
 	var rows []*Row

@@ -109,6 +109,16 @@ func (w Workload) Summarize(pods []*corev1.Pod, now time.Time) Summary {
 	return s
 }
 
+// Running counts the replicas that run. One whose container keeps crashing does not, although its phase says so.
+func (s Summary) Running() (count int) {
+	for _, replica := range s.Replicas {
+		if replica.State == string(corev1.PodRunning) && replica.Message == "" {
+			count++
+		}
+	}
+	return count
+}
+
 // State says where a job stands by its own status, without looking at its pods.
 func (w Workload) State() State { return w.Summarize(nil, time.Now()).State }
 
