@@ -2,24 +2,33 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
 const (
 	runs     = 5000
+	podsPath = "/api/v1/namespaces/default/pods"
 	jobsPath = "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"
 	// No controller takes these up, so their status can be written as that of jobs that have run.
 	replica = `{"template": {"spec": {"containers": [{"name": "pytorch", "image": "example.invalid/train", "command": ["python", "train.py", "--epochs=10"]}]}}}`
 	job     = `{"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": "train-%d"},
 		"spec": {"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}, "pytorchReplicaSpecs": {"Master": ` + replica + `, "Worker": ` + replica + `}}}`
+	// No scheduler takes these up either.
+	pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "%[1]s-%[2]s-0", "labels": {"training.kubeflow.org/job-name": %[1]q, "training.kubeflow.org/replica-type": %[2]q},
+		"ownerReferences": [{"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "name": %[1]q, "uid": %[3]q, "controller": true}]},
+		"spec": {"schedulerName": "none", "containers": [{"name": "pytorch", "image": "example.invalid/train", "command": ["python", "train.py", "--epochs=10"]}]}}`
 	status = `{"status": {"startTime": "2030-01-01T00:00:00Z", "conditions": [{"type": %q, "status": "True"}], "replicaStatuses": {}}}`
 )
 
@@ -31,14 +40,19 @@ func (b *bench) manyRuns() {
 	making.SetLimit(16)
 	for i := range runs {
 		making.Go(func() error {
-			if err := api.Post().AbsPath(jobsPath).SetHeader("Content-Type", "application/json").Body(fmt.Appendf(nil, job, i)).Do(ctx).Error(); err != nil {
-				return err
-			}
 			state := []string{"Running", "Failed", "Succeeded", "Succeeded", "Succeeded"}[i%5]
-			return api.Patch(types.MergePatchType).AbsPath(jobsPath, fmt.Sprint("train-", i), "status").Body(fmt.Appendf(nil, status, state)).Do(ctx).Error()
+			made, err := create(ctx, api, jobsPath, fmt.Sprintf(job, i), fmt.Sprintf(status, state))
+			for _, role := range []string{"master", "worker"} {
+				if err == nil && state == "Running" {
+					_, err = create(ctx, api, podsPath, fmt.Sprintf(pod, made.Name, role, made.UID), `{"status": {"phase": "Running"}}`)
+				}
+			}
+			return err
 		})
 	}
 	check(making.Wait())
+	b.shell(`"$T" down; "$T" up`) // so that the dashboard has seen none of them
+	time.Sleep(settling)
 
 	const floorName = "the API server sending them"
 	floor := timed(5, func() {
@@ -54,7 +68,22 @@ func (b *bench) manyRuns() {
 			}
 		}
 	}
+	compare("the first trainyard ui", timed(1, func() { b.shell(`"$T" ui --no-browser`) }), floorName, floor)
 	compare("the first list of 5,000 runs", timed(1, list("", runs)), floorName, floor)
 	compare("each later list", timed(101, list("", runs)), floorName, floor)
 	compare("with a search and a filter", timed(101, list("?q=train-49&state=Failed", 22)), floorName, floor)
+	var running struct{ Runs []struct{ Running int } }
+	if b.ask("/runs?state=Running", &running); running.Runs[0].Running != 2 {
+		log.Panicf("a job has %d running pods, want 2", running.Runs[0].Running)
+	}
+}
+
+// create makes an object, and gives it a status.
+func create(ctx context.Context, api rest.Interface, path, object, status string) (made metav1.PartialObjectMetadata, _ error) {
+	answer, err := api.Post().AbsPath(path).SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body([]byte(object)).DoRaw(ctx)
+	if err != nil {
+		return made, fmt.Errorf("%w: %s", err, answer)
+	}
+	check(json.Unmarshal(answer, &made))
+	return made, api.Patch(types.MergePatchType).AbsPath(path, made.Name, "status").Body([]byte(status)).Do(ctx).Error()
 }

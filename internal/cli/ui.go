@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"math"
 	"net/http"
+	"net/url"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -74,7 +76,10 @@ func (a *app) ui(ctx context.Context, port int, browse bool, output format) erro
 		if err != nil {
 			return err
 		}
-		return announce(door.URL(), door.Secret, string(a.target.Home))
+		if err = announce(door.URL(), door.Secret, string(a.target.Home)); err == nil {
+			readyRuns(ctx, door.URL(), door.Secret, "")
+		}
+		return err
 	}
 	if _, err := a.target.Clientset.Discovery().ServerVersion(); err != nil {
 		return err
@@ -86,9 +91,24 @@ func (a *app) ui(ctx context.Context, port int, browse bool, output format) erro
 	defer func() { _ = os.RemoveAll(private) }()
 	secret := rand.Text()
 	return a.serveHere(ctx, port, secret, func(host string) error {
+		go readyRuns(ctx, host, secret, a.scope())
 		defer a.sayf("Serving the dashboard of %s until Ctrl-C. Its runs go on after that.", a.target.Name)
 		return announce(host, secret, private)
 	})
+}
+
+// readyRuns has the dashboard read the runs while the browser starts. The page reports any failure, as it meets the same.
+func readyRuns(ctx context.Context, host, secret, namespace string) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, host+"/ui/api/runs?limit=0&namespace="+url.QueryEscape(namespace), nil)
+	if err != nil {
+		return
+	}
+	request.Header.Set("Authorization", "Bearer "+web.Token(secret))
+	if response, err := http.DefaultClient.Do(request); err == nil {
+		_ = response.Body.Close()
+	}
 }
 
 // forBrowsers builds all that browsers ask of a target, in the background process and in the foreground alike.

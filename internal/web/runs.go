@@ -11,7 +11,7 @@ import (
 const usualRuns, maxRuns = 50, 500
 
 func runRoutes(s *server) {
-	runs := roster.New(s.Target.Client)
+	runs := roster.New(s.Target.Client, s.Namespace)
 	s.api("GET /runs", func(x *request) (any, error) { return x.listRuns(runs) })
 }
 

@@ -43,7 +43,7 @@ type Config struct {
 	Commands Commands
 	// Secret is what the token and the files' signatures derive from.
 	Secret string
-	// Namespace is the one shown at first. Empty is all.
+	// Namespace is the one shown at first. Empty is all, which is for this machine alone.
 	Namespace string
 	// Flags make a command act on the same target, such as "--context team".
 	Flags string

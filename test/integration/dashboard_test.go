@@ -72,6 +72,7 @@ func TestTheDashboardFollowsAndControlsAJob(t *testing.T) {
 
 	m.run(0, "run", "-d", "--name", "t", "--", "sh", "-c", `echo '<b>made</b>' > "$TRAINYARD_OUTPUT_DIR/a.html"; echo step=1 loss=0.5; echo step=2 loss=0.25; `+untilFile(filepath.Join(m.dir, "end"))+"; echo ValueError: bad; exit 3")
 	p.await("GET /runs?namespace=NS&state=Running", `"running":1`)
+	expectIn(t, p.ask("GET /runs?namespace=another"), `"all":0`)
 	logs := p.await("GET /jobs/NS/t/logs", `"podName"`)
 	log, ofPod := "GET "+textField(logs, "route"), "?from=0.0&pod="+textField(logs, "podName")
 	if live := p.await(log+ofPod, "loss=0.25"); strings.Count(live, "loss=0.5") != 1 || !strings.Contains(live, `"grows":true`) {
