@@ -31,6 +31,13 @@ func (d dashboardCommands) app(ctx context.Context, namespace string) (*app, *tr
 	return a, said
 }
 
+// withDefaults gives options what run's flags would, which its steps rely on.
+func withDefaults(o *runOptions) *runOptions {
+	o.script.flags()
+	o.pipeline.flags()
+	return o
+}
+
 // transcript keeps the first maxSaid bytes.
 type transcript struct{ text []byte }
 
@@ -40,3 +47,14 @@ func (t *transcript) Write(data []byte) (int, error) {
 }
 
 func (t *transcript) String() string { return strings.TrimSpace(string(t.text)) }
+
+// warnings leaves out the progress, which a page shows in its own way.
+func (t *transcript) warnings() []string {
+	warnings := []string{}
+	for line := range strings.Lines(t.String()) {
+		if warning, found := strings.CutPrefix(line, "warning: "); found {
+			warnings = append(warnings, strings.TrimSpace(warning))
+		}
+	}
+	return warnings
+}

@@ -121,12 +121,12 @@ func (d dashboardCommands) RemoveJob(ctx context.Context, ref web.Ref) ([]string
 func (d dashboardCommands) RepeatJob(ctx context.Context, ref web.Ref) (workload.Workload, []string, error) {
 	a, said := d.app(ctx, ref.Namespace)
 	a.args = []string{"run", "--again", ref.Name}
-	jobs, err := a.start(ctx, &runOptions{again: referenceTo(ref)})
+	jobs, err := a.start(ctx, withDefaults(&runOptions{again: referenceTo(ref)}))
 	if errors.Is(err, errReported) {
 		err = errors.New(said.String())
 	}
 	if err != nil {
-		return workload.Workload{}, nil, err
+		return workload.Workload{}, nil, formError{err}
 	}
 	return jobs[0], said.warnings(), nil
 }
@@ -150,15 +150,4 @@ func (d dashboardCommands) OutputsOfJob(ctx context.Context, ref web.Ref) (*outp
 	grows := a.mayGrow(ctx, found, run) // before the tree, so that the last one read is whole
 	tree, err := a.readTree(ctx, found, run, false)
 	return tree, grows, err
-}
-
-// warnings leaves out the progress, which a page shows in its own way.
-func (t *transcript) warnings() []string {
-	warnings := []string{}
-	for line := range strings.Lines(t.String()) {
-		if warning, found := strings.CutPrefix(line, "warning: "); found {
-			warnings = append(warnings, strings.TrimSpace(warning))
-		}
-	}
-	return warnings
 }

@@ -41,10 +41,8 @@ func (a *app) settingsForPages(consent bool) (launch.Settings, error) {
 
 // Submit implements web.Commands.
 func (d dashboardCommands) Submit(ctx context.Context, s web.Submission) (result web.Submitted, err error) {
-	a, _ := d.app(ctx, s.Namespace)
-	o := &runOptions{path: "-", name: s.Name, fit: s.Fit}
-	o.script.flags()
-	o.pipeline.flags()
+	a, said := d.app(ctx, s.Namespace)
+	o := withDefaults(&runOptions{path: "-", name: s.Name, fit: s.Fit})
 	job := &order{file: manifest.Read("the manifest", strings.NewReader(s.Text), func(file *manifest.File) { a.rename(file, s.Name) })}
 	if a.isLocal() && !job.file.Refused() {
 		if job.settings, err = a.settingsForPages(s.AsProcess); err != nil {
@@ -73,10 +71,15 @@ func (d dashboardCommands) Submit(ctx context.Context, s web.Submission) (result
 			}
 		}
 	}
-	if result.Findings = append([]manifest.Finding{}, job.file.Findings()...); errors.Is(err, errReported) {
+	result.Findings, result.Warnings = []manifest.Finding{}, said.warnings()
+	for _, finding := range job.file.Findings() {
+		finding.Message, finding.Fix = formWords.Replace(finding.Message), formWords.Replace(finding.Fix)
+		result.Findings = append(result.Findings, finding)
+	}
+	if err == nil || errors.Is(err, errReported) {
 		return result, nil
 	}
-	return result, err
+	return result, formError{err}
 }
 
 func checkScheduleForm(o *runOptions, run *v1alpha1.PipelineRun) error {

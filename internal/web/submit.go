@@ -56,6 +56,7 @@ type Submission struct {
 type Submitted struct {
 	Created  []Created          `json:"created"`
 	Findings []manifest.Finding `json:"findings"`
+	Warnings []string           `json:"warnings"`
 }
 
 // Created names a run, a schedule or a notebook.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/trainyard-ml/trainyard/internal/gpu/smi/smitest"
 )
 
 func (m *machine) page() dashboardPage {
@@ -73,6 +75,26 @@ func TestTheDashboardRunsAManifestHereOnlyWithConsent(t *testing.T) {
 	m.run(0, "wait", "agreed")
 	expectIn(t, m.file("proof")(), "ran")
 	expectIn(t, p.post("/submit", text), "422 ") // that consent was for one job
+
+	// A page has fields, and no flags.
+	withGPU := strings.Replace(text, "command:", "resources: {limits: {nvidia.com/gpu: 64}}\n              command:", 1)
+	for want, answer := range map[string]string{
+		"fill in another Name": p.post("/submit?asProcess=true&name=agreed", text),
+		"tick “Drop the GPUs":  p.post("/submit?asProcess=true", withGPU),
+		"Name is for one job":  p.post("/submit?asProcess=true&name=both", text+"\n---\n"+strings.Replace(text, "name: t", "name: u", 1)),
+	} {
+		if expectIn(t, answer, want); strings.Contains(answer, " --") {
+			t.Errorf("a flag is named in %s", answer)
+		}
+	}
+}
+
+func TestTheDashboardWarnsOfAJobThatLeavesTheGPUsUnused(t *testing.T) {
+	m := ownMachine(t)
+	m.env = []string{"PATH=" + filepath.Dir(string(smitest.New(t))) + ":" + os.Getenv("PATH")}
+	p := m.page()
+	expectIn(t, p.post("/submit?namespace=NS&asProcess=true", torchJob(1, "", "Never", "true")), "200 ", "sees no GPU")
+	expectIn(t, p.ask("POST /jobs/NS/t/again"), "200 ", "sees no GPU")
 }
 
 func TestTheDashboardShowsSearchesModelsAndTheQueue(t *testing.T) {

@@ -2,14 +2,14 @@ import { h } from './dom.js';
 import { form } from './forms.js';
 import { sentence } from './format.js';
 
-/** Shows a short message, or an Error for longer. */
-export function toast(message) {
+/** Shows a short message, or for longer an Error or one with warnings. */
+export function toast(message, warnings = []) {
   const failed = message instanceof Error;
-  const text = failed ? `${message.status === 403 ? 'You are not allowed to do this. ' : ''}${sentence(message.message)}` : message;
+  const text = failed ? `${message.status === 403 ? 'You are not allowed to do this. ' : ''}${sentence(message.message)}` : [message, ...warnings.map(sentence)].join('\n');
   const element = h('.toast', { class: failed && 'failed', role: failed ? 'alert' : null }, h('p', text),
     h('button', { type: 'button', 'aria-label': 'Dismiss', onclick: () => element.remove() }, '×'));
   document.getElementById('toasts').append(element);
-  setTimeout(() => element.remove(), failed ? 20000 : 5000);
+  setTimeout(() => element.remove(), failed || warnings.length ? 20000 : 5000);
 }
 
 /** Shows a form above the page, until its work succeeds. Resolves to what that returned (or true), or to false if it is cancelled. */

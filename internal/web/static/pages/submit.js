@@ -87,11 +87,11 @@ async function render(view) {
   }
   async function work(values) {
     const route = withQuery('/submit', { namespace: values.namespace.trim(), name: values.name, ...placementOf(values) });
-    const { created, findings: found } = await send('POST', route, new Blob([text.area.value]));
+    const { created, findings: found, warnings } = await send('POST', route, new Blob([text.area.value]));
     checks++;
     show(found);
     if (!created.length) throw new Error('Nothing was created. Correct the errors among the findings.');
-    toast(`Created ${created.map(run => `${run.kind} ${run.name}`).join(', ')}.`);
+    toast(`Created ${created.map(run => `${run.kind} ${run.name}`).join(', ')}.`, warnings);
     const runs = created.filter(object => object.kind !== 'Notebook');
     navigate(runs.length === 1 ? runHref(runs[0]) : runs.length ? '/runs' : '/notebooks');
   }

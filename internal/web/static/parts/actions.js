@@ -9,7 +9,7 @@ export function runActions(summary, refresh = () => {}) {
   const { name, kind, state } = summary, route = rest => withQuery(routeOf(summary, rest), { kind });
   const ended = ['Succeeded', 'Failed', 'Deleted'].includes(state);
   const survivors = ended && summary.replicas?.some(replica => replica.state === 'Running');
-  const tell = (text, { warnings }) => toast([text, ...warnings].join('\n'));
+  const tell = (text, { warnings }) => toast(text, warnings);
   const change = (rest, text) => async () => {
     tell(text, await post(route(rest)));
     refresh();

@@ -1,6 +1,7 @@
 // The form that starts an uploaded pipeline, once or on a schedule.
 import { post } from '../../lib/api.js';
 import { card, findings, pageHeader } from '../../lib/components.js';
+import { toast } from '../../lib/dialogs.js';
 import { h, patch } from '../../lib/dom.js';
 import { field, form } from '../../lib/forms.js';
 import { href, navigate, redirect, runHref } from '../../lib/router.js';
@@ -47,9 +48,10 @@ export async function showStart(view) {
   const timing = h('.stack'), refusals = h('.stack');
   async function work(values) {
     patch(refusals);
-    const { created: [made], findings: found } = await post(`${versionRoute(version)}/start`, {
+    const { created: [made], findings: found, warnings } = await post(`${versionRoute(version)}/start`, {
       name: values.name, parameters: argumentsOf(parameters, values), noCache: !values.cache, schedule: scheduleOf(values), ...placementOf(values),
     });
+    if (made && warnings.length) toast(`Created ${made.name}.`, warnings);
     if (made) navigate(values.repeat ? scheduleHref(made) : runHref(made));
     else patch(refusals, h('div', { role: 'alert' }, findings(found.filter(finding => finding.severity === 'error'))));
   }
