@@ -52,7 +52,7 @@ export function table({ label, columns, rows, key, id }) {
 }
 
 /** Pairs of a label and a value. Those without a value are left out. */
-export const facts = pairs => h('dl.facts', pairs.filter(([, value]) => value || value === 0).map(([label, value]) => h('div', { key: label }, h('dt', label), h('dd', value))));
+export const facts = pairs => h('dl.facts', pairs.filter(([, value]) => value || value === 0).map(([label, value]) => h('div', { key: label, class: value.length > 20 && 'long' }, h('dt', label), h('dd', value))));
 
 export const copyButton = (text, label = 'Copy') =>
   button('', async () => { await navigator.clipboard.writeText(text); toast('Copied.'); }, { kind: 'quiet', icon: 'copy', 'aria-label': label, title: label });
@@ -81,8 +81,13 @@ export function findings(list) {
       h('.row', h('span.severity', finding.severity), h('code.muted', finding.id), finding.line > 0 && h('span.muted', `line ${finding.line}`)),
       h('p.message', sentence(finding.message)),
       finding.evidence && h('pre', { tabindex: 0 }, finding.evidence),
-      finding.fix && h('p.fix', h('strong', 'Fix '), finding.fix))));
+      finding.fix && fix(finding.fix))));
 }
+
+/** A fix's indented lines are code. */
+const fix = text => text.split(/((?:\n {2,}.*)+)/).map((part, i) => (i % 2
+  ? h('pre', { tabindex: 0 }, part.replaceAll(part.match(/^\n +/)[0], '\n').slice(1))
+  : part && h('p.fix', i === 0 && h('strong', 'Fix '), part.trim())));
 
 /** Tabs are {id, title, render(view)}. The chosen one is in the address, and only it is drawn and polls. */
 export function tabs(view, list, parameter = 'tab') {

@@ -16,7 +16,7 @@ export function findingsOf(view, subject, found = () => {}) {
     [state, askedAt] = [now, Date.now()];
     const list = answer.findings.map(finding => (finding.step && finding.step !== subject.step ? { ...finding, id: `${finding.id} · ${finding.step}` } : finding));
     patch(element,
-      list.length ? findings(list) : h('p.row.muted.all-clear', icon('check'), 'No findings.'),
+      list.length ? findings(list) : h('p.row.muted.all-clear', job.summary.state !== 'Failed' && icon('check'), 'No findings.'),
       answer.unknown.length > 0 && h('details.small', h('summary', `${count(answer.unknown.length, 'question')} could not be answered`),
         h('ul.unknown', answer.unknown.map(({ ids, reason }) => h('li', h('code', ids.join(', ')), ' ', sentence(reason))))));
     found(list);

@@ -119,6 +119,7 @@ export function showRun(view) {
       if (first) patch(header);
       throw error;
     });
+    view.title(`${latest.summary.title || name} · ${latest.summary.state}`);
     drawHeader();
     if (!first) return draw(latest);
     body.append(findingsOf(view, subject, found), tabs(view, [
