@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
@@ -19,17 +20,19 @@ const maxText = 200
 
 // Row is what a list shows of a run of any kind.
 type Row struct {
-	Name       string         `json:"name"`
-	Namespace  string         `json:"namespace"`
-	Kind       string         `json:"kind"`
-	State      workload.State `json:"state"`
-	Reason     string         `json:"reason,omitempty"`
-	Message    string         `json:"message,omitempty"`
-	Script     string         `json:"script,omitempty"`
-	Attempt    int            `json:"attempt"`
-	CreatedAt  metav1.Time    `json:"createdAt"`
-	StartedAt  *metav1.Time   `json:"startedAt"`
-	FinishedAt *metav1.Time   `json:"finishedAt"`
+	Name      string         `json:"name"`
+	Namespace string         `json:"namespace"`
+	Kind      string         `json:"kind"`
+	State     workload.State `json:"state"`
+	Reason    string         `json:"reason,omitempty"`
+	Message   string         `json:"message,omitempty"`
+	Script    string         `json:"script,omitempty"`
+	// Title is what Kubeflow's client called a pipeline's run.
+	Title      string       `json:"title,omitempty"`
+	Attempt    int          `json:"attempt"`
+	CreatedAt  metav1.Time  `json:"createdAt"`
+	StartedAt  *metav1.Time `json:"startedAt"`
+	FinishedAt *metav1.Time `json:"finishedAt"`
 	// Running and Pods count those of a job that has not ended.
 	Running     int                   `json:"running"`
 	Pods        int                   `json:"pods"`
@@ -52,10 +55,12 @@ func RowOf(w workload.Workload, pods []*corev1.Pod, now time.Time) *Row {
 	if s.Origin != nil {
 		row.Script = short(s.Origin.Script)
 	}
+	title, _, _ := unstructured.NestedString(w.Object, "spec", "displayName")
+	row.Title = short(title)
 	if !s.State.Final() {
 		row.Running, row.Pods = s.Running(), len(s.Replicas)
 	}
-	row.searched = strings.ToLower(strings.Join([]string{row.Name, row.Namespace, row.Kind, row.Reason, row.Script, row.Experiment}, " "))
+	row.searched = strings.ToLower(strings.Join([]string{row.Name, row.Namespace, row.Kind, row.Reason, row.Script, row.Title, row.Experiment}, " "))
 	return row
 }
 
@@ -71,7 +76,7 @@ func short(text string) string { return strings.Clone(pipeline.Shorten(text, max
 
 // Filter chooses rows. The zero value leaves out only the trials that are not under way, as ls does.
 type Filter struct {
-	// Words must all be in the name, namespace, kind, reason, script or search, in any case. With any, all trials count.
+	// Words must all be in the name, namespace, kind, reason, script, title or search, in any case. With any, all trials count.
 	Words     string
 	Kind      string
 	State     workload.State

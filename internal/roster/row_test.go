@@ -29,6 +29,13 @@ func TestACrashingPodDoesNotCountAsRunning(t *testing.T) {
 	}
 }
 
+func TestARunIsFoundByTheNameThatKubeflowsClientGaveIt(t *testing.T) {
+	run := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "trainyard.dev/v1alpha1", "kind": "PipelineRun", "spec": map[string]any{"displayName": "Wide net"}}}
+	if chosen := (Filter{Words: "wide"}).Apply([]*Row{RowOf(workload.Workload{Unstructured: run}, nil, time.Time{})}); len(chosen.Rows) != 1 {
+		t.Error("it is not found")
+	}
+}
+
 func TestFilters(t *testing.T) {
 	var rows []*Row
 	add := func(apiVersion, kind, name, condition, metadata string) {

@@ -42,7 +42,7 @@ function render(view) {
 
   const columns = () => [
     { title: h('span.unseen', 'Select'), class: 'tight', cell: checkbox },
-    { title: 'Name', class: 'wide', cell: run => [h('a', { href: runHref(run) }, run.name), h('.muted.small', [run.kind, run.experiment ? `trial of ${run.experiment}` : run.script].filter(Boolean).join(' · '))] },
+    { title: 'Name', class: 'wide', cell: run => [h('a', { href: runHref(run) }, run.name), h('.muted.small', [run.kind, run.experiment ? `trial of ${run.experiment}` : run.title ?? run.script].filter(Boolean).join(' · '))] },
     !namespace() && answer.runs.some(run => run.namespace !== 'default') && { title: 'Namespace', class: 'optional', cell: run => h('span.muted', run.namespace) },
     { title: 'State', cell: run => badge(run.state) },
     { title: 'Details', class: 'optional details', cell: run => h('.muted.small', { title: run.message }, [progress(run), run.state !== 'Succeeded' && (run.message || run.reason)].filter(Boolean).join(' · ')) },
