@@ -58,7 +58,9 @@ func (x *request) previewOutput(ref Ref) (any, error) {
 	}
 	defer func() { _ = file.Content.Close() }()
 	start, err := io.ReadAll(io.LimitReader(file.Content, maxPreview))
-	if bytes.IndexByte(start, 0) >= 0 {
+	if shown := shownType(file.Name, start); shown != "" {
+		return map[string]any{"type": shown}, err
+	} else if bytes.IndexByte(start, 0) >= 0 {
 		return map[string]any{"binary": true}, err
 	}
 	return map[string]any{"text": string(start), "cut": file.Size > maxPreview}, err

@@ -1,12 +1,16 @@
 package web
 
 import (
+	"bufio"
 	"crypto/hmac"
+	"errors"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,9 +31,22 @@ var shownTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".htm": "text/html; charset=utf-8",
 }
 
+// sniffed is how much of a file's start tells its type.
+const sniffed = 512
+
+// shownType is empty for a file that a browser must save. A pipeline's artifacts have no extension, so their start decides.
+func shownType(name string, start []byte) string {
+	if extension := path.Ext(name); extension != "" {
+		return shownTypes[strings.ToLower(extension)]
+	} else if detected := http.DetectContentType(start); slices.Contains(slices.Collect(maps.Values(shownTypes)), detected) {
+		return detected
+	}
+	return ""
+}
+
 // File is somebody's bytes, which nothing trusts.
 type File struct {
-	// Name is the one to save it under. Its extension decides whether it can be shown.
+	// Name is the one to save it under.
 	Name string
 	// Size is negative if it is not known.
 	Size    int64
@@ -92,14 +109,19 @@ func (s *server) file(route string, open func(*request) (File, error)) {
 }
 
 func (x *request) send(file File) {
-	header := x.response.Header()
-	disposition, contentType := "inline", shownTypes[strings.ToLower(path.Ext(file.Name))]
+	header, buffered := x.response.Header(), bufio.NewReader(file.Content)
+	start, err := buffered.Peek(sniffed)
+	if err != nil && !errors.Is(err, io.EOF) {
+		http.Error(x.response, x.Target.Explain(err).Error(), statusOf(err))
+		return
+	}
+	disposition, contentType := "inline", shownType(file.Name, start)
 	if contentType == "" || x.URL.Query().Has("download") {
 		disposition, contentType = "attachment", "application/octet-stream"
 	}
 	header.Set("Content-Type", contentType)
 	header.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": path.Base(file.Name)}))
-	content := io.Reader(file.Content)
+	content := io.Reader(buffered)
 	if file.Size >= 0 {
 		header.Set("Content-Length", strconv.FormatInt(file.Size, 10))
 		content = io.LimitReader(content, file.Size) // it may still be growing

@@ -20,7 +20,7 @@ export function showMatches(view, log, { wanted, open }) {
       fresh.map(line => drawLine({ ...line, gap: false }, wanted)));
     box.scrollTop = following ? box.scrollHeight : above ? scrollTop + box.scrollHeight - scrollHeight : scrollTop;
     const found = count(lines.length + fresh.length, 'matching line');
-    patch(status, searching ? `${found} so far. Searching, ${Math.round(100 - 100 * left)}% done…` : next || leftEnd ? `${found} shown.` : `${found} in the whole log.`,
+    patch(status, searching ? `${found} so far. Searching, ${Math.round(100 - 100 * left)}% done…` : next || leftEnd ? `${found} shown.` : `${found} in all that is kept of the log.`,
       next && !searching && button('Search earlier', () => { enough = lines.length + atOnce; refresh(); }, { id: 'search-earlier' }), warning && sentence(warning));
   }
 

@@ -15,16 +15,17 @@ async function preview(view, subject, { path, size }) {
   const route = routeOf(subject, '/outputs/file'), query = queryOf(subject, { path }), body = h('.stack.preview', { id: 'preview' }, loading());
   view.root.append(card({ title: path, actions: button('Download', () => download(route, query), { icon: 'download', id: 'download' }) }, body));
   const unshown = text => patch(body, empty({ title: 'No preview', text }));
-  if ((isImage(path) || isPage(path)) && size > largestShown) {
+  const { type, text, cut, binary } = await ask(view, subject, '/outputs/text', { path });
+  if (binary) {
+    unshown(`It is ${bytes(size)} of binary data.`);
+  } else if (!type) {
+    patch(body, text ? h('pre', { tabindex: 0 }, text) : h('p.muted', 'The file is empty.'), cut && h('p.muted.small', `This is the start of ${bytes(size)}. Download it to see the rest.`));
+  } else if (size > largestShown) {
     unshown(`It is larger than ${bytes(largestShown)}. Download it to see it.`);
-  } else if (isImage(path)) {
+  } else if (type.startsWith('image/')) {
     body.replaceChildren(h('img', { src: await fileURL(route, query), alt: path, onerror: () => unshown('The browser cannot read it as an image.') }));
-  } else if (isPage(path)) {
-    body.replaceChildren(h('iframe', { sandbox: 'allow-scripts', src: await fileURL(route, query), title: path }), h('p.muted.small', 'It runs in a sandbox, without the network or your credentials.'));
   } else {
-    const { text, cut, binary } = await ask(view, subject, '/outputs/text', { path });
-    if (binary) unshown(`It is ${bytes(size)} of binary data.`);
-    else patch(body, text ? h('pre', { tabindex: 0 }, text) : h('p.muted', 'The file is empty.'), cut && h('p.muted.small', `This is the start of ${bytes(size)}. Download it to see the rest.`));
+    body.replaceChildren(h('iframe', { sandbox: 'allow-scripts', src: await fileURL(route, query), title: path }), h('p.muted.small', 'It runs in a sandbox, without the network or your credentials.'));
   }
 }
 
