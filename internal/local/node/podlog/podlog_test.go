@@ -115,3 +115,20 @@ func TestFollowerGetsPartialLinesAndTheLastLine(t *testing.T) {
 		t.Errorf("got %q, %v", rest, err)
 	}
 }
+
+func TestAReaderThatIsFarBehindStillGetsTheEnd(t *testing.T) {
+	r := &reader{opener: opener{dir: t.TempDir(), last: -1}, buffer: make([]byte, 4*maxText)}
+	defer r.close()
+	for number := range maxWaiting + 2 {
+		if err := os.WriteFile(segmentPath(r.opener.dir, number), fmt.Appendf(nil, "1 F %d\n", number), 0o600); err != nil {
+			t.Fatal(err)
+		} else if err := r.opener.open(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var last string
+	err := r.drain(func(record record) error { last = string(record.text); return nil })
+	if want := fmt.Sprintln(maxWaiting + 1); err != nil || last != want {
+		t.Errorf("the last line is %q (%v), want %q", last, err, want)
+	}
+}

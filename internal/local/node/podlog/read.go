@@ -106,6 +106,7 @@ func (r *reader) drop(count int) {
 }
 
 func (r *reader) discover() error {
+	r.files = append(r.files, r.opener.take()...) // an opener that is full opens no more
 	err := r.opener.open()
 	r.files = append(r.files, r.opener.take()...)
 	return err
