@@ -41,17 +41,16 @@ func becomeNotebook(args []string) error {
 		return fmt.Errorf("the home cannot be written: %w; choose a volume that user %d may write to", err, os.Getuid())
 	}
 	// The home may be a project. A full disk must not keep its owner from coming in to free some.
-	ignore := filepath.Join(own, ".gitignore")
-	_ = os.WriteFile(ignore, []byte("*\n"), 0o644)
+	_ = os.WriteFile(filepath.Join(own, ".gitignore"), []byte("*\n"), 0o644)
 	program, env, err := python.PrepareJupyter(ctx, python.Request{Root: own, Env: installerEnv(index), Cache: own, InPod: inImage, Progress: os.Stderr})
-	if entries, _ := os.ReadDir(own); len(entries) <= 1 { // it holds no environment
-		_, _ = os.Remove(ignore), os.Remove(own)
-	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return fmt.Errorf("JupyterLab cannot be started: %w", err)
 	}
 	// The extension sets the port, the token and the rest.
 	command := []string{program, "-c", startLab, "--no-browser", "--allow-root", "--ip=", "--ServerApp.quit_button=False", "--LabApp.news_url=None",
 		"--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate", "--ServerApp.root_dir=" + home}
+	if !inImage { // or all of this account's notebooks would open each other's tabs
+		command = append(command, "--LabApp.workspaces_dir="+filepath.Join(own, "workspaces"))
+	}
 	return syscall.Exec(program, command, env)
 }
