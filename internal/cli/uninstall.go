@@ -21,8 +21,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 			if err := a.connectCluster(ctx, "uninstall"); err != nil {
 				return err
 			}
-			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every job of the kinds that Trainyard runs on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {
-				return errors.New("--purge deletes everybody's jobs of the kinds that Trainyard runs, and the volume claim with all stored code, logs and outputs; nothing was changed. Add --yes to go ahead")
+			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every notebook, every job of the kinds that Trainyard runs on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {
+				return errors.New("--purge deletes everybody's jobs of the kinds that Trainyard runs, their notebooks, and the volume claim with all stored code, logs and outputs; nothing was changed. Add --yes to go ahead")
 			}
 			ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 			defer cancel()
@@ -50,7 +50,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&purge, "purge", false, "also delete the operator's namespace, the file store's claim and the CRDs, and so all their jobs")
+	command.Flags().BoolVar(&purge, "purge", false, "also delete the operator's namespace, the file store's claim and the CRDs, and so all their jobs and notebooks")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before --purge")
 	return command
 }
