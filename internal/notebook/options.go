@@ -94,6 +94,16 @@ func New(namespace, name, index, home string) Notebook {
 	return n
 }
 
+// Restrict has a new notebook meet the restricted Pod Security level, as the user of Jupyter's and Kubeflow's images.
+func (n Notebook) Restrict() {
+	spec, server := &n.Spec.Template.Spec, n.Server()
+	spec.SecurityContext, server.SecurityContext = sharedWithUsers(), job.Restricted()
+	spec.SecurityContext.RunAsUser, spec.SecurityContext.RunAsGroup = new(int64(jovyan)), new(int64(usersGroup))
+	server.SecurityContext.ReadOnlyRootFilesystem = nil
+	// Other images have no name for that user, and PyTorch asks for one.
+	server.Env = append(server.Env, corev1.EnvVar{Name: "USER", Value: path.Base(HomePath)})
+}
+
 // OwnHome names the claim that is made for a notebook.
 func OwnHome(name string) string { return name + "-home" }
 

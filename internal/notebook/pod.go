@@ -26,6 +26,7 @@ const (
 	PipelinesAudience = "pipelines.kubeflow.org"
 
 	configVariable = "JUPYTER_CONFIG_PATH"
+	jovyan         = 1000
 	usersGroup     = 100
 )
 
@@ -57,8 +58,7 @@ func (n Notebook) pod(site Site) (corev1.PodTemplateSpec, error) {
 	server := &spec.Containers[0]
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount = site.Account, ""
 	if spec.SecurityContext == nil {
-		// By default every start would walk the whole home.
-		spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: new(int64(usersGroup)), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch)}
+		spec.SecurityContext = sharedWithUsers()
 	}
 	if len(server.Ports) == 0 {
 		server.Ports = []corev1.ContainerPort{{Name: "notebook-port", ContainerPort: defaultPort}}
@@ -79,6 +79,11 @@ func (n Notebook) pod(site Site) (corev1.PodTemplateSpec, error) {
 	}
 	server.WorkingDir = cmp.Or(server.WorkingDir, HomePath)
 	return template, nil
+}
+
+// sharedWithUsers lets any user write to the home. By default every start would walk all of it.
+func sharedWithUsers() *corev1.PodSecurityContext {
+	return &corev1.PodSecurityContext{FSGroup: new(int64(usersGroup)), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch)}
 }
 
 // UsesAgent reports whether the agent starts its server, as for one that Trainyard made.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,7 +41,20 @@ func (c Control) Draft(ctx context.Context, key client.ObjectKey, o notebook.Opt
 	}
 	hasGPUs := gpu.IsAsked(&n.Spec.Template.Spec)
 	n.Server().Image = cmp.Or(n.Server().Image, installation.Image("notebook", hasGPUs), python.DefaultImage(python.None, hasGPUs))
+	if c.mustBeRestricted(ctx, n) {
+		n.Restrict()
+	}
 	return n, home, nil
+}
+
+// mustBeRestricted asks by a rehearsal, as people may not read their namespace, and the level may be the cluster's default.
+func (c Control) mustBeRestricted(ctx context.Context, n notebook.Notebook) bool {
+	if c.Target.IsLocal() {
+		return false
+	}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: n.Namespace, Name: n.PodName()}, Spec: *n.Spec.Template.Spec.DeepCopy()}
+	err := c.Target.Client.Create(ctx, pod, client.DryRunAll)
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `violates PodSecurity "restricted`)
 }
 
 // Create makes a notebook. A home that an earlier one of its name has left is its home again.
@@ -85,6 +99,12 @@ func (c Control) installation(ctx context.Context) (settings.Settings, error) {
 		err = fmt.Errorf("on %s Kubeflow's own controller runs the notebooks; use Kubeflow's dashboard for them", c.Target.Name)
 	}
 	return installation, err
+}
+
+// Served fails where no controller of ours would act on a change.
+func (c Control) Served(ctx context.Context) error {
+	_, err := c.installation(ctx)
+	return err
 }
 
 // change is Notebook.Change with what the target has.
