@@ -101,7 +101,10 @@ func (a *app) startNotebook(ctx context.Context, name string, o *notebookOptions
 	if o.dryRun {
 		return a.printNotebookDraft(ctx, key, o.Options)
 	}
-	_, _, err := notebooks.Get(ctx, key)
+	n, pod, err := notebooks.Get(ctx, key)
+	if err == nil && !n.Serving(pod) { // one that serves can be opened without the operator
+		err = notebooks.Served(ctx)
+	}
 	if errors.Is(err, control.ErrNoNotebook) {
 		err = notebooks.Create(ctx, key, o.Options)
 	} else if err == nil {
@@ -200,6 +203,14 @@ func (a *app) openNotebook(ctx context.Context, summary notebook.Summary, o *not
 			return err
 		}
 		return announce(door.URL(), door.Secret, string(a.target.Home))
+	}
+	// One who may only view it learns that here, and not from an address that refuses them.
+	n, _, err := a.notebooks().Get(ctx, key)
+	if err == nil {
+		_, err = a.notebooks().Token(ctx, n)
+	}
+	if err != nil {
+		return fmt.Errorf("notebook %s runs, but cannot be opened: %w", key.Name, err)
 	}
 	private, err := os.MkdirTemp("", "trainyard-ui-")
 	if err != nil {

@@ -209,6 +209,11 @@ func TestSummarySaysWhatIsWrong(t *testing.T) {
 		t.Errorf("a server without a token is %+v", s)
 	}
 
+	delete(pod.Annotations, trainyard.NotebookDigest)
+	if s := n.Summarize(pod, time.Now()); s.State != Running || !strings.Contains(s.Message, "another controller") {
+		t.Errorf("one with Kubeflow's pod is %+v", s)
+	}
+
 	metav1.SetMetaDataAnnotation(&n.ObjectMeta, kubeflowv1.NotebookStopped, "") // any value stops it
 	if with, without := n.Summarize(pod, time.Now()).State, n.Summarize(nil, time.Now()).State; with != Stopping || without != Stopped {
 		t.Errorf("a stopped one is %s with its pod and %s without", with, without)

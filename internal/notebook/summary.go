@@ -84,6 +84,10 @@ func (n Notebook) Summarize(pod *corev1.Pod, now time.Time) Summary {
 		return s
 	case n.Serving(pod):
 		s.State, s.Findings = Running, n.warnings(pod)
+	case pod != nil && pod.Annotations[trainyard.NotebookDigest] == "":
+		if s.Message = "another controller runs it, so use Kubeflow's dashboard for it"; job.Ready(pod) {
+			s.State = Running
+		}
 	default:
 		s.Message, s.Findings = n.progress(pod, now)
 	}

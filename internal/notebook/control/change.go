@@ -35,7 +35,7 @@ func (c Control) Resize(ctx context.Context, key client.ObjectKey, o notebook.Op
 		return false, err
 	}
 	n, err := notebook.From(object)
-	if err != nil {
+	if err = cmp.Or(c.Served(ctx), err); err != nil {
 		return false, err
 	}
 	earlier, summary := notebook.Notebook{Notebook: n.DeepCopy()}, n.Summarize(nil, time.Now())
@@ -56,6 +56,10 @@ func (c Control) Resize(ctx context.Context, key client.ObjectKey, o notebook.Op
 	}
 	if err != nil {
 		return false, err
+	}
+	if n.Annotations[trainyard.IdleTimeout] != earlier.Annotations[trainyard.IdleTimeout] && !n.Stopped() {
+		// A new timeout counts from now, or it would end the kernels of one that has long been idle.
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, kubeflowv1.NotebookLastActivity, time.Now().UTC().Format(time.RFC3339))
 	}
 	before, beforeErr := earlier.Object()
 	after, err := n.Object()

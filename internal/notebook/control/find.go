@@ -85,6 +85,13 @@ func (c Control) Get(ctx context.Context, key client.ObjectKey) (notebook.Notebo
 	return n, pod, nil
 }
 
+// Token returns what a running notebook's server wants, if this person may have it.
+func (c Control) Token(ctx context.Context, n notebook.Notebook) (string, error) {
+	var secret corev1.Secret
+	err := c.Target.Client.Get(ctx, client.ObjectKey{Namespace: n.Namespace, Name: n.OwnName()}, &secret)
+	return string(secret.Data[notebook.TokenKey]), err
+}
+
 func isPodOf(pod *corev1.Pod, name string) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.Kind == "StatefulSet" && owner.Name == name

@@ -76,11 +76,11 @@ func (f *Forwarder) find(ctx context.Context, key client.ObjectKey) (*route, err
 	} else if !n.Serving(pod) {
 		return nil, errNotServing
 	}
-	var secret corev1.Secret
-	if err := f.control.Target.Client.Get(ctx, client.ObjectKey{Namespace: n.Namespace, Name: n.OwnName()}, &secret); err != nil {
+	token, err := f.control.Token(ctx, n)
+	if err != nil {
 		return nil, err
 	}
-	found := &route{n, pod, string(secret.Data[notebook.TokenKey])}
+	found := &route{n, pod, token}
 	f.routes.Add(key, found, rememberFor)
 	return found, nil
 }
