@@ -71,11 +71,16 @@ func (b *bench) ask(route string, answer any) {
 	check(json.Unmarshal(body, answer))
 }
 
-// resident is the background process's memory in MiB.
-func (b *bench) resident() int {
+// daemon is the background process's ID.
+func (b *bench) daemon() int {
 	var daemon struct{ PID int }
 	check(json.Unmarshal(must(os.ReadFile(filepath.Join(b.dir, "home", "daemon.json"))), &daemon))
-	return must(strconv.Atoi(strings.TrimSpace(b.shell(fmt.Sprint("ps -o rss= -p ", daemon.PID))))) >> 10
+	return daemon.PID
+}
+
+// resident is the background process's memory in MiB.
+func (b *bench) resident() int {
+	return must(strconv.Atoi(strings.TrimSpace(b.shell(fmt.Sprint("ps -o rss= -p ", b.daemon()))))) >> 10
 }
 
 // timed returns the times of some rounds in milliseconds, in order.

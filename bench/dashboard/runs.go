@@ -51,7 +51,8 @@ func (b *bench) manyRuns() {
 		})
 	}
 	check(making.Wait())
-	b.shell(`"$T" down; "$T" up`) // so that the dashboard has seen none of them
+	// The dashboard must have seen none of them, and down would stop those that run.
+	b.shell(fmt.Sprintf(`kill %d; while ps -o stat= -p %[1]d | grep -qv Z; do sleep 0.1; done; "$T" up`, b.daemon()))
 	time.Sleep(settling)
 
 	const floorName = "the API server sending them"
@@ -73,8 +74,8 @@ func (b *bench) manyRuns() {
 	compare("each later list", timed(101, list("", runs)), floorName, floor)
 	compare("with a search and a filter", timed(101, list("?q=train-49&state=Failed", 22)), floorName, floor)
 	var running struct{ Runs []struct{ Running int } }
-	if b.ask("/runs?state=Running", &running); running.Runs[0].Running != 2 {
-		log.Panicf("a job has %d running pods, want 2", running.Runs[0].Running)
+	if b.ask("/runs?state=Running", &running); len(running.Runs) == 0 || running.Runs[0].Running != 2 {
+		log.Panicf("the running jobs have %v running pods, want 2 each", running.Runs)
 	}
 }
 
