@@ -26,7 +26,7 @@ test: ## Run the unit and integration tests, which need only Go
 e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
 	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)
 
-lint: ## Run the Go, Python and shell linters
+lint: ## Run the Go, Python, shell and JavaScript linters
 	hack/lint
 
 generate: ## Write the generated files again
