@@ -9,15 +9,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 )
 
-// parseQuantity reads a positive Kubernetes quantity, also as people write one: 2GiB or 2GB.
-func parseQuantity(text string) (resource.Quantity, bool) {
-	if framework.HugeQuantity(text) {
-		return resource.Quantity{}, false
-	}
-	quantity, err := resource.ParseQuantity(strings.TrimSuffix(text, "B"))
-	return quantity, err == nil && quantity.Sign() > 0
-}
-
 // byteSize is the value of a flag that takes a size.
 type byteSize int64
 
@@ -27,7 +18,7 @@ func (b *byteSize) String() string {
 func (b *byteSize) Type() string { return "size" }
 
 func (b *byteSize) Set(text string) error {
-	quantity, ok := parseQuantity(text)
+	quantity, ok := framework.ParseQuantity(text)
 	// To Kubernetes, 500m is half a byte.
 	if !ok || strings.HasSuffix(strings.TrimSuffix(text, "B"), "m") || quantity.CmpInt64(1<<60) > 0 {
 		return errors.New("give a size such as 500Mi or 2Gi")

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -115,7 +116,7 @@ func parseVariable(text string) (corev1.EnvVar, error) {
 
 // setCPUs sets no limit, which would only throttle the ranks while cores lie idle.
 func (s *scriptOptions) setCPUs(text string) error {
-	cores, ok := parseQuantity(text)
+	cores, ok := framework.ParseQuantity(text)
 	if !ok || cores.CmpInt64(1<<16) > 0 {
 		return errors.New("give a number of cores, such as 4 or 0.5")
 	}
@@ -124,7 +125,7 @@ func (s *scriptOptions) setCPUs(text string) error {
 }
 
 func (s *scriptOptions) setMemory(text string) error {
-	size, ok := parseQuantity(text)
+	size, ok := framework.ParseQuantity(text)
 	if !ok || size.CmpInt64(1<<20) < 0 {
 		return errors.New("give a size with its unit, such as 16Gi or 512Mi")
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -165,6 +166,15 @@ var (
 
 // HugeQuantity reports whether parsing text as a quantity could take for ever.
 func HugeQuantity(text string) bool { return hugeNumber.MatchString(text) }
+
+// ParseQuantity reads a positive Kubernetes quantity, also as people write one: 2GiB or 2 GB.
+func ParseQuantity(text string) (resource.Quantity, bool) {
+	if text = strings.ReplaceAll(text, " ", ""); HugeQuantity(text) {
+		return resource.Quantity{}, false
+	}
+	quantity, err := resource.ParseQuantity(strings.TrimSuffix(text, "B"))
+	return quantity, err == nil && quantity.Sign() > 0
+}
 
 func findHugeQuantity(path *field.Path, value any, isQuantity bool) *field.Error {
 	switch value := value.(type) {

@@ -160,17 +160,9 @@ func (n Notebook) setImage(text string) error {
 	return nil
 }
 
-func parseQuantity(text string) (quantity resource.Quantity, ok bool) {
-	if framework.HugeQuantity(text) {
-		return quantity, false
-	}
-	quantity, err := resource.ParseQuantity(strings.TrimSuffix(strings.ReplaceAll(text, " ", ""), "B"))
-	return quantity, err == nil && quantity.Sign() > 0
-}
-
 // ParseSize reads the size of something, also as people write one: 2GiB or 2 GB.
 func ParseSize(what, text string) (resource.Quantity, error) {
-	size, ok := parseQuantity(text)
+	size, ok := framework.ParseQuantity(text)
 	if !ok || size.CmpInt64(1<<20) < 0 {
 		return size, fmt.Errorf("%.40q is no size for the %s; give one with its unit, such as 16Gi or 512Mi", text, what)
 	}
@@ -186,7 +178,7 @@ func set(list *corev1.ResourceList, name corev1.ResourceName, quantity resource.
 
 // setCPUs sets no limit, which would only throttle it while cores lie idle. One that a manifest has set rises along.
 func (n Notebook) setCPUs(text string) error {
-	cores, ok := parseQuantity(text)
+	cores, ok := framework.ParseQuantity(text)
 	if !ok || cores.CmpInt64(1<<16) > 0 {
 		return fmt.Errorf("%.40q is no number of cores; give one such as 4 or 0.5", text)
 	}

@@ -17,10 +17,14 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/notebook"
+	"github.com/trainyard-ml/trainyard/internal/target"
 )
 
-// PollInterval is how often a notebook that is changing is looked at.
-const PollInterval = 250 * time.Millisecond
+const (
+	// PollInterval is how often a notebook that is changing is looked at.
+	PollInterval = 250 * time.Millisecond
+	quietTimeout = 5 * time.Minute
+)
 
 // ErrWouldRestart says that a change was not made, as it would end a running notebook's kernels.
 var ErrWouldRestart = errors.New("that would restart the notebook")
@@ -83,6 +87,9 @@ func (c Control) SetStopped(ctx context.Context, key client.ObjectKey, stopped b
 	} else if stopped {
 		value = fmt.Sprintf("%q", time.Now().UTC().Format(time.RFC3339))
 	}
+	if _, err := c.Target.Settings(ctx); errors.Is(err, target.ErrNotInstalled) && stopped {
+		return fmt.Errorf("nothing would stop it, as Trainyard is not installed on %s; remove the notebook instead, which keeps its home", c.Target.Name)
+	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s,%q:null}}}`, kubeflowv1.NotebookStopped, value, trainyard.Culled)
 	return c.Target.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
@@ -126,11 +133,15 @@ func (c Control) Remove(ctx context.Context, key client.ObjectKey, purge bool) (
 
 // AwaitQuiet waits until a notebook that was stopped has no pod, or one that was removed is gone.
 func (c Control) AwaitQuiet(ctx context.Context, key client.ObjectKey) error {
-	return wait.PollUntilContextCancel(ctx, PollInterval, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, PollInterval, quietTimeout, true, func(ctx context.Context) (bool, error) {
 		n, pod, err := c.Get(ctx, key)
 		if errors.Is(err, ErrNoNotebook) {
 			return true, nil
 		}
 		return err == nil && n.DeletionTimestamp == nil && (pod == nil || !n.Stopped()), err
 	})
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("the pod of notebook %s has not gone after %s; check that its node and Trainyard's operator are up", key.Name, quietTimeout)
+	}
+	return err
 }

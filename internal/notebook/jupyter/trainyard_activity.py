@@ -28,7 +28,12 @@ class Activity:
         if used - self.used > BUSY_SHARE * (now - self.sampled):
             self.last = now
         self.sampled, self.used = now, used
+        self.idle_seconds()  # a kernel or a terminal may be gone by the next question
+
+    def idle_seconds(self) -> float:
+        now = time.time()
         self.last = max([self.last, *self._kernels(now), *self._terminals(now)])
+        return max(now - self.last, 0)
 
     def _kernels(self, now: float) -> Iterator[float]:
         kernels = self.server.kernel_manager
@@ -78,7 +83,7 @@ def serve(server: Any) -> None:
 
     class Handler(web.RequestHandler):
         def get(self) -> None:
-            self.write({"idleSeconds": max(time.time() - activity.last, 0)})
+            self.write({"idleSeconds": activity.idle_seconds()})
 
     # Else Jupyter warns of a handler that has not said so.
     setattr(Handler.get, "__allow_unauthenticated", True)
