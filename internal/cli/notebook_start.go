@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -21,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
-	"github.com/trainyard-ml/trainyard/internal/local/gateway"
 	"github.com/trainyard-ml/trainyard/internal/notebook"
 	"github.com/trainyard-ml/trainyard/internal/notebook/control"
 	"github.com/trainyard-ml/trainyard/internal/notebook/proxy"
@@ -184,26 +182,6 @@ func (a *app) awaitNotebook(ctx context.Context, key client.ObjectKey) (summary 
 
 func (a *app) openNotebook(ctx context.Context, summary notebook.Summary, o *notebookOptions) error {
 	key := client.ObjectKey{Namespace: summary.Namespace, Name: summary.Name}
-	announce := func(host, secret, private string) error {
-		address, err := url.Parse(host)
-		if err != nil {
-			return err
-		}
-		if summary.URL = proxy.Doors(secret).URL(key, address.Port()); o.output.json {
-			return a.printJSON(summary)
-		}
-		if a.printf("%s\n", summary.URL); !o.noBrowser {
-			a.openBrowser(private, summary.URL)
-		}
-		return nil
-	}
-	if a.target.IsLocal() {
-		door, err := gateway.Read(a.target.Home)
-		if err != nil {
-			return err
-		}
-		return announce(door.URL(), door.Secret, string(a.target.Home))
-	}
 	// One who may only view it learns that here, and not from an address that refuses them.
 	n, _, err := a.notebooks().Get(ctx, key)
 	if err == nil {
@@ -212,15 +190,20 @@ func (a *app) openNotebook(ctx context.Context, summary notebook.Summary, o *not
 	if err != nil {
 		return fmt.Errorf("notebook %s runs, but cannot be opened: %w", key.Name, err)
 	}
-	private, err := os.MkdirTemp("", "trainyard-ui-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(private) }()
-	secret := rand.Text()
-	return a.serveHere(ctx, o.port, secret, func(host string) error {
-		defer a.sayf("The dashboard is at %s\nServing both until Ctrl-C. The notebook runs on after that; stop it with: %s", web.URL(host, secret), a.suggestForNotebook("stop", key))
-		return announce(host, secret, private)
+	return a.leadBrowser(ctx, o.port, func(host, secret, private string) error {
+		address, err := url.Parse(host)
+		if err != nil {
+			return err
+		} else if !a.target.IsLocal() {
+			defer a.sayf("The dashboard is at %s\nServing both until Ctrl-C. The notebook runs on after that; stop it with: %s", web.URL(host, secret), a.suggestForNotebook("stop", key))
+		}
+		if summary.URL = proxy.Doors(secret).URL(key, address.Port()); o.output.json {
+			return a.printJSON(summary)
+		}
+		if a.printf("%s\n", summary.URL); !o.noBrowser {
+			a.openBrowser(private, summary.URL)
+		}
+		return nil
 	})
 }
 

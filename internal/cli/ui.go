@@ -58,10 +58,21 @@ func (a *app) ui(ctx context.Context, port int, browse bool, output format) erro
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
-	announce := func(host, secret, private string) error {
+	if !a.target.IsLocal() {
+		if _, err := a.target.Clientset.Discovery().ServerVersion(); err != nil {
+			return err
+		}
+	}
+	return a.leadBrowser(ctx, port, func(host, secret, private string) error {
 		address := dashboardAddress{web.URL(host, secret), host, web.Token(secret)}
-		if a.target.IsLocal() && a.namespace != "" {
-			address.URL += "&ns=" + a.namespace
+		if !a.target.IsLocal() {
+			go readyRuns(ctx, host, secret, a.scope())
+			defer a.sayf("Serving the dashboard of %s until Ctrl-C. Its runs go on after that.", a.target.Name)
+		} else {
+			defer readyRuns(ctx, host, secret, "")
+			if a.namespace != "" {
+				address.URL += "&ns=" + a.namespace
+			}
 		}
 		if output.json {
 			return a.printJSON(address)
@@ -70,19 +81,17 @@ func (a *app) ui(ctx context.Context, port int, browse bool, output format) erro
 			a.openBrowser(private, address.URL)
 		}
 		return nil
-	}
+	})
+}
+
+// leadBrowser tells announce where browsers are served, and a private folder. For a cluster it then serves them until ctx ends.
+func (a *app) leadBrowser(ctx context.Context, port int, announce func(host, secret, private string) error) error {
 	if a.target.IsLocal() {
 		door, err := gateway.Read(a.target.Home)
 		if err != nil {
 			return err
 		}
-		if err = announce(door.URL(), door.Secret, string(a.target.Home)); err == nil {
-			readyRuns(ctx, door.URL(), door.Secret, "")
-		}
-		return err
-	}
-	if _, err := a.target.Clientset.Discovery().ServerVersion(); err != nil {
-		return err
+		return announce(door.URL(), door.Secret, string(a.target.Home))
 	}
 	private, err := os.MkdirTemp("", "trainyard-ui-")
 	if err != nil {
@@ -90,11 +99,7 @@ func (a *app) ui(ctx context.Context, port int, browse bool, output format) erro
 	}
 	defer func() { _ = os.RemoveAll(private) }()
 	secret := rand.Text()
-	return a.serveHere(ctx, port, secret, func(host string) error {
-		go readyRuns(ctx, host, secret, a.scope())
-		defer a.sayf("Serving the dashboard of %s until Ctrl-C. Its runs go on after that.", a.target.Name)
-		return announce(host, secret, private)
-	})
+	return a.serveHere(ctx, port, secret, func(host string) error { return announce(host, secret, private) })
 }
 
 // readyRuns has the dashboard read the runs while the browser starts. The page reports any failure, as it meets the same.

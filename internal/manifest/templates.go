@@ -9,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/notebook"
 )
 
 // Templates returns copies of a valid job's pod templates.
@@ -24,6 +26,10 @@ func (o *Object) Templates() ([]fit.Group, error) {
 			}
 		}
 		return templates, nil
+	}
+	if o.kind == kubeflowv1.NotebookKind.Kind {
+		n, err := notebook.From(o.Unstructured)
+		return []fit.Group{{Path: field.NewPath("spec", "template", "spec"), Replicas: 1, Spec: &n.Spec.Template.Spec}}, err
 	}
 	plain, err := o.PlainJob()
 	if err != nil {

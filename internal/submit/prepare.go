@@ -102,7 +102,7 @@ func CheckRuntime(file *manifest.File, runtime launch.Runtime) error {
 			file.Report(object, "unsupported", manifest.Error, field.Forbidden(field.NewPath("spec", "metricsCollectorSpec", "collector", "kind"), "is Push, and "+job.ErrPushOnMachine.Error()))
 		}
 	}
-	for _, object := range file.Samples() {
+	for _, object := range slices.Concat(file.Samples(), file.Notebooks()) {
 		groups, err := object.Templates()
 		if err != nil {
 			return err

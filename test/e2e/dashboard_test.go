@@ -45,6 +45,7 @@ func workInBrowser(s *session) {
 	lab.visit(strings.Replace(dashboard.link(`[aria-label="Open lab"]`), "/?", "/lab/tree/notes.txt?", 1))
 	lab.see("#jp-main-dock-panel", "still here")
 	dashboard.uploadAndRunPipeline()
+	dashboard.visitOtherSections()
 	if s.testcluster != "" { // one machine is one person's
 		dashboard.beRefused(address.Host, other)
 	}
@@ -161,6 +162,17 @@ func (t tab) uploadAndRunPipeline() {
 	t.click("#part-logs")
 	t.see("#step", "loudly, "+strings.ToUpper(name))
 	t.screenshot("pipeline")
+}
+
+func (t tab) visitOtherSections() {
+	for section, shown := range map[string]string{"tuning": "trainyard tune", "models": "trainyard model save", "gpus": "Queue", "submit": "Submit"} {
+		t.click("#nav-" + section)
+		t.see("main", shown)
+		if alert, err := t.text("main [role=alert]"); err != nil || alert != "" {
+			t.Errorf("the page of %s has the alert %q (%v)", section, alert, err)
+		}
+		t.screenshot(section)
+	}
 }
 
 func (t tab) beRefused(dashboard, other string) {

@@ -71,6 +71,7 @@ func TestANotebookFromAManifestIsResizedCulledAndRemoved(t *testing.T) {
 	check(t, os.Symlink(must(os.Executable()), server))
 	file := m.write("lab.yaml", fmt.Sprintf(`{apiVersion: kubeflow.org/v1, kind: Notebook, metadata: {name: lab}, spec: {template: {spec: {serviceAccountName: default-editor,
 		containers: [{name: server, image: example.invalid/jupyter, command: [%q], env: [{name: IDLE, value: %q}]}]}}}}`, server, filepath.Join(m.dir, "idle")))
+	expectIn(t, m.refusal("run", m.write("bare.yaml", `{apiVersion: kubeflow.org/v1, kind: Notebook, metadata: {name: bare}, spec: {template: {spec: {containers: [{name: a, image: a}]}}}}`)), "command")
 	_, said := m.run(0, "run", file)
 	expectIn(t, said, "notebook start lab")
 	first := m.openStandIn()

@@ -9,7 +9,8 @@ const gapX = 22, gapY = 38, laneWidth = 2;
 export function layOut(boxes) {
   const byName = new Map(), layers = [], edges = [];
   const enter = (item, depth) => {
-    (layers[depth] ??= []).push(Object.assign(item, { depth }));
+    layers[depth] ??= [];
+    layers[depth].push(Object.assign(item, { depth }));
     return item;
   };
   for (const box of boxes) {

@@ -9,7 +9,10 @@ export function poll(signal, work, every, report) {
   async function run() {
     clearTimeout(timer);
     if (signal.aborted) return;
-    if (running) return void (wanted = true);
+    if (running) {
+      wanted = true;
+      return;
+    }
     running = true;
     waiting = false;
     const began = performance.now();
@@ -27,7 +30,10 @@ export function poll(signal, work, every, report) {
       run();
     } else if (outcome !== false) {
       // Slow work is asked for less often, so that an open page never keeps a machine busy.
-      timer = setTimeout(() => (document.hidden ? (waiting = true) : run()), Math.max(pause, Math.min(4 * (performance.now() - began), 60000)));
+      timer = setTimeout(() => {
+        if (document.hidden) waiting = true;
+        else run();
+      }, Math.max(pause, Math.min(4 * (performance.now() - began), 60000)));
     }
   }
   document.addEventListener('visibilitychange', () => waiting && !document.hidden && run(), { signal });

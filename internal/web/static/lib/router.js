@@ -47,7 +47,8 @@ function match(pattern, route) {
   const fits = wanted.length === given.length && wanted.every((part, i) => {
     if (!part.startsWith(':')) return part === given[i];
     try {
-      return (params[part.slice(1)] = decodeURIComponent(given[i]));
+      params[part.slice(1)] = decodeURIComponent(given[i]);
+      return given[i] !== '';
     } catch {
       return false;
     }

@@ -64,7 +64,9 @@ async function render(view) {
     text.mark(found);
     patch(status, verdict(found, holds));
     const items = findings(found);
-    found.forEach(({ line }, i) => line > 0 && items.children[i].querySelector('span.muted').replaceWith(h('button.button.link', { type: 'button', onclick: () => text.goTo(line) }, `line ${line}`)));
+    for (const [i, { line }] of found.entries()) {
+      if (line > 0) items.children[i].querySelector('span.muted').replaceWith(h('button.button.link', { type: 'button', onclick: () => text.goTo(line) }, `line ${line}`));
+    }
     patch(list, found.length > 0 && items);
   }
   /** A file goes as it is, and comes back as text: the server knows its encodings and packages. */
@@ -78,7 +80,10 @@ async function render(view) {
     try {
       const answer = await send('POST', withQuery('/check', { text: Boolean(file) }), file ?? new Blob([text.area.value]), view.signal);
       if (turn !== checks) return;
-      if (file) text.set(draft = answer.text ?? '');
+      if (file) {
+        draft = answer.text ?? '';
+        text.set(draft);
+      }
       holds = answer.holds;
       show(answer.findings);
     } catch (error) {

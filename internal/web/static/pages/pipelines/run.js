@@ -123,7 +123,7 @@ export function showRun(view) {
     drawHeader();
     if (!first) return draw(latest);
     body.append(findingsOf(view, subject, found), tabs(view, [
-      { id: 'graph', title: 'Graph', render: part => (draw = showGraph(part, subject, refresh))(latest) },
+      { id: 'graph', title: 'Graph', render: part => { draw = showGraph(part, subject, refresh); draw(latest); } },
       { id: 'logs', title: 'Logs', render: part => showLogs(part, subject) },
       { id: 'outputs', title: 'Outputs', render: part => showOutputs(part, subject) },
       { id: 'manifest', title: 'Manifest', render: part => showManifest(part, subject) },

@@ -82,7 +82,8 @@ export function showSearch(view) {
     });
     patch(header, heading(latest, refresh));
     patch(leader, bestCard(latest, linkTo));
-    if (!(charts.hidden = !valued.length)) {
+    charts.hidden = !valued.length;
+    if (valued.length) {
       patch(byOrder, progress({ trials: valued, objective: summary.objective, width: byOrder.clientWidth, handlers }));
       patch(byParameter, parallel({ trials: valued, axes, ranges, narrow, width: byParameter.clientWidth, handlers }));
       patch(reset, ranges.size ? button('Show all trials', () => narrow(), { kind: 'link' }) : h('span.muted.small', 'Drag along an axis to narrow'));
