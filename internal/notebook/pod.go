@@ -21,7 +21,8 @@ const (
 	// ownFolder holds the extension and the credentials. The extension knows it too.
 	ownFolder = "/trainyard-notebook"
 	// PipelinesTokenKey and KubeconfigKey name files in that folder.
-	PipelinesTokenKey, KubeconfigKey = "pipelines-token", "kubeconfig"
+	PipelinesTokenKey = "pipelines-token"
+	KubeconfigKey     = "kubeconfig"
 	// PipelinesAudience is that of the token for Kubeflow's pipelines client.
 	PipelinesAudience = "pipelines.kubeflow.org"
 

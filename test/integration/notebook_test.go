@@ -56,7 +56,8 @@ func (m *machine) openStandIn() (answer standInAnswer) {
 	await(m.t, `"pid"`, func() string {
 		request := must(http.NewRequestWithContext(m.t.Context(), http.MethodGet, "http://127.0.0.1:"+address.Port()+address.Path, nil))
 		request.Host, request.Header["Cookie"] = address.Host, []string{address.RawQuery}
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		check(m.t, err)
 		defer func() { _ = response.Body.Close() }()
 		body := must(io.ReadAll(response.Body))
 		_ = json.Unmarshal(body, &answer)

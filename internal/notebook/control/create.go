@@ -190,11 +190,12 @@ func (c Control) reuseHome(ctx context.Context, n notebook.Notebook, o notebook.
 }
 
 func (c Control) growHome(ctx context.Context, n notebook.Notebook, text string) error {
-	if text == "" {
+	switch {
+	case text == "":
 		return nil
-	} else if n.HomeClaim() == "" {
+	case n.HomeClaim() == "":
 		return fmt.Errorf("the home of notebook %s is no volume claim, so it has no size", n.Name)
-	} else if c.Target.IsLocal() {
+	case c.Target.IsLocal():
 		c.Warn("on this machine a home is a folder, and may fill its disk; its size is left as it was")
 		return nil
 	}
