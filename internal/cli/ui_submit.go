@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -28,6 +29,12 @@ func (a *app) settingsForPages(consent bool) (launch.Settings, error) {
 	settings, err := a.target.Home.Launches().Settings("")
 	if err != nil {
 		return settings, fmt.Errorf("the settings for this machine's pods cannot be read: %w; set them with: trainyard up", err)
+	}
+	// Nobody chose the folder of whichever command started local mode, and it may be long gone.
+	if _, err := os.Stat(settings.Dir); err != nil {
+		if settings.Dir, err = os.UserHomeDir(); err != nil {
+			settings.Dir = os.TempDir()
+		}
 	}
 	if consent || settings.Runtime == launch.Process {
 		settings.Runtime = launch.Process

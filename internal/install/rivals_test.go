@@ -87,7 +87,7 @@ func TestEveryCRDIsForAKindOfJob(t *testing.T) {
 		t.Fatal(crds, err)
 	}
 	for _, crd := range crds {
-		if kindServedBy(crd.GetName()) == nil && !isKatibCRD(crd) && !strings.HasSuffix(crd.GetName(), ".trainyard.dev") {
+		if kindServedBy(crd.GetName()) == nil && !isKatibCRD(crd) && !isNotebookCRD(crd) && !strings.HasSuffix(crd.GetName(), ".trainyard.dev") {
 			t.Errorf("%s would be installed whoever else has it", crd.GetName())
 		}
 	}

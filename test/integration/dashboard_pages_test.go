@@ -21,8 +21,19 @@ func (p dashboardPage) post(route, body string) string {
 	return p.fetch("POST", "/ui/api"+strings.ReplaceAll(route, "NS", namespaceOf(p.t)), body)
 }
 
+// pagesMachine is for a test that runs what a page has started, in the folder of "up". In the shared home that is some other test's.
+func pagesMachine(t *testing.T) *machine {
+	m := ownMachine(t)
+	m.flags = []string{"-n", namespaceOf(t)}
+	starter := *m
+	starter.dir = t.TempDir()
+	starter.run(0, "up")
+	check(t, os.Remove(starter.dir))
+	return m
+}
+
 func TestTheDashboardUploadsStartsAndSchedulesAPipeline(t *testing.T) {
-	m := newMachine(t)
+	m := pagesMachine(t)
 	p, c := m.page(), kfpClient{t: t}
 	check(t, json.Unmarshal([]byte(m.output("endpoint", "-o", "json")), &c))
 	text := workflow("arguments: {parameters: [{name: code, value: '0'}]},", "{name: a, template: s}, {name: b, template: s, dependencies: [a], withItems: [1, 2]}",

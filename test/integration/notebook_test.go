@@ -111,6 +111,7 @@ func TestANotebookFromAManifestIsResizedCulledAndRemoved(t *testing.T) {
 
 func TestANotebookThatCannotStartSaysWhyAndKeepsItsHome(t *testing.T) {
 	m := newMachine(t)
+	m.run(0, "ls") // or the shared home could start with this PATH
 	m.env = []string{"PATH=" + m.dir, "VIRTUAL_ENV=", "CONDA_PREFIX="}
 	s := m.site()
 	expectIn(t, m.refusal("notebook", "start", "lab", "--no-browser", "--cpus", "4096"), "unschedulable")
