@@ -160,10 +160,13 @@ func (a *app) awaitNotebook(ctx context.Context, key client.ObjectKey) (summary 
 			a.sayf("Notebook %s: %s.", key.Name, summary.Message)
 		}
 		for _, finding := range summary.Findings {
-			about := finding.ID + finding.Message
-			if firstSeen[about] = cmp.Or(firstSeen[about], time.Now()); summary.State != notebook.Running && time.Since(firstSeen[about]) < findingSettles {
+			about, settles := finding.ID+finding.Message, findingSettles
+			if finding.Severity == diagnose.Info { // by then it may be an error, and is said once, as that
+				settles += diagnose.SettlingTime
+			}
+			if firstSeen[about] = cmp.Or(firstSeen[about], time.Now()); summary.State != notebook.Running && time.Since(firstSeen[about]) < settles {
 				continue
-			} else if !said[about] {
+			} else if about += string(finding.Severity); !said[about] {
 				said[about] = true
 				a.say("\n" + describeFinding(finding) + "\n")
 			}

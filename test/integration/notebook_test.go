@@ -114,7 +114,7 @@ func TestANotebookThatCannotStartSaysWhyAndKeepsItsHome(t *testing.T) {
 	m.run(0, "ls") // or the shared home could start with this PATH
 	m.env = []string{"PATH=" + m.dir, "VIRTUAL_ENV=", "CONDA_PREFIX="}
 	s := m.site()
-	expectIn(t, m.refusal("notebook", "start", "lab", "--no-browser", "--cpus", "4096"), "unschedulable")
+	expectIn(t, m.refusal("notebook", "start", "lab", "--no-browser", "--cpus", "4096"), "error: unschedulable")
 	expectIn(t, m.refusal("notebook", "resize", "lab", "--cpus", "0.1"), "server-ended", "neither python3 nor python", "start it again")
 	m.run(0, "notebook", "rm", "lab")
 	s.awaitNames("PersistentVolumeClaim", "lab-home")
