@@ -9,7 +9,7 @@ import (
 )
 
 // pagePolicy lets a page load only our own files, and refuses any text as markup.
-const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " +
+const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; frame-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 var errNoToken = refusal{http.StatusUnauthorized, "the request lacks this dashboard's token; open the address that \"trainyard ui\" prints"}

@@ -4,17 +4,21 @@ import { h, patch } from '../lib/dom.js';
 import { bytes, count, sentence } from '../lib/format.js';
 import { searchBox } from '../lib/forms.js';
 import { icon } from '../lib/icons.js';
+import { cellsOf } from './cells.js';
 import { ask, queryOf, routeOf } from './subject.js';
 
 const isImage = path => /\.(png|jpe?g|gif|webp|svg)$/i.test(path);
 const isPage = path => /\.html?$/i.test(path);
 const isText = path => /\.(txt|md|json|csv|ya?ml|log)$/i.test(path);
+const isNotebook = path => /\.ipynb$/i.test(path);
 const largestShown = 64 << 20;
 
 async function preview(view, subject, { path, size }) {
   const route = routeOf(subject, '/outputs/file'), query = queryOf(subject, { path }), body = h('.stack.preview', { id: 'preview' }, loading());
   view.root.append(card({ title: path, actions: button('Download', () => download(route, query), { icon: 'download', id: 'download' }) }, body));
   const unshown = text => patch(body, empty({ title: 'No preview', text }));
+  const cells = isNotebook(path) && size <= largestShown && cellsOf(await (await fetch(await fileURL(route, query), { signal: view.signal })).text());
+  if (cells) return patch(body, cells);
   const { type, text, cut, binary } = await ask(view, subject, '/outputs/text', { path });
   if (binary) {
     unshown(`It is ${bytes(size)} of binary data.`);
@@ -43,7 +47,7 @@ export function showOutputs(view, subject) {
   function draw() {
     const { files, matching, total, size, warnings, grows } = answer;
     const chosen = files.find(file => file.path === (view.query.get('file') ?? shown?.path))
-      ?? [isImage, isPage, isText].map(test => files.find(file => test(file.path))).find(Boolean) ?? files[0];
+      ?? [isNotebook, isImage, isPage, isText].map(test => files.find(file => test(file.path))).find(Boolean) ?? files[0];
     browser.hidden = !total;
     patch(notes, warnings.map(warning => note('waiting', sentence(warning))), !total && empty({
       title: grows ? 'No outputs yet' : 'No outputs',
