@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"math"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,8 +32,8 @@ func (a *app) endpointCommand() *cobra.Command {
 		Example: "  trainyard endpoint\n  trainyard endpoint --context team -n research -o json",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if port < 0 || port > math.MaxUint16 || port != 0 && a.isLocal() && !katib {
-				return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
+			if err := checkPort(port, !a.isLocal() || katib); err != nil {
+				return err
 			} else if err := a.connect(command.Context()); err != nil {
 				return err
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -65,8 +64,8 @@ func (a *app) notebookStartCommand() *cobra.Command {
 		Args:              notebookNames(1),
 		ValidArgsFunction: a.completeNotebooks,
 		RunE: func(command *cobra.Command, names []string) error {
-			if o.port < 0 || o.port > math.MaxUint16 || o.port != 0 && a.isLocal() {
-				return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
+			if err := checkPort(o.port, !a.isLocal()); err != nil {
+				return err
 			}
 			// A claim's name may be a folder's too, and on a cluster it can only be the claim's.
 			if info, err := os.Stat(o.Home); strings.Contains(o.Home, "/") || strings.HasPrefix(o.Home, ".") || a.isLocal() && err == nil && info.IsDir() {

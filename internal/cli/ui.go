@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -42,8 +41,8 @@ func (a *app) uiCommand() *cobra.Command {
 		Example: "  trainyard ui\n  trainyard ui --context team -n research --port 8080 --no-browser",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if port < 0 || port > math.MaxUint16 || port != 0 && a.isLocal() {
-				return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
+			if err := checkPort(port, !a.isLocal()); err != nil {
+				return err
 			}
 			return a.ui(command.Context(), port, !noBrowser && !output.json, output)
 		},

@@ -15,9 +15,7 @@ func (d dashboardCommands) Notebooks(ctx context.Context) control.Control {
 		if hasImage {
 			return launch.Settings{Runtime: launch.Container}, a.requireEngine()
 		}
-		how, err := d.target.Home.Launches().Settings("")
-		how.Runtime = launch.Process
-		return how, err
+		return a.settingsForPages(true)
 	}
 	return notebooks
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -13,6 +14,14 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/web"
 )
+
+// checkPort refuses a --port that is none, or that a command which does not listen itself could not honour.
+func checkPort(port int, listens bool) error {
+	if port < 0 || port > math.MaxUint16 || port != 0 && !listens {
+		return usagef("--port is for a cluster, and takes a number from 1 to %d", math.MaxUint16)
+	}
+	return nil
+}
 
 // serveHere serves a cluster to browsers and to Kubeflow's client, on loopback, until ctx ends. It needs no way
 // into the cluster but its API server, and hands out no credential of that. Ready is told the URL of the port.

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
 	"net"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,8 +58,5 @@ func (x *request) changeNotebook(work func(*request, control.Control, client.Obj
 	notebooks, warnings := x.Commands.Notebooks(x.ctx), []string{}
 	notebooks.Warn = func(text string) { warnings = append(warnings, text) }
 	err := work(x, notebooks, client.ObjectKey{Namespace: x.namespace(), Name: x.PathValue("name")}, options)
-	if errors.Is(err, control.ErrNoNotebook) {
-		return nil, notFoundf("%v", err)
-	}
 	return map[string][]string{"warnings": warnings}, err
 }

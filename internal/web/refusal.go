@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/trainyard-ml/trainyard/internal/notebook/control"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -38,7 +39,7 @@ func statusOf(err error) int {
 	switch {
 	case apierrors.IsForbidden(err) || errors.Is(err, store.ErrDenied):
 		return http.StatusForbidden
-	case apierrors.IsNotFound(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, workload.ErrNoJob):
+	case apierrors.IsNotFound(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, workload.ErrNoJob) || errors.Is(err, control.ErrNoNotebook):
 		return http.StatusNotFound
 	case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
 		return http.StatusConflict
