@@ -29,7 +29,7 @@ func (a *app) down(ctx context.Context) error {
 	if err := a.requireLocal("down"); err != nil {
 		return err
 	}
-	h, err := home.Locate()
+	h, err := home.Open()
 	if err != nil {
 		return err
 	}

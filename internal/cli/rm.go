@@ -124,7 +124,7 @@ func (a *app) leftByTrials(ctx context.Context, found remains) (left []store.Job
 // makeRoom removes the named jobs' workspaces first if they have filled the disk,
 // as local mode could not start to remove anything else.
 func (a *app) makeRoom(names []string) error {
-	h, err := home.Locate()
+	h, err := home.Open()
 	if err != nil || !a.isLocal() || !h.NearlyFull() {
 		return nil
 	}

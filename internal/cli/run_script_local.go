@@ -30,7 +30,7 @@ import (
 
 // onMachine readies the job for local mode.
 func (s *scriptOrder) onMachine(ctx context.Context, runtime launch.Runtime) (script.Site, error) {
-	h, err := home.Locate()
+	h, err := home.Open()
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func (a *app) daemonCommand() *cobra.Command {
 		Hidden: true,
 		Args:   noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			h, err := home.Locate()
+			h, err := home.Open()
 			if err != nil {
 				return err
 			}

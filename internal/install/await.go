@@ -40,6 +40,9 @@ func TryStore(ctx context.Context, files store.Files) error {
 		if fault == nil || ctx.Err() == nil {
 			fault = err
 		}
+		if errors.Is(err, store.ErrNewer) {
+			return false, err // waiting cannot mend that
+		}
 		return err == nil, nil
 	})
 	if err == nil || errors.Is(err, context.Canceled) {

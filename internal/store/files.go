@@ -19,9 +19,17 @@ var (
 	ErrChecksum = errors.New("checksum mismatch")
 	// ErrUnavailable says that trying again later may work.
 	ErrUnavailable = errors.New("the file store cannot be reached")
+	// ErrNewer says that the store has a format that this release does not know.
+	ErrNewer error = newerError{}
 	// ErrUnsupported says that the server is from a release before what was asked of it.
 	ErrUnsupported = errors.New("the installation is too old")
 )
+
+// newerError counts as an outage, so that pods keep their files until the operator has been upgraded.
+type newerError struct{}
+
+func (newerError) Error() string { return "the file store was written by a newer Trainyard" }
+func (newerError) Unwrap() error { return ErrUnavailable }
 
 // Digest is "sha256:" and 64 hexadecimal digits.
 type Digest string

@@ -9,9 +9,11 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
-// The layout, which docs/storage.md describes. Changing what a key holds takes a new format.
+// Format numbers the layout. Changing what a key holds takes a new one.
+const Format = 1
+
+// The layout, which docs/storage.md describes.
 const (
-	format         = 1
 	formatKey      = "format"
 	archivesFolder = "archives"
 	recordsFolder  = "records"

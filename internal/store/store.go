@@ -36,7 +36,7 @@ func New(backend Backend) *Store {
 
 // Check reports whether the store can be read and written.
 func (s *Store) Check(ctx context.Context) error {
-	if err := s.checkFormat(ctx); err != nil {
+	if err := s.CheckFormat(ctx); err != nil {
 		return err
 	}
 	return s.writeFormat(ctx)
@@ -47,10 +47,11 @@ func (s *Store) begin(ctx context.Context, faults ...error) error {
 	if err := cmp.Or(faults...); err != nil || s.formatKnown.Load() {
 		return err
 	}
-	return s.checkFormat(ctx)
+	return s.CheckFormat(ctx)
 }
 
-func (s *Store) checkFormat(ctx context.Context) error {
+// CheckFormat reports whether this release can use the store. It writes nothing.
+func (s *Store) CheckFormat(ctx context.Context) error {
 	data, err := s.read(ctx, formatKey, 64)
 	if errors.Is(err, ErrNotFound) {
 		return nil // the first write marks it
@@ -58,17 +59,17 @@ func (s *Store) checkFormat(ctx context.Context) error {
 		return err
 	}
 	switch found, err := strconv.Atoi(strings.TrimSpace(string(data))); {
-	case err != nil:
+	case err != nil || found < 1:
 		return fmt.Errorf("the file store's %q holds %q, so it is not Trainyard's; use a folder or prefix that holds nothing else", formatKey, data)
-	case found > format:
-		return fmt.Errorf("the file store has format %d, and this Trainyard knows only %d; upgrade Trainyard", found, format)
+	case found > Format:
+		return fmt.Errorf("%w: it has format %d, and this Trainyard knows only %d; upgrade Trainyard, or use another store", ErrNewer, found, Format)
 	}
 	s.formatKnown.Store(true)
 	return nil
 }
 
 func (s *Store) writeFormat(ctx context.Context) error {
-	mark := fmt.Sprintln(format)
+	mark := fmt.Sprintln(Format)
 	err := s.backend.Put(ctx, formatKey, strings.NewReader(mark), int64(len(mark)))
 	if err == nil {
 		s.formatKnown.Store(true)

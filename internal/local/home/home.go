@@ -9,21 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-const (
-	// NodeName is the name of this machine's Node.
-	NodeName = "local"
-
-	formatFile = "format"
-	// format numbers the layout of the folder.
-	format = "1"
-)
+// NodeName is the name of this machine's Node.
+const NodeName = "local"
 
 // Home is the absolute path of a state folder.
 type Home string
@@ -83,14 +76,10 @@ func (h Home) prepare() error {
 	if err := h.makePrivate(); err != nil {
 		return fmt.Errorf("cannot keep local state in %s: %w; set TRAINYARD_HOME to an empty folder of your own", h, err)
 	}
-	found, err := os.ReadFile(h.Path(formatFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(found) == 0 {
-		return os.WriteFile(h.Path(formatFile), []byte(format+"\n"), 0o600)
+	if marked, err := h.checkFormat(); marked || err != nil {
+		return err
 	}
-	if err == nil && strings.TrimSpace(string(found)) != format {
-		return fmt.Errorf("%s was written by a newer Trainyard; upgrade this one, or set TRAINYARD_HOME to another folder", h)
-	}
-	return err
+	return os.WriteFile(h.Path(formatFile), fmt.Appendln(nil, Format), 0o600)
 }
 
 func (h Home) makePrivate() error {

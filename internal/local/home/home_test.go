@@ -31,6 +31,8 @@ func TestAFolderIsMadePrivateOnlyIfItIsOurs(t *testing.T) {
 		{"", "", ""},
 		{formatFile, "1\n", ""},
 		{formatFile, "2\n", "newer Trainyard"},
+		{formatFile, "one\n", "not the number of a format"},
+		{formatFile, "0\n", "not the number of a format"},
 		{"kubeconfig", "", "holds other files"},
 	} {
 		h := Home(t.TempDir())

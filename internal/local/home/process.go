@@ -210,6 +210,10 @@ func (h Home) alive() bool {
 }
 
 func (h Home) control(ctx context.Context, work func() error) error {
+	// A command that has run for long may find that a newer release has come since.
+	if _, err := h.checkFormat(); err != nil {
+		return err
+	}
 	lock, err := h.lock(ctx, controlLock)
 	if err != nil {
 		return err

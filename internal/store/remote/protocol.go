@@ -46,6 +46,7 @@ var failures = []Failure{
 	{"superseded", http.StatusConflict, store.ErrSuperseded},
 	{"checksum", http.StatusUnprocessableEntity, store.ErrChecksum},
 	{"full", http.StatusInsufficientStorage, store.ErrFull},
+	{"newer-format", http.StatusServiceUnavailable, store.ErrNewer},
 	{"unavailable", http.StatusServiceUnavailable, store.ErrUnavailable},
 }
 
