@@ -45,6 +45,9 @@ type app struct {
 	// args is the command line, without the program.
 	args []string
 
+	// plugin says that kubectl has started the program.
+	plugin bool
+
 	kubeconfig, context, namespace string
 	// target is set once a command has connected.
 	target *target.Target
@@ -69,7 +72,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemo
 	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon, args: args}
 	a.engine = sync.OnceValues(func() (engine.Engine, error) { return engine.Detect(ctx) })
 	root, started := a.root(), false
-	root.SetArgs(args)
+	root.SetArgs(a.adaptToKubectl(root, os.Args[0], args))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -45,6 +45,7 @@ func (a *app) connect(ctx context.Context) (err error) {
 		a.target, err = target.Cluster(a.kubeconfig, a.contextName(), a.console)
 		return err
 	}
+	a.warnOfCurrentContext()
 	return a.connectLocal(ctx)
 }
 

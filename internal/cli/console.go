@@ -26,6 +26,8 @@ type console struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	colour         bool
+	// reword adapts our own sentences, but no logs, manifests or JSON, to how the program was started.
+	reword func(string) string
 
 	mu     sync.Mutex
 	failed error
@@ -36,7 +38,7 @@ type console struct {
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
 	colour := isTerminal(stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return &console{stdin: stdin, stdout: stdout, stderr: stderr, colour: colour, said: map[string]bool{}}
+	return &console{stdin: stdin, stdout: stdout, stderr: stderr, colour: colour, reword: func(text string) string { return text }, said: map[string]bool{}}
 }
 
 func isTerminal(stream any) bool {
@@ -60,14 +62,14 @@ func (c *console) writeError() error {
 }
 
 func (c *console) printf(format string, args ...any) {
-	_, _ = io.WriteString(c, printable(fmt.Sprintf(format, args...)))
+	_, _ = io.WriteString(c, printable(c.reword(fmt.Sprintf(format, args...))))
 }
 
 // say reports progress.
 func (c *console) say(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.redraw(printable(text)+"\n", c.pinned)
+	c.redraw(printable(c.reword(text))+"\n", c.pinned)
 }
 
 // pin replaces the pinned lines, which must fit the terminal.

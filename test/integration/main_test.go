@@ -29,7 +29,7 @@ const patience = 2 * time.Minute
 var scratch, program string
 
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "trainyard" {
+	if strings.HasSuffix(filepath.Base(os.Args[0]), "trainyard") { // or one of its names for kubectl
 		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.Run))
 	}
 	klog.SetLogger(logr.Discard())
