@@ -48,6 +48,11 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [get]
+  # Where kubectl or Helm has installed it, it adds the default runtimes.
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes]
+    resourceNames: [torch-distributed, jax-distributed, xgboost-distributed, deepspeed-distributed]
+    verbs: [create, patch]
   # Schedules make runs, and Kubeflow's client acts through the operator, which checks its caller's rights.
   - apiGroups: [trainyard.dev]
     resources: [pipelineruns, pipelineschedules, pipelineexperiments, pipelinedefinitions, pipelineversions]

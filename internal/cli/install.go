@@ -37,7 +37,10 @@ func (a *app) installCommand() *cobra.Command {
 				if err := a.connectCluster(ctx, "install"); err != nil {
 					return err
 				}
-				var err error
+				err := install.CheckNotHelms(ctx, a.target.Client, "upgrade")
+				if err != nil {
+					return err
+				}
 				if earlier, err = install.Earlier(ctx, a.target.Client); err != nil {
 					return err
 				}
@@ -50,15 +53,11 @@ func (a *app) installCommand() *cobra.Command {
 				asked.Options = options
 				return a.install(ctx, asked)
 			}
-			objects, err := install.Objects(options)
+			objects, err := install.Manifest(options)
 			if err != nil {
 				return err
 			}
-			runtimes, err := install.RuntimeObjects()
-			if err != nil {
-				return err
-			}
-			return a.printObjects(append(objects, runtimes...))
+			return a.printObjects(objects)
 		},
 	}
 	addInstallFlags(command.Flags(), &given)
@@ -72,6 +71,7 @@ func (a *app) installCommand() *cobra.Command {
 
 func addInstallFlags(flags *pflag.FlagSet, options *install.Options) {
 	flags.StringVar(&options.Image, "image", "", "the image of the operator and the agent, from make image")
+	flags.StringVar(&options.PullSecret, "image-pull-secret", "", "a Secret in "+deploy.Namespace+" with which the operator's pod pulls that image")
 	flags.Int32Var(&options.Replicas, "replicas", 1, "the operator's replicas; more than one need S3 or a ReadWriteMany claim")
 	flags.StringVar(&options.StorageClass, "storage-class", "", "the StorageClass of the file store's claim (default: the cluster's)")
 	flags.Var((*byteSize)(&options.StorageSize), "storage-size", "the size of the file store's claim (default 20Gi)")

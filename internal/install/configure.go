@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
@@ -79,7 +80,15 @@ func (o Options) strategy() appsv1.DeploymentStrategyType {
 
 func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 	spec.Replicas, spec.Strategy.Type = new(max(o.Replicas, 1)), o.strategy()
+	if spec.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		// These are the defaults. Spelt out they are the applier's, and go when it changes to Recreate.
+		quarter := intstr.FromString("25%")
+		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: &quarter, MaxUnavailable: &quarter}
+	}
 	pod := &spec.Template.Spec
+	if o.PullSecret != "" {
+		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: o.PullSecret}}
+	}
 	operator := &pod.Containers[0]
 	operator.Image = o.Image
 	flag := func(name, value string) {
@@ -88,6 +97,9 @@ func (o Options) configureDeployment(spec *appsv1.DeploymentSpec) {
 		}
 	}
 	flag("agent-image", o.Image)
+	if o.OperatorAddsRuntimes {
+		flag("default-runtimes", "true")
+	}
 	flag("leave-kinds", strings.Join(o.leftKinds(), ","))
 	flag("gang-scheduler-name", o.GangScheduler)
 	if o.Observe {

@@ -124,7 +124,7 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 		switch {
 		case err != nil:
 			return err
-		case existing != nil && existing.Labels[managedByLabel] != manager:
+		case existing != nil && !isOurs(existing):
 			return fmt.Errorf("the CRD %s belongs to another installation; if no other controller runs its jobs, hand it over with: kubectl label crd %[1]s --overwrite %s=%s",
 				crd.GetName(), managedByLabel, manager)
 		case existing == nil || existing.Annotations[digestAnnotation] != crd.GetAnnotations()[digestAnnotation]:

@@ -22,7 +22,7 @@ func HasKatib(ctx context.Context, cluster client.Client) (bool, error) {
 func hasForeign(ctx context.Context, cluster client.Client, among func(*unstructured.Unstructured) bool) (bool, error) {
 	crds, err := parsedCRDs()
 	for _, crd := range slices.DeleteFunc(slices.Clone(crds), func(crd *unstructured.Unstructured) bool { return !among(crd) }) {
-		if existing, err := find(ctx, cluster, crd); err != nil || existing != nil && existing.Labels[managedByLabel] != manager {
+		if existing, err := find(ctx, cluster, crd); err != nil || existing != nil && !isOurs(existing) {
 			return err == nil, err
 		}
 	}

@@ -21,6 +21,7 @@ func (o Options) Over(earlier Options, given func(flag string) bool) Options {
 	if bucket || claim {
 		merged.StorageClass, merged.StorageSize = "", 0
 	}
+	take(given("image-pull-secret"), &merged.PullSecret, o.PullSecret)
 	take(given("replicas"), &merged.Replicas, o.Replicas)
 	take(given("storage-class"), &merged.StorageClass, o.StorageClass)
 	take(given("storage-size"), &merged.StorageSize, o.StorageSize)

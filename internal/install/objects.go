@@ -47,6 +47,18 @@ func Objects(options Options) ([]*unstructured.Unstructured, error) {
 	return append(slices.Delete(objects, i, i+1), configured...), err
 }
 
+// Manifest returns an installation that kubectl or Helm can apply in one go. They know no
+// kind whose CRD comes in the same file, so it has the operator add the default runtimes.
+func Manifest(options Options) ([]*unstructured.Unstructured, error) {
+	options.OperatorAddsRuntimes = true
+	objects, err := Objects(options)
+	if err != nil {
+		return nil, err
+	}
+	forSDK, err := load(runtimesFile)
+	return append(objects, slices.DeleteFunc(forSDK, isRuntime)...), err
+}
+
 // JobCRDs returns the definitions of the kinds of job, and of those for pipelines, searches and notebooks.
 func JobCRDs() ([]*unstructured.Unstructured, error) {
 	parsed, err := parsedCRDs()

@@ -39,6 +39,8 @@ const (
 // Options are an administrator's choices. Their JSON is stored on the cluster.
 type Options struct {
 	Image string `json:"image"`
+	// PullSecret is for the operator's own pod.
+	PullSecret string `json:"imagePullSecret,omitempty"`
 	// Replicas is 1 if it is zero.
 	Replicas int32 `json:"replicas,omitempty"`
 
@@ -67,6 +69,9 @@ type Options struct {
 	// LeaveTuning says that Katib is installed, and LeaveNotebooks that Kubeflow's notebooks are.
 	LeaveTuning    bool `json:"-"`
 	LeaveNotebooks bool `json:"-"`
+
+	// OperatorAddsRuntimes is for tools that cannot wait for a CRD.
+	OperatorAddsRuntimes bool `json:"-"`
 }
 
 // Earlier returns the options of the last install, or none. They outlast an uninstall.
@@ -138,7 +143,7 @@ func validateIndex(index string) error {
 }
 
 func (o Options) validateStore() error {
-	for _, name := range []string{o.StorageClass, o.StorageClaim, o.S3Secret} {
+	for _, name := range []string{o.StorageClass, o.StorageClaim, o.S3Secret, o.PullSecret} {
 		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return fmt.Errorf("%q is not the name of a class, claim or Secret; those have lower-case letters, digits, dashes and dots", name)
 		}

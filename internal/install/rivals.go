@@ -106,7 +106,7 @@ func FindRivals(ctx context.Context, cluster client.Client) (Rivals, error) {
 	for _, crd := range crds {
 		if existing, err := find(ctx, cluster, crd); err != nil {
 			return Rivals{}, err
-		} else if existing != nil && existing.Labels[managedByLabel] != manager && !isKatibCRD(crd) && !isNotebookCRD(crd) {
+		} else if existing != nil && !isOurs(existing) && !isKatibCRD(crd) && !isNotebookCRD(crd) {
 			rivals.CRDs = append(rivals.CRDs, crd.GetName())
 		}
 	}

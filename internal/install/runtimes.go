@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,8 +14,7 @@ import (
 
 const runtimesFile = "runtimes.yaml"
 
-// RuntimeObjects returns what Runtimes adds to an empty cluster.
-func RuntimeObjects() ([]*unstructured.Unstructured, error) { return load(runtimesFile) }
+func isRuntime(object *unstructured.Unstructured) bool { return object.Object["spec"] != nil }
 
 // Runtimes adds the default runtimes, and what Kubeflow's SDK reads beside them. Of
 // what exists already it changes only a runtime that is as an earlier release left it.
@@ -23,6 +23,19 @@ func Runtimes(ctx context.Context, cluster client.Client) error {
 	if err != nil {
 		return err
 	}
+	return addOrRefresh(ctx, cluster, objects)
+}
+
+// RuntimesAlone is Runtimes for the operator, which may write nothing else.
+func RuntimesAlone(ctx context.Context, cluster client.Client) error {
+	objects, err := load(runtimesFile)
+	if err != nil {
+		return err
+	}
+	return addOrRefresh(ctx, cluster, slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !isRuntime(object) }))
+}
+
+func addOrRefresh(ctx context.Context, cluster client.Client, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
 		existing, err := find(ctx, cluster, object)
 		if err != nil {
@@ -39,7 +52,7 @@ func Runtimes(ctx context.Context, cluster client.Client) error {
 			generation = existing.Generation + 1
 			object.SetResourceVersion(existing.ResourceVersion)
 		}
-		if object.Object["spec"] != nil {
+		if isRuntime(object) {
 			object.SetAnnotations(map[string]string{digestAnnotation: fmt.Sprint(digest, "/", generation)})
 		}
 		if err := apply(ctx, cluster, object); err != nil {
@@ -56,7 +69,7 @@ func removeRuntimes(ctx context.Context, cluster client.Client) error {
 		return err
 	}
 	for _, object := range objects {
-		if object.GetKind() == "Namespace" || object.Object["spec"] != nil { // runtimes go with their CRD
+		if object.GetKind() == "Namespace" || isRuntime(object) { // runtimes go with their CRD
 			continue
 		}
 		if err := removeIfOurs(ctx, cluster, object); err != nil {
@@ -68,7 +81,7 @@ func removeRuntimes(ctx context.Context, cluster client.Client) error {
 
 func removeIfOurs(ctx context.Context, cluster client.Client, object *unstructured.Unstructured) error {
 	existing, err := find(ctx, cluster, object)
-	if existing == nil || existing.Labels[managedByLabel] != manager {
+	if existing == nil || !isOurs(existing) {
 		return err
 	}
 	return client.IgnoreNotFound(cluster.Delete(ctx, object))

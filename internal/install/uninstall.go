@@ -24,14 +24,14 @@ func Uninstall(ctx context.Context, cluster client.Client, purge bool, leave ...
 	}
 	removed := false
 	for _, object := range slices.Backward(objects) {
-		if !purge && outlastsOperator(object) || isJobCRD(object) && slices.Contains(leave, kindServedBy(object.GetName())) {
+		if !purge && OutlastsOperator(object) || isJobCRD(object) && slices.Contains(leave, kindServedBy(object.GetName())) {
 			continue
 		}
 		existing, err := find(ctx, cluster, object)
 		if err != nil {
 			return false, err
 		}
-		if existing == nil || existing.Labels[managedByLabel] != manager {
+		if existing == nil || !isOurs(existing) {
 			continue
 		}
 		propagation := metav1.DeletePropagationBackground
@@ -53,9 +53,9 @@ func Uninstall(ctx context.Context, cluster client.Client, purge bool, leave ...
 	return removed, nil
 }
 
-// outlastsOperator reports whether a later install needs an object. The namespace
+// OutlastsOperator reports whether a later install needs an object. The namespace
 // may also hold things of its owners', such as a pull secret.
-func outlastsOperator(object *unstructured.Unstructured) bool {
+func OutlastsOperator(object *unstructured.Unstructured) bool {
 	return isJobCRD(object) || object.GetKind() == "Namespace" || object.GetKind() == "PersistentVolumeClaim" || object.GetName() == optionsName
 }
 

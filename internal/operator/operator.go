@@ -43,7 +43,7 @@ type Options struct {
 	LeaveKinds                   string
 	GangScheduler                string
 	NoQueue, NoPlaceholders      bool
-	Observe                      bool
+	Observe, DefaultRuntimes     bool
 	IdleTimeout                  time.Duration
 	Files                        FileOptions
 }
@@ -61,6 +61,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.NoQueue, "no-queue", false, "admit every job as it comes")
 	flags.BoolVar(&o.NoPlaceholders, "no-placeholders", false, "make no pods that show waiting jobs to an autoscaler")
 	flags.BoolVar(&o.Observe, "observe", false, "add the agent to the pods of every job that does not decline, to observe them")
+	flags.BoolVar(&o.DefaultRuntimes, "default-runtimes", false, "add the default ClusterTrainingRuntimes, and renew those that nobody has changed")
 	flags.DurationVar(&o.IdleTimeout, "notebook-idle-timeout", 0, "stop every notebook that has been idle for this long (default: never)")
 	o.Files.addFlags(flags)
 }
@@ -124,6 +125,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	if files != nil {
 		if err := options.Files.serve(ctx, mgr, files, reports); err != nil {
+			return err
+		}
+	}
+	if options.DefaultRuntimes && slices.Contains(kinds, framework.TrainJob) {
+		if err := mgr.Add(addRuntimes(mgr)); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func TestCommandsThatNeedNoServerStartNone(t *testing.T) {
 	expectIn(t, stdout, `"severity": "error"`, `"evidence": "              imgae:`, `"fix": "did you mean \"image\"?"`)
 	m.refusal("run", bad)
 	expectIn(t, m.output("run", good, "--dry-run", "--name", "other"), "name: other")
-	expectIn(t, m.output("install", "--dry-run", "--image", "example.invalid/operator:1"), "image: example.invalid/operator:1", "name: tfjobs.kubeflow.org", "name: torch-distributed")
+	expectIn(t, m.output("install", "--dry-run", "--image", "example.invalid/operator:1"), "image: example.invalid/operator:1", "name: tfjobs.kubeflow.org", "--default-runtimes=true")
 	expectIn(t, m.output("version", "-o", "json"), `"version"`)
 	expectIn(t, m.output("completion", "bash"), "__start_trainyard")
 	m.run(0, "__complete", "get", "")

@@ -189,7 +189,7 @@ func TestDefaultRuntimesYieldToAnAdministrator(t *testing.T) {
 		return parse("{apiVersion: trainer.kubeflow.org/v1alpha1, kind: ClusterTrainingRuntime, metadata: {name: " + name + "}}")
 	}
 	s.create("{apiVersion: trainer.kubeflow.org/v1alpha1, kind: ClusterTrainingRuntime, metadata: {name: jax-distributed}, spec: {mlPolicy: {numNodes: 7}}}")
-	check(t, install.Runtimes(t.Context(), api))
+	check(t, install.RuntimesAlone(t.Context(), must(client.New(operatorOf(sharedCluster()), client.Options{}))))
 	s.patch(named("torch-distributed"), "spec: {mlPolicy: {numNodes: 8}}")
 	// As an earlier release with another spec would have left it.
 	s.patch(named("xgboost-distributed"), "{metadata: {annotations: {trainyard.dev/digest: earlier/2}}, spec: {mlPolicy: {numNodes: 9}}}")
