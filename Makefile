@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -35,3 +35,6 @@ generate: ## Write the generated files again
 image: ## Pack the operator and the agent as IMAGE in dist/trainyard-image.tar; PUSH=REF publishes it; GOARCH=ARCH
 	GOOS=linux GOARCH=$(GOARCH) go build -ldflags "-s -w $(STAMP)" -o dist/ ./cmd/trainyard-operator ./cmd/trainyard-agent
 	GOOS= GOARCH= go run ./hack/image -name $(IMAGE) -o dist/trainyard-image.tar $(if $(PUSH),-push $(PUSH)) dist/trainyard-operator dist/trainyard-agent
+
+dist: ## Build a release into dist/release; PLATFORMS=linux/amd64 narrows it; PUSH=REF publishes its image
+	GOOS= GOARCH= go run ./hack/dist -o dist/release -version '$(VERSION)' -image '$(or $(PUSH),$(IMAGE))' $(if $(PUSH),-push) $(PLATFORMS)

@@ -7,11 +7,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/trainyard-ml/trainyard/hack/image/pack"
 )
 
 func main() {
@@ -24,44 +20,20 @@ func main() {
 		log.Fatal("usage: image -name NAME -o ARCHIVE [-push REFERENCE] PROGRAM...")
 	}
 
-	image, err := assemble(flag.Args())
+	image, err := pack.Assemble(flag.Args())
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := save(image, *imageName, *archive); err != nil {
+	if err := pack.Save(image, *imageName, *archive); err != nil {
 		log.Fatalf("writing %s: %v", *archive, err)
 	}
 	fmt.Printf("Wrote %s to %s\n", *imageName, *archive)
 	if *destination == "" {
 		return
 	}
-	pinned, err := push(image, *destination)
+	pinned, err := pack.Push(*destination, image)
 	if err != nil {
 		log.Fatalf("pushing to %s: %v", *destination, err)
 	}
 	fmt.Println("Pushed", pinned)
-}
-
-func save(image v1.Image, imageName, archive string) error {
-	tag, err := name.NewTag(imageName)
-	if err != nil {
-		return err
-	}
-	return tarball.WriteToFile(archive, tag, image)
-}
-
-// push publishes the image and returns its reference by digest.
-func push(image v1.Image, destination string) (string, error) {
-	tag, err := name.NewTag(destination)
-	if err != nil {
-		return "", err
-	}
-	digest, err := image.Digest()
-	if err != nil {
-		return "", err
-	}
-	if err := remote.Write(tag, image, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
-		return "", err
-	}
-	return tag.Context().Digest(digest.String()).String(), nil
 }

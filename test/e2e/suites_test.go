@@ -192,5 +192,5 @@ func TestCluster(t *testing.T) {
 		scenario{"script-s3", as(certificateUser, keepFilesInBucket)},
 	)
 	cluster.play(t, scenario{"uninstall", uninstallAndKeepJobs}) // last, as it removes the operator
-	playOnTestcluster(scenario{"purge", purgeBesideAnother})
+	playOnTestcluster(scenario{"purge", purgeBesideAnother}, scenario{"helm", manageWithHelm})
 }

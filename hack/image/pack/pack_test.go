@@ -1,4 +1,4 @@
-package main
+package pack
 
 import (
 	"archive/tar"
@@ -46,7 +46,7 @@ func buildProgram(t *testing.T) string {
 
 func assembled(t *testing.T, program string) v1.Image {
 	t.Helper()
-	image, err := assemble([]string{program})
+	image, err := Assemble([]string{program})
 	check(t, err)
 	return image
 }
@@ -54,7 +54,7 @@ func assembled(t *testing.T, program string) v1.Image {
 func saved(t *testing.T, program string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "image.tar")
-	check(t, save(assembled(t, program), "localhost/trainyard:dev", path))
+	check(t, Save(assembled(t, program), "localhost/trainyard:dev", path))
 	return path
 }
 
@@ -91,13 +91,39 @@ func TestSameProgramGivesSameArchive(t *testing.T) {
 	}
 }
 
-func TestPushedImageCanBePulledByDigest(t *testing.T) {
+func startRegistry(t *testing.T) (address string) {
 	t.Setenv("HOME", t.TempDir()) // keeps the developer's credential helpers out of it
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	defer server.Close()
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
 
-	pinned, err := push(assembled(t, buildProgram(t)), server.Listener.Addr().String()+"/trainyard:v1")
+func TestEachArchitectureGetsItsOwnImageFromOneName(t *testing.T) {
+	images, base := map[string]v1.Image{}, assembled(t, buildProgram(t))
+	for _, architecture := range []string{"amd64", "arm64"} {
+		config, err := base.ConfigFile()
+		check(t, err)
+		config = config.DeepCopy()
+		config.Architecture = architecture
+		images[architecture], err = mutate.ConfigFile(base, config)
+		check(t, err)
+	}
+	pinned, err := Push(startRegistry(t)+"/trainyard:v1", images["amd64"], images["arm64"])
+	check(t, err)
+	reference, err := name.NewDigest(pinned)
+	check(t, err)
+	for architecture := range images {
+		pulled, err := remote.Image(reference, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
+		check(t, err)
+		if config, err := pulled.ConfigFile(); err != nil || config.Architecture != architecture {
+			t.Errorf("%s gets %+v, %v", architecture, config, err)
+		}
+	}
+}
+
+func TestPushedImageCanBePulledByDigest(t *testing.T) {
+	pinned, err := Push(startRegistry(t)+"/trainyard:v1", assembled(t, buildProgram(t)))
 	check(t, err)
 	reference, err := name.NewDigest(pinned)
 	check(t, err)
@@ -114,7 +140,7 @@ func TestProgramThatMayNeedLibcIsRefused(t *testing.T) {
 	contents = bytes.ReplaceAll(contents, []byte("CGO_ENABLED=0"), []byte("CGO_ENABLED=1"))
 	check(t, os.WriteFile(program, contents, 0o600))
 
-	if _, err := assemble([]string{program}); err == nil || !strings.Contains(err.Error(), "CGO_ENABLED=0") {
+	if _, err := Assemble([]string{program}); err == nil || !strings.Contains(err.Error(), "CGO_ENABLED=0") {
 		t.Errorf("error = %v, want one that names CGO_ENABLED=0", err)
 	}
 }

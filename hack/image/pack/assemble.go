@@ -1,4 +1,5 @@
-package main
+// Package pack makes container images of static programs, without Docker.
+package pack
 
 import (
 	"archive/tar"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -18,14 +20,14 @@ import (
 // nonRootUser is numeric because the kubelet cannot check runAsNonRoot against a name.
 const nonRootUser = "65532:65532"
 
-// assemble returns an image that holds only the programs. It records no times
-// and no owners, so the same programs always give the same digest.
-func assemble(programs []string) (v1.Image, error) {
+// Assemble returns an image that holds only some programs and documents, at its root. The first program
+// is its entrypoint. It records no times and no owners, so the same files always give the same digest.
+func Assemble(programs []string, documents ...string) (v1.Image, error) {
 	architecture, err := commonArchitecture(programs)
 	if err != nil {
 		return nil, err
 	}
-	contents, err := archive(programs)
+	contents, err := archive(programs, documents)
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +77,18 @@ func commonArchitecture(programs []string) (string, error) {
 	return architecture, nil
 }
 
-func archive(programs []string) ([]byte, error) {
+func archive(programs, documents []string) ([]byte, error) {
 	var buffer bytes.Buffer
 	writer := tar.NewWriter(&buffer)
-	for _, program := range programs {
-		contents, err := os.ReadFile(program)
+	for i, file := range slices.Concat(programs, documents) {
+		contents, err := os.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}
-		header := &tar.Header{Name: filepath.Base(program), Mode: 0o755, Size: int64(len(contents))}
+		header := &tar.Header{Name: filepath.Base(file), Mode: 0o755, Size: int64(len(contents))}
+		if i >= len(programs) {
+			header.Mode = 0o644
+		}
 		if err := writer.WriteHeader(header); err != nil {
 			return nil, err
 		}
