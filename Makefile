@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,10 @@ test: ## Run the unit and integration tests, which need only Go
 
 e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
 	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)
+
+bench: bin/trainyard-operator ## Measure the operator; BENCH='-kubeconfig FILE -pid PID' measures another
+	go build -o bin/bench-apiserver ./bench/apiserver
+	go run ./bench/operator $(BENCH)
 
 lint: ## Run the Go, Python, shell and JavaScript linters
 	hack/lint

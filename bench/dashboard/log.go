@@ -31,7 +31,7 @@ func (p page) endsLog() bool {
 }
 
 func (b *bench) longLog() {
-	b.shell(`mkdir project; cd project; "$T" run -d --name loud -- python3 -c '` + printGigabyte + `'; "$T" wait loud`)
+	b.Shell(`mkdir project; cd project; "$T" run -d --name loud -- python3 -c '` + printGigabyte + `'; "$T" wait loud`)
 	var route string
 	var last page
 	open := func() {
@@ -45,15 +45,15 @@ func (b *bench) longLog() {
 			log.Panic("the log's last line was never stored")
 		}
 	}
-	b.shell(`cat home/store/jobs/default/loud/*/logs/*/* > stored; "$T" down; "$T" up`)
+	b.Shell(`cat home/store/jobs/default/loud/*/logs/*/* > stored; "$T" down; "$T" up`)
 	time.Sleep(settling)
-	tail, grep := timed(21, func() { b.shell(`tail -n 500 stored`) }), timed(3, func() { b.shell(`LC_ALL=C grep -ci 'line 00000007' stored`) })
+	tail, grep := timed(21, func() { b.Shell(`tail -n 500 stored`) }), timed(3, func() { b.Shell(`LC_ALL=C grep -ci 'line 00000007' stored`) })
 
-	before := b.resident()
+	before := b.Daemon().ResidentMB()
 	most := before
 	compare("opening a 1 GB log at its end", timed(21, open), "tail -n 500", tail)
 	compare("the page before", timed(21, func() { b.ask(route+"?before="+last.Start, &last) }), "tail -n 500", tail)
-	stop, peak := make(chan struct{}), make(chan int)
+	stop, peak := make(chan struct{}), make(chan float64)
 	go func() {
 		for {
 			select {
@@ -61,14 +61,14 @@ func (b *bench) longLog() {
 				peak <- most
 				return
 			case <-time.After(200 * time.Millisecond):
-				most = max(most, b.resident())
+				most = max(most, b.Daemon().ResidentMB())
 			}
 		}
 	}()
 	compare("searching all that is kept", timed(3, func() { b.findFirstLines(route) }), "grep -i", grep)
 	close(stop)
-	fmt.Printf("%-30s %7d MiB, from %d MiB\n", "most memory meanwhile", <-peak, before)
-	b.shell(`rm stored; "$T" rm loud`)
+	fmt.Printf("%-30s %7.0f MB, from %.0f MB\n", "most memory meanwhile", <-peak, before)
+	b.Shell(`rm stored; "$T" rm loud`)
 }
 
 func (b *bench) findFirstLines(route string) {

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 const (
@@ -33,9 +35,9 @@ const (
 )
 
 func (b *bench) manyRuns() {
-	ctx, config := context.Background(), must(clientcmd.BuildConfigFromFlags("", filepath.Join(b.dir, "home", "kubeconfig")))
+	ctx, config := context.Background(), rig.Must(clientcmd.BuildConfigFromFlags("", filepath.Join(b.Home(), "kubeconfig")))
 	config.QPS, config.DisableCompression = -1, true
-	api := must(kubernetes.NewForConfig(config)).Discovery().RESTClient()
+	api := rig.Must(kubernetes.NewForConfig(config)).Discovery().RESTClient()
 	var making errgroup.Group
 	making.SetLimit(16)
 	for i := range runs {
@@ -50,16 +52,16 @@ func (b *bench) manyRuns() {
 			return err
 		})
 	}
-	check(making.Wait())
+	rig.Check(making.Wait())
 	// The dashboard must have seen none of them, and down would stop those that run.
-	b.shell(fmt.Sprintf(`kill %d; while ps -o stat= -p %[1]d | grep -qv Z; do sleep 0.1; done; "$T" up`, b.daemon()))
+	b.Shell(fmt.Sprintf(`kill %d; while ps -o stat= -p %[1]d | grep -qv Z; do sleep 0.1; done; "$T" up`, b.Daemon()))
 	time.Sleep(settling)
 
 	const floorName = "the API server sending them"
 	floor := timed(5, func() {
-		list := must(api.Get().AbsPath(jobsPath).Stream(ctx))
-		must(io.Copy(io.Discard, list))
-		check(list.Close())
+		list := rig.Must(api.Get().AbsPath(jobsPath).Stream(ctx))
+		rig.Must(io.Copy(io.Discard, list))
+		rig.Check(list.Close())
 	})
 	list := func(query string, want int) func() {
 		return func() {
@@ -69,7 +71,7 @@ func (b *bench) manyRuns() {
 			}
 		}
 	}
-	compare("the first trainyard ui", timed(1, func() { b.shell(`"$T" ui --no-browser`) }), floorName, floor)
+	compare("the first trainyard ui", timed(1, func() { b.Shell(`"$T" ui --no-browser`) }), floorName, floor)
 	compare("the first list of 5,000 runs", timed(1, list("", runs)), floorName, floor)
 	compare("each later list", timed(101, list("", runs)), floorName, floor)
 	compare("with a search and a filter", timed(101, list("?q=train-49&state=Failed", 22)), floorName, floor)
@@ -85,6 +87,6 @@ func create(ctx context.Context, api rest.Interface, path, object, status string
 	if err != nil {
 		return made, fmt.Errorf("%w: %s", err, answer)
 	}
-	check(json.Unmarshal(answer, &made))
+	rig.Check(json.Unmarshal(answer, &made))
 	return made, api.Patch(types.MergePatchType).AbsPath(path, made.Name, "status").Body([]byte(status)).Do(ctx).Error()
 }

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 //go:embed chatter.py
@@ -25,43 +25,21 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: go run ./bench/metrics bin/trainyard")
 	}
-	trainyard, _ := filepath.Abs(os.Args[1]) // running it tells
-	dir, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	shell := func(script string) string {
-		cmd := exec.Command("sh", "-ec", script)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "T="+trainyard, "CHATTER="+string(chatter), "TRAINYARD_HOME="+filepath.Join(dir, "home"), "TRAINYARD_CONTEXT=")
-		output, err := cmd.CombinedOutput()
-		if err != nil {
-			log.Panicf("%s: %v\n%.2000s", script, err, output)
-		}
-		return string(output)
-	}
+	machine := rig.NewMachine(os.Args[1])
+	defer machine.Close()
+	shell := machine.Shell
 	timed := func(script string) float64 {
-		var times []float64
-		for range rounds {
-			began := time.Now()
-			shell(script)
-			times = append(times, time.Since(began).Seconds())
-		}
-		return slices.Sorted(slices.Values(times))[rounds/2]
+		return rig.Repeat(rounds, func() time.Duration { return rig.Time(func() { shell(script) }) }).Seconds()
 	}
 	own := func(script string) float64 {
 		_, text, _ := strings.Cut(shell(script), "seconds=")
-		seconds, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-		if err != nil {
-			log.Panic(err)
-		}
-		return seconds
+		return rig.Must(strconv.ParseFloat(strings.TrimSpace(text), 64))
 	}
 	compare := func(what string, seconds float64, floorName string, floor float64) {
 		fmt.Printf("%-32s %6.2f s   %5.2f× %s (%.2f s)\n", what, seconds, seconds/floor, floorName, floor)
 	}
-	shell(`mkdir project; printf %s "$CHATTER" > project/chatter.py; "$T" up`)
-	defer shell(`"$T" down`)
+	shell(`mkdir project; "$T" up`)
+	rig.Check(os.WriteFile(filepath.Join(machine.Dir, "project", "chatter.py"), chatter, 0o600))
 
 	const small, loud = `cd project; "$T" run -- true`, `cd project; "$T" run -d chatter.py --name `
 	alone, direct := timed(small), own(`python3 project/chatter.py `+points+` `+rate+` > log; tail -1 log`)

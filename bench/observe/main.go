@@ -14,16 +14,15 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"log"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/observe/hook"
 )
@@ -44,11 +43,11 @@ type bench struct{ hook, reports string }
 func main() {
 	flag.Parse()
 	dir, err := os.MkdirTemp("", "bench")
-	check(err)
+	rig.Check(err)
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := bench{filepath.Join(dir, "hook"), filepath.Join(dir, "reports")}
-	check(os.Mkdir(b.reports, 0o700))
-	check(hook.Install(b.hook))
+	rig.Check(os.Mkdir(b.reports, 0o700))
+	rig.Check(hook.Install(b.hook))
 
 	// A hook in a read-only folder is compiled by every Python.
 	b.startUp("compiled each time", "-B")
@@ -79,7 +78,7 @@ func (b bench) startUp(name string, flags ...string) {
 		took := map[bool]float64{}
 		for _, observed := range []bool{round%2 == 0, round%2 != 0} {
 			began := time.Now()
-			check(b.python(observed, append(flags, "-c", "pass")...).Run())
+			rig.Check(b.python(observed, append(flags, "-c", "pass")...).Run())
 			took[observed] = 1e3 * time.Since(began).Seconds()
 		}
 		plain, added = append(plain, took[false]), append(added, took[true]-took[false])
@@ -88,7 +87,7 @@ func (b bench) startUp(name string, flags ...string) {
 	// The first run leaves the compiled files, if it may.
 	for range 2 {
 		output, err := b.python(true, append(flags, "-X", "importtime", "-c", "import torch")...).CombinedOutput()
-		check(err)
+		rig.Check(err)
 		loading = 0
 		for _, match := range ownImport.FindAllSubmatch(output, -1) {
 			microseconds, _ := strconv.Atoi(string(match[1]))
@@ -96,7 +95,7 @@ func (b bench) startUp(name string, flags ...string) {
 		}
 	}
 	fmt.Printf("start-up, %s: %.1f ms added to the %.1f ms of an empty program; %.0f ms of loading with PyTorch\n",
-		name, median(added), median(plain), loading)
+		name, rig.Median(added), rig.Median(plain), loading)
 }
 
 func (b bench) steps(framework, width string) {
@@ -118,15 +117,7 @@ func (b bench) steps(framework, width string) {
 func lastLine(cmd *exec.Cmd, value any) {
 	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
-	check(err)
+	rig.Check(err)
 	output = bytes.TrimSpace(output)
-	check(json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], value))
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
+	rig.Check(json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], value))
 }

@@ -26,6 +26,8 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 //go:embed chain.py
@@ -51,10 +53,10 @@ func main() {
 	if flag.Parse(); flag.NArg() != 1 {
 		log.Fatal("usage: go run ./bench/pipeline [FLAGS] bin/trainyard")
 	}
-	b := bench{must(filepath.Abs(flag.Arg(0))), must(os.MkdirTemp("", "bench"))}
+	b := bench{rig.Must(filepath.Abs(flag.Arg(0))), rig.Must(os.MkdirTemp("", "bench"))}
 	defer func() { _ = os.RemoveAll(b.dir) }()
-	check(os.Mkdir(filepath.Join(b.dir, "project"), 0o700))
-	check(os.WriteFile(filepath.Join(b.dir, "chain.py"), program, 0o600))
+	rig.Check(os.Mkdir(filepath.Join(b.dir, "project"), 0o700))
+	rig.Check(os.WriteFile(filepath.Join(b.dir, "chain.py"), program, 0o600))
 	b.python("compile")
 	if *kubeconfig != "" {
 		compare(way{"bare pods", barePods}, way{"shell steps", b.timed("shell", "--no-cache")})
@@ -94,7 +96,7 @@ func (b bench) python(verb string) string {
 
 func (b bench) kfpLocal() float64 {
 	words := strings.Fields(b.python("local"))
-	return must(strconv.ParseFloat(words[len(words)-1], 64))
+	return rig.Must(strconv.ParseFloat(words[len(words)-1], 64))
 }
 
 // timed times the whole of "trainyard run".
@@ -112,22 +114,22 @@ func (b bench) loop(turns int) float64 {
 	for i := range items {
 		items[i] = i
 	}
-	seconds := b.timed("loop", "--no-cache", "--name", name, "-p", "items="+string(must(json.Marshal(items))))()
+	seconds := b.timed("loop", "--no-cache", "--name", name, "-p", "items="+string(rig.Must(json.Marshal(items))))()
 	var run struct {
 		Outputs struct{ Parameters struct{ Output []int } }
 	}
-	check(json.Unmarshal([]byte(b.run(b.trainyard, "get", name, "-o", "json")), &run))
+	rig.Check(json.Unmarshal([]byte(b.run(b.trainyard, "get", name, "-o", "json")), &run))
 	if !slices.Equal(run.Outputs.Parameters.Output, append(items[1:], turns)) {
 		log.Panicf("the loop gave %v", run.Outputs.Parameters.Output)
 	}
 	api := connect(strings.TrimSpace(b.run(b.trainyard, "kubeconfig", "--path"))).RESTClient()
-	object := must(api.Get().AbsPath("/apis/trainyard.dev/v1alpha1/namespaces/default/pipelineruns", name).SetHeader("Accept", "application/json").DoRaw(context.Background()))
+	object := rig.Must(api.Get().AbsPath("/apis/trainyard.dev/v1alpha1/namespaces/default/pipelineruns", name).SetHeader("Accept", "application/json").DoRaw(context.Background()))
 	fmt.Printf("a loop of %4d turns      %7.1f ms a turn, and its object has %.1f KiB\n", turns, 1000*seconds/float64(turns), float64(len(object))/1024)
 	return seconds
 }
 
 func connect(kubeconfig string) *typedcorev1.CoreV1Client {
-	config := must(clientcmd.BuildConfigFromFlags("", kubeconfig))
+	config := rig.Must(clientcmd.BuildConfigFromFlags("", kubeconfig))
 	config.QPS = -1
 	return typedcorev1.NewForConfigOrDie(config)
 }
@@ -136,15 +138,15 @@ func connect(kubeconfig string) *typedcorev1.CoreV1Client {
 func barePods() float64 {
 	ctx, pods := context.Background(), connect(*kubeconfig).Pods(metav1.NamespaceDefault)
 	defer func() {
-		check(pods.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "bench=bare"}))
+		rig.Check(pods.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "bench=bare"}))
 	}()
 	began := time.Now()
 	for range *steps {
-		pod := must(pods.Create(ctx, &corev1.Pod{
+		pod := rig.Must(pods.Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: "bare-", Labels: map[string]string{"bench": "bare"}},
 			Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: *image, Command: []string{"sh", "-c", "expr 1 + 1"}}}},
 		}, metav1.CreateOptions{}))
-		must(watchtools.UntilWithoutRetry(ctx, must(pods.Watch(ctx, metav1.SingleObject(pod.ObjectMeta))), func(event watch.Event) (bool, error) {
+		rig.Must(watchtools.UntilWithoutRetry(ctx, rig.Must(pods.Watch(ctx, metav1.SingleObject(pod.ObjectMeta))), func(event watch.Event) (bool, error) {
 			status := event.Object.(*corev1.Pod).Status
 			if status.Phase == corev1.PodFailed {
 				return false, fmt.Errorf("a pod failed: %+v", status)
@@ -168,16 +170,5 @@ func compare(ways ...way) {
 	for i, way := range ways {
 		median := times[i][*rounds/2]
 		fmt.Printf("%-25s %7.1f ms a step (%.1f to %.1f)   %.2f×   %+.0f ms\n", way.name, median, times[i][0], slices.Max(times[i]), median/floor, median-floor)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
 	}
 }

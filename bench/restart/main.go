@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 const (
@@ -29,19 +31,19 @@ func main() {
 		log.Fatal("usage: go run ./bench/restart bin/trainyard")
 	}
 	program, err := filepath.Abs(os.Args[1])
-	check(err)
+	rig.Check(err)
 	dir, err := os.MkdirTemp("", "bench")
-	check(err)
+	rig.Check(err)
 	defer func() { _ = os.RemoveAll(dir) }()
 	project := filepath.Join(dir, "project")
-	check(os.Mkdir(project, 0o700))
-	check(os.WriteFile(filepath.Join(project, "train.py"), []byte(script), 0o600))
+	rig.Check(os.Mkdir(project, 0o700))
+	rig.Check(os.WriteFile(filepath.Join(project, "train.py"), []byte(script), 0o600))
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(name, args...)
 		cmd.Dir, cmd.Env = project, append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(dir, "home"))
 		return cmd
 	}
-	defer func() { check(command(program, "down").Run()) }()
+	defer func() { rig.Check(command(program, "down").Run()) }()
 
 	var floors, restarts []time.Duration
 	for range rounds {
@@ -49,10 +51,10 @@ func main() {
 		output := start(run)
 		victim := awaitRanks(output, "0", ranks)
 		began := time.Now()
-		check(syscall.Kill(victim, syscall.SIGKILL))
+		rig.Check(syscall.Kill(victim, syscall.SIGKILL))
 		awaitRanks(output, "1", ranks)
 		restarts = append(restarts, time.Since(began))
-		check(run.Process.Signal(os.Interrupt))
+		rig.Check(run.Process.Signal(os.Interrupt))
 		_ = run.Wait()
 		floors = append(floors, byHand(func() *exec.Cmd { return command("python3", "train.py") }))
 	}
@@ -79,8 +81,8 @@ func byHand(rank func() *exec.Cmd) time.Duration {
 
 func start(cmd *exec.Cmd) *bufio.Scanner {
 	output, err := cmd.StdoutPipe()
-	check(err)
-	check(cmd.Start())
+	rig.Check(err)
+	rig.Check(cmd.Start())
 	return bufio.NewScanner(output)
 }
 
@@ -90,16 +92,10 @@ func awaitRanks(output *bufio.Scanner, attempt string, count int) int {
 		if _, pid, found := strings.Cut(output.Text(), "up "+attempt+" "); found {
 			if count--; count == 0 {
 				number, err := strconv.Atoi(pid)
-				check(err)
+				rig.Check(err)
 				return number
 			}
 		}
 	}
 	panic("the ranks did not come up")
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
 }

@@ -24,6 +24,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 //go:embed all_reduce.py
@@ -51,12 +53,12 @@ func main() {
 		log.Fatal("usage: go run ./bench/script [FLAGS] bin/trainyard")
 	}
 	program, err := filepath.Abs(flag.Arg(0))
-	check(err)
+	rig.Check(err)
 	dir, err := os.MkdirTemp("", "bench")
-	check(err)
+	rig.Check(err)
 	defer func() { _ = os.RemoveAll(dir) }()
-	check(errors.Join(os.Mkdir(filepath.Join(dir, "project"), 0o700), os.Chdir(filepath.Join(dir, "project")), os.Unsetenv("TRAINYARD_CONTEXT")))
-	check(errors.Join(os.WriteFile("train.py", allReduce, 0o600), os.WriteFile("requirements.txt", []byte("torch\n"), 0o600)))
+	rig.Check(errors.Join(os.Mkdir(filepath.Join(dir, "project"), 0o700), os.Chdir(filepath.Join(dir, "project")), os.Unsetenv("TRAINYARD_CONTEXT")))
+	rig.Check(errors.Join(os.WriteFile("train.py", allReduce, 0o600), os.WriteFile("requirements.txt", []byte("torch\n"), 0o600)))
 	if b := (bench{program, dir}); *kubeconfig == "" {
 		b.onMachine()
 	} else {
@@ -76,23 +78,23 @@ func (b bench) onMachine() {
 		way{name: "run, local mode up", run: in("warm", script...)},
 		way{name: "run, in a new home", run: in("cold", script...), settle: func() {
 			in("cold", "down")()
-			check(os.RemoveAll(filepath.Join(b.dir, "cold")))
+			rig.Check(os.RemoveAll(filepath.Join(b.dir, "cold")))
 		}},
 	)
 }
 
 func byHand() {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
+	rig.Check(err)
 	port := listener.Addr().(*net.TCPAddr).Port
-	check(listener.Close())
+	rig.Check(listener.Close())
 	rank := func(rank int) *exec.Cmd {
 		return command([]string{"MASTER_ADDR=127.0.0.1", "MASTER_PORT=" + strconv.Itoa(port), "WORLD_SIZE=2", "RANK=" + strconv.Itoa(rank), "OMP_NUM_THREADS=1"}, "python3", "train.py")
 	}
 	first := rank(0)
-	check(first.Start())
+	rig.Check(first.Start())
 	run(rank(1))
-	check(first.Wait())
+	rig.Check(first.Wait())
 }
 
 const builtJob = `apiVersion: kubeflow.org/v1
@@ -117,7 +119,7 @@ func (b bench) onCluster() {
 		mount, volume = fmt.Sprintf("{name: data, mountPath: %q}", path), fmt.Sprintf("{name: data, persistentVolumeClaim: {claimName: %q}}", claim)
 	}
 	manifest := filepath.Join(b.dir, "job.yaml")
-	check(os.WriteFile(manifest, fmt.Appendf(nil, builtJob, built, mount, volume), 0o600))
+	rig.Check(os.WriteFile(manifest, fmt.Appendf(nil, builtJob, built, mount, volume), 0o600))
 	// rm frees the code too, so every round sends it.
 	compare(way{"code in the image", on("run", manifest), on("rm", "bench")}, way{"run", on(script...), on("rm", "bench")})
 }
@@ -158,13 +160,7 @@ func run(cmd *exec.Cmd) string {
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		check(fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, &stderr))
+		rig.Check(fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, &stderr))
 	}
 	return string(stdout)
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
 }

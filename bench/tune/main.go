@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
 
 var (
@@ -29,18 +31,18 @@ func main() {
 	if flag.Parse(); flag.NArg() == 0 {
 		compareRegrets(strings.Split(*algorithms, ","))
 	} else {
-		measureOverhead(must(filepath.Abs(flag.Arg(0))))
+		measureOverhead(rig.Must(filepath.Abs(flag.Arg(0))))
 	}
 }
 
 // measureOverhead times the whole of "trainyard tune", one trial at a time.
 func measureOverhead(trainyard string) {
-	dir := must(os.MkdirTemp("", "bench"))
+	dir := rig.Must(os.MkdirTemp("", "bench"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	project := filepath.Join(dir, "project")
-	check(os.Mkdir(project, 0o700))
-	check(os.WriteFile(filepath.Join(project, "trial.sh"), []byte("echo loss=$2\n"), 0o600))
-	check(os.WriteFile(filepath.Join(project, "trial.py"), []byte("import sys\nprint(f'loss={sys.argv[2]}')\n"), 0o600))
+	rig.Check(os.Mkdir(project, 0o700))
+	rig.Check(os.WriteFile(filepath.Join(project, "trial.sh"), []byte("echo loss=$2\n"), 0o600))
+	rig.Check(os.WriteFile(filepath.Join(project, "trial.py"), []byte("import sys\nprint(f'loss={sys.argv[2]}')\n"), 0o600))
 	timed := func(name string, args ...string) float64 {
 		cmd, began := exec.Command(name, args...), time.Now()
 		cmd.Dir, cmd.Env = project, append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(dir, "home"), "TRAINYARD_CONTEXT=")
@@ -63,23 +65,7 @@ func measureOverhead(trainyard string) {
 			floors, searches = append(floors, floor/float64(*trials)), append(searches, search/float64(*trials))
 			timed(trainyard, "rm", "s")
 		}
-		floor, search := median(floors), median(searches)
+		floor, search := rig.Median(floors), rig.Median(searches)
 		fmt.Printf("%-17s %6.1f ms directly, %6.1f ms as a trial (%.1f to %.1f)   %.1f×   %+.0f ms\n", way[0], floor, search, slices.Min(searches), slices.Max(searches), search/floor, search-floor)
-	}
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
 	}
 }

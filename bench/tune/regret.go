@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 )
@@ -64,17 +65,17 @@ func (p problem) search(algorithm string, seed int) float64 {
 	}}
 	for i, ends := range p.ranges {
 		name, spec := fmt.Sprint("x", i), &experiment.Spec
-		spec.Parameters = append(spec.Parameters, must(tune.ParseParameter(name+"="+ends)))
+		spec.Parameters = append(spec.Parameters, rig.Must(tune.ParseParameter(name+"="+ends)))
 		spec.TrialTemplate.TrialParameters = append(spec.TrialTemplate.TrialParameters, katibv1.TrialParameter{Name: name, Reference: name})
 	}
 	search := tune.Read(experiment)
-	check(search.Errors.ToAggregate())
+	rig.Check(search.Errors.ToAggregate())
 	var done []*katibv1.Trial
 	for range *trials {
 		next := search.Decide(done, false).Add[0]
 		trial, x := &katibv1.Trial{ObjectMeta: metav1.ObjectMeta{Name: tune.TrialName("e", next.Number)}, Spec: katibv1.TrialSpec{Objective: experiment.Spec.Objective}}, []float64{}
 		for _, value := range next.Values {
-			trial.Spec.ParameterAssignments, x = append(trial.Spec.ParameterAssignments, katibv1.Setting{Value: value}), append(x, must(strconv.ParseFloat(value, 64)))
+			trial.Spec.ParameterAssignments, x = append(trial.Spec.ParameterAssignments, katibv1.Setting{Value: value}), append(x, rig.Must(strconv.ParseFloat(value, 64)))
 		}
 		trial.Status.Observation, _ = tune.Observe(trial.Spec, []metrics.Series{{Name: "regret", Points: []metrics.Point{{Value: p.regret(x)}}}})
 		trial.Status.Enter(katibv1.Succeeded, "", "", metav1.Time{})
@@ -90,17 +91,17 @@ func compareRegrets(algorithms []string) {
 	}
 	python := exec.Command("python3", "-c", peer, strconv.Itoa(*seeds), strconv.Itoa(*trials), strconv.Itoa(*firstSeed))
 	python.Stderr = os.Stderr
-	check(json.Unmarshal(must(python.Output()), &optuna))
+	rig.Check(json.Unmarshal(rig.Must(python.Output()), &optuna))
 	fmt.Printf("Median regret after %d trials, over %d seeds, and its ratio to that of Optuna %s's TPE\n", *trials, *seeds, optuna.Version)
 	for _, p := range problems {
-		floor := median(optuna.Regrets[p.name])
+		floor := rig.Median(optuna.Regrets[p.name])
 		fmt.Printf("%-11s %-21s %10.4g\n", p.name, "Optuna", floor)
 		for _, algorithm := range algorithms {
 			var regrets []float64
 			for seed := range *seeds {
 				regrets = append(regrets, p.search(algorithm, *firstSeed+seed))
 			}
-			fmt.Printf("%-11s %-21s %10.4g %8.2f×\n", "", algorithm, median(regrets), median(regrets)/floor)
+			fmt.Printf("%-11s %-21s %10.4g %8.2f×\n", "", algorithm, rig.Median(regrets), rig.Median(regrets)/floor)
 		}
 	}
 }
