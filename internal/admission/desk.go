@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ const (
 	rollCallPatience = 30 * time.Second
 	// longestPause is how late the desk notices a change that no event tells of, as a pod that is slow to go.
 	longestPause = 30 * time.Second
+	newPodsPause = 200 * time.Millisecond
 )
 
 // Key names a job.
@@ -92,6 +94,7 @@ type Desk struct {
 	Quotas func(ctx context.Context, namespace string) ([]*corev1.ResourceQuota, error)
 
 	changed chan struct{}
+	stirDue atomic.Bool
 
 	mu      sync.Mutex
 	records map[Key]*record
@@ -106,8 +109,12 @@ type Desk struct {
 // NewDesk returns a desk that admits nothing until it is started.
 func NewDesk(view *census.Census) *Desk {
 	d := &Desk{Census: view, changed: make(chan struct{}, 1), records: map[Key]*record{}, departed: map[types.UID]*record{}, reported: map[Key]bool{}}
-	view.Listen(func(_, after any) {
-		if pod, ok := after.(*census.Pod); !ok || !pod.Placeholder {
+	view.Listen(func(before, after any) {
+		switch pod, isPod := after.(*census.Pod); {
+		case isPod && pod.Placeholder:
+		case isPod && before == nil && pod.Node == "":
+			d.stirSoon()
+		default:
 			d.stir()
 		}
 	})
@@ -118,6 +125,16 @@ func (d *Desk) stir() {
 	select {
 	case d.changed <- struct{}{}:
 	default:
+	}
+}
+
+// stirSoon is for a new pod without a node. Those come by the thousand, and each takes no room and frees none.
+func (d *Desk) stirSoon() {
+	if d.stirDue.CompareAndSwap(false, true) {
+		time.AfterFunc(newPodsPause, func() {
+			d.stirDue.Store(false)
+			d.stir()
+		})
 	}
 }
 

@@ -76,7 +76,10 @@ func (r *jobReconciler) ensure(ctx context.Context, owner client.Object, attachm
 	}
 	existing, err := r.metadataOf(ctx, object)
 	if apierrors.IsNotFound(err) {
-		return r.createOne(ctx, owner, object)
+		if err = r.createOne(ctx, owner, object); object.GetUID() != "" {
+			announceMade(r.events, owner, object)
+		}
+		return err
 	} else if err != nil || attachment.Kept {
 		return err
 	}

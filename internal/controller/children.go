@@ -15,16 +15,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
 const (
 	parallelWrites = 16
-	// podsPerPass makes a large job take turns with the others.
-	podsPerPass = 128
+	// podsAtOnce is shared out among the passes that are at work, so that large jobs take turns with the others.
+	podsAtOnce = 512
+	// mostAnnounced is how many objects of one pass get an event each.
+	mostAnnounced = 10
 	// cacheLag is how long a pass waits to see its own creations.
 	cacheLag = 2 * time.Second
 )
@@ -37,7 +41,7 @@ func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.
 		return needed
 	}
 	var pods []*corev1.Pod
-	for _, replica := range plan.CreatePods[:min(len(plan.CreatePods), podsPerPass)] {
+	for _, replica := range plan.CreatePods[:min(len(plan.CreatePods), podsAtOnce/int(r.atWork.Load()))] {
 		pod, err := j.NewPod(replica, plan.Ledger.Attempt, r.network)
 		if err != nil {
 			return obstacle("FailedCreatePod", err)
@@ -47,9 +51,10 @@ func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.
 	}
 	// A strategic patch removes our gate and leaves other people's.
 	release := client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, job.LeadGate))
+	wary := job.Condition(&j.Status, kubeflowv1.JobBlocked) != nil || slices.Contains(plan.CreatePods, j.Lead)
 	return cmp.Or(
-		obstacle("FailedCreatePod", createAll(ctx, r, owner, pods)),
-		obstacle("FailedCreateService", createAll(ctx, r, owner, plan.CreateServices)),
+		obstacle("FailedCreatePod", createAll(ctx, r, owner, pods, wary)),
+		obstacle("FailedCreateService", createAll(ctx, r, owner, plan.CreateServices, true)),
 		obstacle("FailedReleasePod", inParallel(ctx, plan.Release, func(pod *corev1.Pod) error {
 			return client.IgnoreNotFound(r.client.Patch(ctx, pod.DeepCopy(), release))
 		})),
@@ -67,35 +72,48 @@ func obstacle(reason string, err error) *job.Obstacle {
 // errTaken says that a name belongs to something that the job does not own.
 var errTaken = errors.New("exists and is not this job's")
 
-// createAll tries the first object alone: what refuses one, such as a quota,
-// usually refuses all, and the lead should have what room there is.
-func createAll[T client.Object](ctx context.Context, r *jobReconciler, owner client.Object, objects []T) error {
+// createAll makes objects, and returns once the cache has them, as the next pass would otherwise try to make them again.
+// A wary call tries the first alone: what refuses one, such as a quota, usually refuses all, and the lead should have what room there is.
+func createAll[T client.Object](ctx context.Context, r *jobReconciler, owner client.Object, objects []T, wary bool) error {
 	if len(objects) == 0 {
 		return nil
 	}
 	createOne := func(object T) error { return r.createOne(ctx, owner, object) }
-	err := createOne(objects[0])
+	var err error
+	rest := objects
+	if wary {
+		err, rest = createOne(objects[0]), objects[1:]
+	}
 	// A Service that has the job's name already need not keep its pods from theirs.
 	if _, isService := any(objects[0]).(*corev1.Service); err == nil || isService && errors.Is(err, errTaken) {
-		err = cmp.Or(err, inParallel(ctx, objects[1:], createOne))
+		err = cmp.Or(err, inParallel(ctx, rest, createOne))
 	}
-	// Until the cache has them, the next pass would try to make them again.
 	unseen := slices.DeleteFunc(slices.Clone(objects), func(object T) bool { return object.GetUID() == "" })
+	announceMade(r.events, owner, unseen...)
 	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, cacheLag, true, func(ctx context.Context) (bool, error) {
 		unseen = slices.DeleteFunc(unseen, func(object T) bool {
-			return r.client.Get(ctx, client.ObjectKeyFromObject(object), emptyLike(object)) == nil
+			return r.client.Get(ctx, client.ObjectKeyFromObject(object), emptyLike(object), client.UnsafeDisableDeepCopy) == nil
 		})
 		return len(unseen) == 0, nil
 	})
 	return err
 }
 
-func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Object) error {
-	kind := kindOf(object)
-	err := r.client.Create(ctx, object)
-	if err == nil {
-		r.events.Eventf(owner, corev1.EventTypeNormal, "SuccessfulCreate"+kind, "Created %s: %s", strings.ToLower(kind), object.GetName())
+// announceMade gives each object an event, or one to all if there are so many that Kubernetes would fold them anyway.
+func announceMade[T client.Object](events record.EventRecorder, owner client.Object, made ...T) {
+	for _, object := range made {
+		kind := kindOf(object)
+		if len(made) > mostAnnounced {
+			events.Eventf(owner, corev1.EventTypeNormal, "SuccessfulCreate"+kind, "Created %s: %s, and %d more", strings.ToLower(kind), object.GetName(), len(made)-1)
+			return
+		}
+		events.Eventf(owner, corev1.EventTypeNormal, "SuccessfulCreate"+kind, "Created %s: %s", strings.ToLower(kind), object.GetName())
 	}
+}
+
+// createOne leaves an object without a UID if the job had it already.
+func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Object) error {
+	err := r.client.Create(ctx, object)
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
@@ -103,7 +121,7 @@ func (r *jobReconciler) createOne(ctx context.Context, owner, object client.Obje
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {
 		return err
 	}
-	return r.checkOwner(owner, kind, existing)
+	return r.checkOwner(owner, kindOf(object), existing)
 }
 
 // checkOwner says what to do about an object that is not the job's.

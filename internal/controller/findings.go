@@ -59,7 +59,9 @@ type findingsReconciler struct {
 
 // look is when a job is next looked at, and what has been said of it.
 type look struct {
-	uid     types.UID
+	uid types.UID
+	// version is the job's resourceVersion when it was last found not to be due.
+	version string
 	due     time.Time
 	ended   bool
 	settled bool
@@ -73,7 +75,7 @@ type saying struct {
 
 func addFindingsReconciler(mgr manager.Manager, r *findingsReconciler) error {
 	r.client, r.live = mgr.GetClient(), mgr.GetAPIReader()
-	return builder.ControllerManagedBy(mgr).Named(strings.ToLower(r.kind.Kind) + "-findings").For(r.newObject()).Owns(&corev1.Pod{}).
+	return builder.ControllerManagedBy(mgr).Named(strings.ToLower(r.kind.Kind)+"-findings").For(r.newObject()).Watches(&corev1.Pod{}, ownedBy(r.kind.GroupKind())).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 2, RateLimiter: backoff()}).Complete(r)
 }
 
@@ -102,6 +104,9 @@ func (r *findingsReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	if last.settled {
 		return reconcile.Result{}, nil
 	}
+	if pause := time.Until(last.due); pause > 0 && last.version == object.GetResourceVersion() {
+		return reconcile.Result{RequeueAfter: pause}, nil
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -117,6 +122,7 @@ func (r *findingsReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		return reconcile.Result{}, nil
 	}
 	if now.Before(last.due) && summary.State.Final() == last.ended {
+		last.version = object.GetResourceVersion()
 		return reconcile.Result{RequeueAfter: last.due.Sub(now)}, nil
 	}
 	return r.look(ctx, w, summary, last)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,12 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -56,6 +60,8 @@ type jobReconciler struct {
 	snapshots  snapshotMemory
 	// obstacles paces the retries of creations that the API server refused.
 	obstacles workqueue.TypedRateLimiter[reconcile.Request]
+	// atWork counts the passes that are under way.
+	atWork atomic.Int32
 }
 
 func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler) error {
@@ -70,13 +76,24 @@ func addJobReconciler(ctx context.Context, mgr manager.Manager, r *jobReconciler
 	}}
 	return builder.ControllerManagedBy(mgr).
 		For(r.newObject(), builder.WithPredicates(countDeletions)).
-		Owns(&corev1.Pod{}).
-		Owns(&corev1.Service{}).
+		Watches(&corev1.Pod{}, ownedBy(r.kind.GroupKind())).
+		Watches(&corev1.Service{}, ownedBy(r.kind.GroupKind())).
 		WatchesRawSource(r.groups).
 		WatchesRawSource(lostNodes(r.census, r.kind.Kind)).
 		WatchesRawSource(r.queue.source()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
 		Complete(r)
+}
+
+// ownedBy wakes the controller of an object, if that is of a namespaced kind. The builder's Owns looks the kind's scope up at every event.
+func ownedBy(kind schema.GroupKind) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		owner := metav1.GetControllerOfNoCopy(object)
+		if owner == nil || owner.Kind != kind.Kind || !strings.HasPrefix(owner.APIVersion, kind.Group+"/") {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: owner.Name}}}
+	})
 }
 
 func backoff() workqueue.TypedRateLimiter[reconcile.Request] {
@@ -91,6 +108,8 @@ func (r *jobReconciler) newObject() *unstructured.Unstructured {
 
 // Reconcile makes one pass over a job.
 func (r *jobReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	r.atWork.Add(1)
+	defer r.atWork.Add(-1)
 	object := r.newObject()
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		r.obstacles.Forget(request)
@@ -165,11 +184,12 @@ func pointers[T any](items []T) []*T {
 
 // carryOut applies a plan in its order, and returns the obstacle it met, if any.
 func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstructured, j *job.Job, facts job.Facts, plan *job.Plan) (*job.Obstacle, error) {
-	if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
-		return nil, err
-	}
-	if len(plan.CreatePods)+len(plan.CreateServices)+len(plan.DeletePods) > 0 {
-		// An outdated job may be one that has ended and been cleaned up, or that has been admitted since.
+	// An outdated job may be one that has ended and been cleaned up, or that has been admitted since. Storing the ledger fails for one.
+	if plan.Ledger.String() != job.ReadLedger(object).String() {
+		if err := r.storeLedger(ctx, object, plan.Ledger); err != nil {
+			return nil, err
+		}
+	} else if len(plan.CreatePods)+len(plan.CreateServices)+len(plan.DeletePods) > 0 {
 		if err := r.checkCurrent(ctx, object); err != nil {
 			return nil, err
 		}
@@ -189,9 +209,6 @@ func (r *jobReconciler) carryOut(ctx context.Context, object *unstructured.Unstr
 }
 
 func (r *jobReconciler) storeLedger(ctx context.Context, object *unstructured.Unstructured, ledger job.Ledger) error {
-	if ledger.String() == job.ReadLedger(object).String() {
-		return nil
-	}
 	patch := client.MergeFromWithOptions(object.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), map[string]string{trainyard.Ledger: ledger.String()}))
 	return staleIfChanged(r.client.Patch(ctx, object, patch))

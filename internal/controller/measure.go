@@ -59,8 +59,14 @@ func (m *measurer) measure(ctx context.Context, owner client.Object, admitted bo
 		return nil, err
 	}
 	result := &measurement{owner: owner.GetUID(), generation: owner.GetGeneration(), mayPreempt: true}
+	tried, errs := make([]*corev1.Pod, len(pods)), make([]error, len(pods))
+	var tries sync.WaitGroup
 	for i, sample := range pods {
-		pod, err := m.try(ctx, sample)
+		tries.Go(func() { tried[i], errs[i] = m.try(ctx, sample) })
+	}
+	tries.Wait()
+	for i, sample := range pods {
+		pod, err := tried[i], errs[i]
 		if err != nil && !admitted && (current || !isOverQuota(err)) {
 			return nil, err
 		} else if err != nil {

@@ -36,6 +36,7 @@ import (
 // Options are the operator's flags.
 type Options struct {
 	MetricsAddress, ProbeAddress string
+	ProfileAddress               string
 	LeaderElection               bool
 	Namespace                    string
 	ClusterDomain                string
@@ -52,6 +53,7 @@ type Options struct {
 func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
+	flags.StringVar(&o.ProfileAddress, "pprof-bind-address", "", "where to serve Go's profiles, to anybody who can reach it (default: nowhere)")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the lease")
 	flags.StringVar(&o.Namespace, "leader-election-namespace", "", "where the lease is (default: the pod's namespace)")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain (default: from /etc/resolv.conf, else cluster.local)")
@@ -83,6 +85,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	restConfig.DisableCompression = true // within a cluster it only costs the API server time
 	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage, ServerURL: deploy.FilesURL, ObserveAll: options.Observe}
 	if network.Domain == "" {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")
@@ -106,6 +109,7 @@ func Run(ctx context.Context, options Options) error {
 	mgr, err := controller.NewManager(ctx, restConfig, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,
+		PprofBindAddress:              options.ProfileAddress,
 		LeaderElection:                options.LeaderElection,
 		LeaderElectionID:              deploy.Name,
 		LeaderElectionNamespace:       options.Namespace,
