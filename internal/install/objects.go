@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -69,8 +69,22 @@ func JobCRDs() ([]*unstructured.Unstructured, error) {
 	return crds, err
 }
 
-// parsedCRDs spares a local start from reading megabytes of YAML twice.
-var parsedCRDs = sync.OnceValues(parseCRDs)
+// recentCRDs spares a local start from reading megabytes of YAML twice.
+var recentCRDs atomic.Pointer[[]*unstructured.Unstructured]
+
+func parsedCRDs() ([]*unstructured.Unstructured, error) {
+	if recent := recentCRDs.Load(); recent != nil {
+		return *recent, nil
+	}
+	crds, err := parseCRDs()
+	if err == nil {
+		recentCRDs.Store(&crds)
+	}
+	return crds, err
+}
+
+// ForgetCRDs frees the memory of the parsed CRDs, for a process that stays once it has installed them.
+func ForgetCRDs() { recentCRDs.Store(nil) }
 
 func parseCRDs() ([]*unstructured.Unstructured, error) {
 	names, err := fs.Glob(deploy.Files, "crds/*kubeflow.org_*.yaml")

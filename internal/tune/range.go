@@ -14,8 +14,11 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 )
 
+const longestName = 63
+
 var (
-	parameterName = regexp.MustCompile(`^[\pL_][\pL\d_.-]{0,62}$`)
+	// A counted repetition of all letters would take every command milliseconds to compile.
+	parameterName = regexp.MustCompile(`^[\pL_][\pL\d_.-]*$`)
 	// missedRange matches how other tools write one, which would be a list of odd texts here.
 	missedRange = regexp.MustCompile(`^(int|log):|^[-+.\de]*\d\.\.[-+.\de]+$|^(\[[^\]]*|\([^)]*|\w+\([^)]*),`)
 )
@@ -24,7 +27,7 @@ var (
 func ParseParameter(text string) (katibv1.Parameter, error) {
 	name, values, given := strings.Cut(text, "=")
 	p := katibv1.Parameter{Name: name, ParameterType: "double"}
-	if !given || values == "" || !parameterName.MatchString(name) || !utf8.ValidString(text) {
+	if !given || values == "" || !parameterName.MatchString(name) || utf8.RuneCountInString(name) > longestName || !utf8.ValidString(text) {
 		return p, errors.New("write NAME=LOW:HIGH, NAME=int:LOW:HIGH, NAME=log:LOW:HIGH or NAME=A,B,C, with the name of the script's flag and no dashes before it")
 	}
 	parts, space := strings.Split(values, ":"), &p.FeasibleSpace

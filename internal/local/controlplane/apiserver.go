@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/version"
@@ -36,6 +37,7 @@ func runAPIServer(ctx context.Context, opts Options, pki credentials, listener n
 		// A token's mount would need a mount namespace, and nothing here lifts a new node's taint.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 		"--allow-privileged", "--profiling=false", "--enable-priority-and-fairness=false",
+		"--watch-cache-sizes=" + strings.Join(uncachedResources(), ","),
 	})
 	if err != nil {
 		return err
@@ -62,6 +64,10 @@ func serve(ctx context.Context, opts options.CompletedOptions) error {
 	for _, generic := range []*genericapiserver.Config{config.KubeAPIs.ControlPlane.Generic, &config.Aggregator.GenericConfig.Config} {
 		generic.EffectiveVersion = knownVersion{generic.EffectiveVersion}
 	}
+	documents, err := takeOverDocuments(config)
+	if err != nil {
+		return err
+	}
 	completed, err := config.Complete()
 	if err != nil {
 		return err
@@ -70,6 +76,7 @@ func serve(ctx context.Context, opts options.CompletedOptions) error {
 	if err != nil {
 		return err
 	}
+	documents.describe(chain.GenericAPIServer)
 	prepared, err := chain.PrepareRun()
 	if err != nil {
 		return err

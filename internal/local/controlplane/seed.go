@@ -10,6 +10,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
@@ -51,7 +53,8 @@ func seed(ctx context.Context, etcd *etcdserver.EtcdServer, crd *unstructured.Un
 		{Type: apiextensionsv1.NamesAccepted, Status: apiextensionsv1.ConditionTrue, LastTransitionTime: earlier, Reason: "NoConflicts", Message: "no conflicts found"},
 		{Type: apiextensionsv1.Established, Status: apiextensionsv1.ConditionTrue, LastTransitionTime: earlier, Reason: "InitialNamesAccepted", Message: "the initial names have been accepted"},
 	}
-	if data, err = json.Marshal(typed); err == nil {
+	// The API server reads either, but JSON ten times more slowly, and at every start.
+	if data, err = runtime.Encode(protobuf.NewSerializer(nil, nil), &typed); err == nil {
 		_, err = etcd.Put(ctx, &etcdserverpb.PutRequest{Key: key, Value: data})
 	}
 	return err

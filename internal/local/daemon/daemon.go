@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,11 +46,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
-const (
-	startGCPercent = 400
-	startSpan      = 10 * time.Second
-)
-
 // Run serves a home, which is the working directory, until ctx ends or a part
 // fails. The process must then exit: stopping is no different from a crash, so
 // there is only one way to recover. Front adds the dashboard to the gateway's routes.
@@ -79,12 +73,8 @@ func start(ctx context.Context, h home.Home, front func(http.Handler, string) ht
 	background := func(name string, run func() error) {
 		go func() { failed <- fmt.Errorf("%s ended: %w", name, run()) }()
 	}
-	// Starting makes much garbage, and somebody is waiting for it.
-	usual := debug.SetGCPercent(startGCPercent)
-	time.AfterFunc(startSpan, func() {
-		debug.SetGCPercent(usual)
-		debug.FreeOSMemory()
-	})
+	defer install.ForgetCRDs()
+	go returnIdleMemory()
 	book, err := ports.Open(h.Path("ports.json"))
 	if err != nil {
 		return err
