@@ -31,7 +31,9 @@ func Uninstall(ctx context.Context, cluster client.Client, purge bool, leave ...
 		if err != nil {
 			return false, err
 		}
-		if existing == nil || !isOurs(existing) {
+		// The namespace that Helm makes has no mark of ours, but what was in it had.
+		heldOurs := removed && object.GetKind() == "Namespace"
+		if existing == nil || !isOurs(existing) && !heldOurs {
 			continue
 		}
 		propagation := metav1.DeletePropagationBackground

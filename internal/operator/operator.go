@@ -86,6 +86,9 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	restConfig.DisableCompression = true // within a cluster it only costs the API server time
+	if options.DefaultRuntimes {
+		awaitKinds(ctx, restConfig)
+	}
 	network := job.ClusterDNS{Domain: options.ClusterDomain, Suffix: os.Getenv("CUSTOM_CLUSTER_DOMAIN"), AgentImage: options.AgentImage, ServerURL: deploy.FilesURL, ObserveAll: options.Observe}
 	if network.Domain == "" {
 		resolver, _ := os.ReadFile("/etc/resolv.conf")

@@ -117,7 +117,7 @@ func manageWithHelm(s *session) {
 
 	s.wantIn(s.trainyard("uninstall").exits(1).stderr, "Helm's release trainyard")
 	s.wantIn(helm("upgrade", "trainyard", chart, "--set", "storage.claim=another").exits(1).stderr, "switchStore")
-	helm("upgrade", "trainyard", chart, "--set", "observe=true").ok()
+	helm("upgrade", "trainyard", chart, "--set", "observe=true", "--force-conflicts").ok()
 	s.wantIn(operator.kubectl("get", operatorDeployment, "-o", "yaml").ok(), "--observe=true")
 
 	helm("uninstall", "trainyard").ok()
