@@ -94,7 +94,7 @@ func (s *session) forgetModule(modules, version string) {
 		origin, _ := os.ReadFile(info)
 		return !strings.HasSuffix(strings.TrimSpace(string(origin)), "https://"+module)
 	})
-	paths := append(downloads, filepath.Join(modules, module+"@"+version), filepath.Join(modules, "cache/download", module, "@v/list"))
+	paths := slices.Concat(downloads, []string{filepath.Join(modules, module+"@"+version), filepath.Join(modules, "cache/download", module, "@v/list")})
 	for _, info := range repositories {
 		paths = append(paths, info, strings.TrimSuffix(info, ".info"))
 	}
