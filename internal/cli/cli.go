@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -63,16 +64,21 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // errReported fails a command that has said why itself.
 var errReported = errors.New("reported")
 
+// dropLibraryFlags keeps cobra from adopting the global flags of Kubernetes' packages, one of which is --version.
+var dropLibraryFlags = sync.OnceFunc(func() { pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError) })
+
 // Main runs a command line and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, daemon Daemon) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
 
+	dropLibraryFlags()
 	a := &app{console: newConsole(stdin, stdout, stderr), daemon: daemon, args: args}
 	a.engine = sync.OnceValues(func() (engine.Engine, error) { return engine.Detect(ctx) })
 	root, started := a.root(), false
 	root.SetArgs(a.adaptToKubectl(root, os.Args[0], args))
+	root.InitDefaultVersionFlag() // now, or the search for a command would give it a value
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

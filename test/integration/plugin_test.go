@@ -28,3 +28,10 @@ func TestAsAPluginItSuggestsItselfAndStaysOffTheCurrentContext(t *testing.T) {
 		t.Errorf("under its own name it says:\n%s", said)
 	}
 }
+
+func TestTheVersionFlagIsNotThatOfKubernetes(t *testing.T) {
+	m := newMachine(t)
+	expectEqual(t, m.output("--version"), "trainyard version "+strings.Fields(m.output("version"))[1]+"\n")
+	_, said := m.run(2, "ls", "--version")
+	expectIn(t, said, "unknown flag: --version")
+}
