@@ -104,7 +104,7 @@ func (s *saver) save(ctx context.Context, when occasion) error {
 		return fmt.Errorf("%s %w", next.Files[i].Path, errChanging)
 	} else if i >= 0 && when != anyTime {
 		next.Omitted = fmt.Sprintf("%q may be half written, so all outputs but the logs are as they were saved before", workspace.Name(next.Files[i].Path))
-		next.Files = withVanished(slices.DeleteFunc(next.Files, func(file store.File) bool { return !isLog(file.Path) }), s.saved.Files)
+		next.Files = withVanished(slices.DeleteFunc(next.Files, func(file store.File) bool { return !isUsefulUnfinished(file.Path) }), s.saved.Files)
 	}
 	err = inParallel(ctx, len(next.Files), func(ctx context.Context, i int) (err error) {
 		if next.Files[i].Digest == "" {
@@ -150,8 +150,8 @@ func withVanished(files, earlier []store.File) []store.File {
 	return files[:min(len(files), store.MaxFiles)]
 }
 
-// isLog reports whether a file is of a kind that only grows, and whose beginning is of use by itself.
-func isLog(name string) bool {
+// isUsefulUnfinished reports whether a file is of a kind that only grows, and whose beginning is of use by itself.
+func isUsefulUnfinished(name string) bool {
 	return slices.Contains([]string{".log", ".out", ".txt", ".csv", ".tsv", ".jsonl"}, path.Ext(name)) || strings.Contains(path.Base(name), ".tfevents.")
 }
 
@@ -170,7 +170,7 @@ func (s *saver) lastSent(path string) store.File {
 
 // unfinished reports whether the script may be, or have been, in the middle of writing a file.
 func (s *saver) unfinished(file store.File, when occasion) bool {
-	if when == afterSuccess || isLog(file.Path) || unchanged(s.lastSent(file.Path), file) {
+	if when == afterSuccess || isUsefulUnfinished(file.Path) || unchanged(s.lastSent(file.Path), file) {
 		return false
 	}
 	path := s.workspace.Path(file.Path)
@@ -217,7 +217,7 @@ func (s *saver) put(ctx context.Context, file store.File) (store.Blob, error) {
 	now, statErr := content.Stat()
 	changed := statErr == nil && (now.Size() != file.Size || !now.ModTime().Equal(file.ModifiedAt))
 	// A log's beginning that passed the store's checksum was read twice with one result.
-	if changed && (err != nil || blob.Size != file.Size || !isLog(file.Path)) {
+	if changed && (err != nil || blob.Size != file.Size || !isUsefulUnfinished(file.Path)) {
 		return blob, errChanging
 	}
 	return blob, err

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
@@ -17,7 +19,32 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 )
 
-const longestStem = 40
+const (
+	longestStem = 40
+	// objectsAtOnce bounds how many whole objects a listing holds, as each may have a pipeline's text.
+	objectsAtOnce = 100
+)
+
+// EachPage lists objects a few at a time, and leaves out those that are being deleted.
+func EachPage(ctx context.Context, api client.Reader, empty client.ObjectList, visit func([]client.Object), options ...client.ListOption) error {
+	for next := ""; ; {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		if err := api.List(ctx, page, append(options, client.Limit(objectsAtOnce), client.Continue(next))...); err != nil {
+			return err
+		}
+		var objects []client.Object
+		_ = meta.EachListItem(page, func(item runtime.Object) error { // it is a list
+			if object := item.(client.Object); object.GetDeletionTimestamp() == nil {
+				objects = append(objects, object)
+			}
+			return nil
+		})
+		visit(objects)
+		if next = page.GetContinue(); next == "" {
+			return nil
+		}
+	}
+}
 
 // Name is that of the object with a title, within some others. The API server thus keeps titles unique.
 func Name(title string, within ...string) string {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // console writes data to standard output and everything else to standard error.
@@ -120,11 +121,7 @@ const maxNamed = 8
 
 // listSome words the names of files in one line.
 func listSome(names []string) string {
-	text := strings.Join(names[:min(len(names), maxNamed)], ", ")
-	if len(names) > maxNamed {
-		text += fmt.Sprintf(" and %d more", len(names)-maxNamed)
-	}
-	return strings.ReplaceAll(text, "\n", string(unicode.ReplacementChar))
+	return strings.ReplaceAll(wording.SomeNames(names, maxNamed), "\n", string(unicode.ReplacementChar))
 }
 
 // interactive reports whether there is a person to ask.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -72,7 +73,7 @@ func (a *app) printSteps(s *selection) error {
 		case inLongLoop(s.steps, step) && step.State.Good():
 			hidden++
 		case step.Kind != pipeline.GraphStep || step.State != pipeline.Running && step.State != pipeline.Succeeded && step.Culprit == "":
-			rows = append(rows, []string{pipeline.ShortName(step.Name), string(step.State), stepTime(step), pipeline.Shorten(stepNote(s.steps, step), 160)})
+			rows = append(rows, []string{pipeline.ShortName(step.Name), string(step.State), stepTime(step), wording.Shorten(stepNote(s.steps, step), 160)})
 		}
 	}
 	if len(rows) == 1 {

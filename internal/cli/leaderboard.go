@@ -19,8 +19,8 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -53,14 +53,14 @@ func boardOf(ranked []*katibv1.Trial, notes bool) [][]string {
 			row = append(row, briefOrDash(tune.Value(t.Spec.Objective, t.Status.Observation, name)))
 		}
 		for _, assignment := range t.Spec.ParameterAssignments {
-			row = append(row, pipeline.Shorten(cmp.Or(assignment.Value, `""`), longestValue))
+			row = append(row, wording.Shorten(cmp.Or(assignment.Value, `""`), longestValue))
 		}
 		end := time.Now()
 		if t.Status.CompletionTime != nil {
 			end = t.Status.CompletionTime.Time
 		}
 		if row = append(row, duration.HumanDuration(max(end.Sub(t.CreationTimestamp.Time), 0))); notes {
-			row = append(row, pipeline.Shorten(t.Status.Present().Message, longestNote))
+			row = append(row, wording.Shorten(t.Status.Present().Message, longestNote))
 		}
 		rows = append(rows, row)
 	}
@@ -157,7 +157,7 @@ func (b *board) quote(ctx context.Context, trial *katibv1.Trial) {
 	_ = b.logsOf(ctx, found, nil, &follow.Logs{Tail: new(int64(mostLines)), Emit: func(line follow.Line) { // it only adds a hint
 		mu.Lock()
 		defer mu.Unlock()
-		lines = append(lines, fmt.Sprintf("  [%s] %s", line.Replica, pipeline.Shorten(string(line.Text), 300)))
+		lines = append(lines, fmt.Sprintf("  [%s] %s", line.Replica, wording.Shorten(string(line.Text), 300)))
 	}}, false)
 	if b.quoted = len(lines) > 0; b.quoted {
 		b.say(strings.Join(lines[max(len(lines)-mostLines, 0):], "\n"))

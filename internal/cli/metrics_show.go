@@ -15,7 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/metrics/plot"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -129,7 +129,7 @@ func (a *app) printMetrics(all []*measured, charts []plot.Chart, o metricsOption
 		a.printf("%s\n", c.Heading())
 		_, _ = io.WriteString(a, screen.Draw(c))
 		for i := 0; i < len(c.Lines) && (len(all) > 1 || o.replica == "all"); i++ {
-			_, _ = fmt.Fprintf(a, "  %s %s\n", screen.Key(c.Lines[i].Style), printable(pipeline.Shorten(strings.ReplaceAll(c.Lines[i].Label, "\n", " "), 200)))
+			_, _ = fmt.Fprintf(a, "  %s %s\n", screen.Key(c.Lines[i].Style), printable(wording.Shorten(strings.ReplaceAll(c.Lines[i].Label, "\n", " "), 200)))
 		}
 		a.printf("\n")
 	}
@@ -137,7 +137,7 @@ func (a *app) printMetrics(all []*measured, charts []plot.Chart, o metricsOption
 	for i, m := range all {
 		for _, series := range m.Series {
 			sum := series.Summarize()
-			rows = append(rows, []string{series.Name, m.Name, metrics.Brief(sum.Last), briefOrDash(sum.Min), briefOrDash(sum.Max), fmt.Sprint(len(series.Points)), pipeline.Shorten(strings.Trim(fmt.Sprint(differences[i]), "[]"), 80)})
+			rows = append(rows, []string{series.Name, m.Name, metrics.Brief(sum.Last), briefOrDash(sum.Min), briefOrDash(sum.Max), fmt.Sprint(len(series.Points)), wording.Shorten(strings.Trim(fmt.Sprint(differences[i]), "[]"), 80)})
 		}
 	}
 	slices.SortStableFunc(rows[1:], func(a, b []string) int {

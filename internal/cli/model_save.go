@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -96,11 +97,11 @@ func (a *app) aboutModel(ctx context.Context, found remains, part *selection) (l
 		from.Experiment, about.Objective, parameters = trial.Labels[katibv1.ExperimentLabel], trial.Spec.Objective.ObjectiveMetricName, append(parameters, workload.Assigned(trial)...)
 	}
 	for _, parameter := range parameters {
-		from.Parameters[parameter.Name] = pipeline.Shorten(parameter.Value, longestArgument)
+		from.Parameters[parameter.Name] = wording.Shorten(parameter.Value, longestArgument)
 	}
 	for _, words := range [][]string{from.Arguments, from.Command} {
 		for i := range words {
-			words[i] = pipeline.Shorten(words[i], longestArgument)
+			words[i] = wording.Shorten(words[i], longestArgument)
 		}
 	}
 	all, err := a.readMetrics(ctx, found, part, "", collect.Query{})

@@ -116,8 +116,8 @@ func parseVariable(text string) (corev1.EnvVar, error) {
 
 // setCPUs sets no limit, which would only throttle the ranks while cores lie idle.
 func (s *scriptOptions) setCPUs(text string) error {
-	cores, ok := framework.ParseQuantity(text)
-	if !ok || cores.CmpInt64(1<<16) > 0 {
+	cores, ok := framework.ParseCores(text)
+	if !ok {
 		return errors.New("give a number of cores, such as 4 or 0.5")
 	}
 	s.job.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: cores}
@@ -125,8 +125,8 @@ func (s *scriptOptions) setCPUs(text string) error {
 }
 
 func (s *scriptOptions) setMemory(text string) error {
-	size, ok := framework.ParseQuantity(text)
-	if !ok || size.CmpInt64(1<<20) < 0 {
+	size, ok := framework.ParseSize(text)
+	if !ok {
 		return errors.New("give a size with its unit, such as 16Gi or 512Mi")
 	}
 	s.job.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: size} // Kubernetes requests as much

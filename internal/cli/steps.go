@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -104,11 +105,11 @@ func (a *app) jobOf(ctx context.Context, run store.Job, named pipeline.Object) r
 func describeValues(label string, values pipeline.Values) (rows [][]string) {
 	const longest = 200
 	for _, name := range slices.Sorted(maps.Keys(values.Parameters)) {
-		rows = append(rows, []string{label, name + " = " + pipeline.Shorten(pipeline.JSON(values.Parameters[name]), longest)})
+		rows = append(rows, []string{label, name + " = " + wording.Shorten(pipeline.JSON(values.Parameters[name]), longest)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(values.Artifacts)) {
 		if _, isValueToo := values.Parameters[name]; !isValueToo {
-			rows = append(rows, []string{label, name + ": " + pipeline.Shorten(describeArtifacts(values.Artifacts[name]), longest)})
+			rows = append(rows, []string{label, name + ": " + wording.Shorten(describeArtifacts(values.Artifacts[name]), longest)})
 		}
 	}
 	return rows

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"math"
 	"net/http"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/kfp"
 	"github.com/trainyard-ml/trainyard/internal/loopback"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/web"
 )
@@ -33,7 +32,7 @@ func (a *app) serveHere(ctx context.Context, port int, secret string, ready func
 	defer func() { _ = listener.Close() }()
 	// The dashboard's token is good for the client too, as both stand for the same person.
 	programs := kfp.Serve(http.NotFoundHandler(), func(_ context.Context, token string) (*kfp.Caller, error) {
-		if subtle.ConstantTimeCompare([]byte(token), []byte(clientToken(secret)))|subtle.ConstantTimeCompare([]byte(token), []byte(web.Token(secret))) != 1 {
+		if !signature.Equal(token, clientToken(secret)) && !signature.Equal(token, web.Token(secret)) {
 			return nil, fmt.Errorf("%w: the token is not the one that this \"trainyard endpoint\" printed; use that", remote.ErrUnauthenticated)
 		}
 		return &kfp.Caller{API: a.target.Client, Files: a.target.Files(), Namespace: a.ownNamespace()}, nil
@@ -50,6 +49,4 @@ func (a *app) serveHere(ctx context.Context, port int, secret string, ready func
 }
 
 // clientToken is for Kubeflow's client alone. It ends up in notebooks, so it does not open the dashboard.
-func clientToken(secret string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte("client of "+secret)))
-}
+func clientToken(secret string) string { return signature.Of(secret, "client") }

@@ -23,8 +23,8 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // experimentReconciler makes and stops Trials. Their names follow from their numbers, so a pass that is repeated makes none twice.
@@ -101,14 +101,14 @@ func (r *experimentReconciler) advance(ctx context.Context, experiment *katibv1.
 		err = r.add(ctx, experiment, search, plan.Add)
 	}
 	if _, invalid := errors.AsType[invalidError](err); invalid {
-		plan, err = tune.Abandon(trials, pipeline.Shorten(err.Error(), longestCause)), nil
+		plan, err = tune.Abandon(trials, wording.Shorten(err.Error(), longestCause)), nil
 	}
 	if steerErr := r.steer(ctx, experiment, trials, plan, now); steerErr != nil {
 		return course, steerErr
 	}
 	switch {
 	case err != nil:
-		course.Enter(katibv1.Running, "Blocked", pipeline.Shorten(err.Error(), longestCause), now)
+		course.Enter(katibv1.Running, "Blocked", wording.Shorten(err.Error(), longestCause), now)
 	case plan.End != nil:
 		course.Enter(plan.End.Stage, plan.End.Reason, plan.End.Message, now)
 	default:

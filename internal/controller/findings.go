@@ -31,6 +31,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/queue"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -216,8 +217,5 @@ func eventReason(id string) string {
 // eventMessage leaves out the evidence, for which an event has no room.
 func eventMessage(finding diagnose.Finding) string {
 	text := strings.Join(strings.Fields(fmt.Sprintf("%s: %s Fix: %s", finding.ID, finding.Message, finding.Fix)), " ")
-	if len(text) > longestEvent {
-		text = strings.ToValidUTF8(text[:longestEvent], "") + "…"
-	}
-	return text
+	return wording.Shorten(text, longestEvent)
 }

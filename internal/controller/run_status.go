@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 const (
@@ -35,7 +36,7 @@ func (p *pass) status() v1alpha1.PipelineRunStatus {
 // reportObstacle says in the status why a run does not move, or fails it if it never will.
 func (p *pass) reportObstacle(ctx context.Context, obstacle error) error {
 	status := *p.run.Status.DeepCopy()
-	status.State, status.Reason, status.Message = cmp.Or(status.State, v1alpha1.RunStarting), "Blocked", pipeline.Shorten(obstacle.Error(), longestCause)
+	status.State, status.Reason, status.Message = cmp.Or(status.State, v1alpha1.RunStarting), "Blocked", wording.Shorten(obstacle.Error(), longestCause)
 	if _, invalid := errors.AsType[invalidError](obstacle); invalid || errors.Is(obstacle, store.ErrInvalid) || errors.Is(obstacle, store.ErrNotFound) {
 		status.State, status.Reason, status.FinishedAt, status.Resumes = v1alpha1.RunFailed, "Invalid", new(metav1.Now()), p.run.Spec.Resumes
 		obstacle = nil

@@ -18,8 +18,8 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/schedule"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // longestSleep bounds a timer, which stands still while a laptop sleeps.
@@ -112,7 +112,7 @@ func (r *scheduleReconciler) advance(ctx context.Context, s *v1alpha1.PipelineSc
 	if status.Message = plan.Wait; plan.Make {
 		run := schedule.NewRun(s, plan.At, now)
 		if err = r.create(ctx, run); err != nil {
-			status.Message = pipeline.Shorten("its run was refused: "+err.Error(), longestCause)
+			status.Message = wording.Shorten("its run was refused: "+err.Error(), longestCause)
 		} else {
 			status.Runs, status.LastRun, status.LastAt, plan.At = status.Runs+1, run.Name, new(metav1.NewTime(plan.At)), times(plan.At)
 		}

@@ -28,6 +28,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -109,10 +110,10 @@ func (r *trialReconciler) advance(ctx context.Context, trial *katibv1.Trial, now
 	_, invalid := errors.AsType[invalidError](err)
 	switch {
 	case invalid:
-		status.Enter(katibv1.Failed, "TrialFailed", pipeline.Shorten(err.Error(), longestCause), now)
+		status.Enter(katibv1.Failed, "TrialFailed", wording.Shorten(err.Error(), longestCause), now)
 		return nil
 	case err != nil && status.JobUID == "" && !errors.Is(err, errStale):
-		status.Enter(katibv1.Created, "Blocked", pipeline.Shorten(err.Error(), longestCause), now)
+		status.Enter(katibv1.Created, "Blocked", wording.Shorten(err.Error(), longestCause), now)
 		return err
 	case err != nil || w == nil && status.JobUID == "":
 		return err
@@ -136,7 +137,7 @@ func (r *trialReconciler) advance(ctx context.Context, trial *katibv1.Trial, now
 	} else if len(status.Conditions) > 1 || status.Present().Reason != "TrialCreated" {
 		return nil // without its pods, less is known than was written
 	}
-	reason, message := "TrialRunning", pipeline.Shorten(summary.Message, longestCause)
+	reason, message := "TrialRunning", wording.Shorten(summary.Message, longestCause)
 	if summary.State != workload.Running {
 		reason = string(summary.State)
 	}
@@ -200,9 +201,9 @@ func (r *trialReconciler) conclude(ctx context.Context, trial *katibv1.Trial, w 
 	unflushed := len(pods) == 0 && summary.FinishedAt != nil && time.Since(summary.FinishedAt.Time) < 3*time.Second && !w.IsRun()
 	switch found := metrics.Find(result.Series, name); {
 	case summary.State == workload.Failed:
-		status.Enter(katibv1.Failed, "TrialFailed", pipeline.Shorten(cmp.Or(w.Summarize(pods, now.Time).Message, "its job has met the failureCondition"), longestCause), now)
+		status.Enter(katibv1.Failed, "TrialFailed", wording.Shorten(cmp.Or(w.Summarize(pods, now.Time).Message, "its job has met the failureCondition"), longestCause), now)
 	case err != nil:
-		status.Enter(katibv1.Running, "Blocked", pipeline.Shorten("its metrics cannot be read: "+err.Error(), longestCause), now)
+		status.Enter(katibv1.Running, "Blocked", wording.Shorten("its metrics cannot be read: "+err.Error(), longestCause), now)
 		return err
 	case result.Incomplete != nil && recent || unflushed:
 		r.due.Store(client.ObjectKeyFromObject(trial), time.Now())

@@ -4,7 +4,7 @@ import "strings"
 
 // forNotebook rewords a job's findings: a notebook has one pod, and is resized rather than run again.
 var forNotebook = strings.NewReplacer(
-	"The job's pods", "The notebook", "the job's pods", "the notebook", "A pod of the job", "The notebook", "The job", "The notebook", "the job", "the notebook", "this job", "this notebook",
+	"the job's pods", "the notebook", "A pod of the job", "The notebook", "The job", "The notebook", "the job", "the notebook", "this job", "this notebook",
 	"they ask", "it asks", "they select", "it selects", "their node affinity", "its node affinity", "suit them", "suit it", "they do not", "it does not",
 	", and for more workers if need be", "", " or for fewer workers", "", "--data", "--home", "Loosen --gpus", "Change --node-pool or --gpus",
 	"to its pods, in the manifest that --dry-run prints", "to its pod, or give --toleration", "Run it with --fit, which drops", "Remove", "submit it again", "resize it",

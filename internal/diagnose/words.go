@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 const (
@@ -54,10 +56,7 @@ func doubled(bytes int64) string {
 }
 
 func quote(text string) string {
-	if text = strings.TrimRight(text, " \t\r\n"); len(text) > longestQuote {
-		return strings.ToValidUTF8(text[:longestQuote], "") + "…"
-	}
-	return text
+	return wording.Shorten(strings.TrimRight(text, " \t\r\n"), longestQuote)
 }
 
 // lines joins those that are not empty.

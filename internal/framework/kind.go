@@ -176,6 +176,18 @@ func ParseQuantity(text string) (resource.Quantity, bool) {
 	return quantity, err == nil && quantity.Sign() > 0
 }
 
+// ParseCores reads a number of cores that a machine could have.
+func ParseCores(text string) (resource.Quantity, bool) {
+	cores, ok := ParseQuantity(text)
+	return cores, ok && cores.CmpInt64(1<<16) <= 0
+}
+
+// ParseSize reads a size of at least 1Mi. Less is a number that lacks its unit.
+func ParseSize(text string) (resource.Quantity, bool) {
+	size, ok := ParseQuantity(text)
+	return size, ok && size.CmpInt64(1<<20) >= 0
+}
+
 func findHugeQuantity(path *field.Path, value any, isQuantity bool) *field.Error {
 	switch value := value.(type) {
 	case string:

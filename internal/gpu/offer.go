@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // OffersReport names the report that holds an Inventory.
@@ -81,11 +83,7 @@ func unoffered(nodes []*corev1.Node) []string {
 	case 1:
 		return []string{"Node " + names[0] + " has a GPU by its labels, but offers none." + fix}
 	}
-	list := strings.Join(names[:min(len(names), mostNamed)], ", ")
-	if len(names) > mostNamed {
-		list += fmt.Sprintf(" and %d more", len(names)-mostNamed)
-	}
-	return []string{"Nodes " + list + " have GPUs by their labels, but offer none." + fix}
+	return []string{"Nodes " + wording.SomeNames(names, mostNamed) + " have GPUs by their labels, but offer none." + fix}
 }
 
 func offersOf(node *corev1.Node) []Offer {
@@ -180,3 +178,6 @@ func (o Offer) flag() string {
 	}
 	return strings.TrimPrefix(o.Model+":1", ":")
 }
+
+// Toleration lets a pod onto the nodes that clouds keep for GPUs. One that asks for a slice does not get it by itself.
+var Toleration = corev1.Toleration{Key: string(Whole), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}

@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // maxNamed is how many jobs a message names.
@@ -168,13 +169,4 @@ func title(object *unstructured.Unstructured) string {
 	return object.GetKind() + " " + strings.TrimPrefix(client.ObjectKeyFromObject(object).String(), "/")
 }
 
-func some(objects []*unstructured.Unstructured) string {
-	var titles []string
-	for _, object := range objects[:min(len(objects), maxNamed)] {
-		titles = append(titles, title(object))
-	}
-	if more := len(objects) - maxNamed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(titles, ", "), more)
-	}
-	return strings.Join(titles, ", ")
-}
+func some(objects []*unstructured.Unstructured) string { return wording.Some(objects, maxNamed, title) }

@@ -2,13 +2,13 @@ package job
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // maxMessage bounds text that comes from pods and from other people's errors.
@@ -43,9 +43,7 @@ func remove(status *kubeflowv1.JobStatus, conditionType kubeflowv1.JobConditionT
 // put stores a condition, and reports whether that changed anything. A changed
 // one moves to the end, where clients look for the job's state.
 func put(status *kubeflowv1.JobStatus, next kubeflowv1.JobCondition, now time.Time) bool {
-	if len(next.Message) > maxMessage {
-		next.Message = strings.ToValidUTF8(next.Message[:maxMessage], "") + "…"
-	}
+	next.Message = wording.Shorten(next.Message, maxMessage)
 	next.LastUpdateTime, next.LastTransitionTime = stamp(now), stamp(now)
 	if i := indexOf(status, next.Type); i >= 0 && status.Conditions[i].Status == next.Status {
 		if status.Conditions[i].Reason == next.Reason && status.Conditions[i].Message == next.Message {

@@ -74,7 +74,7 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 		if j.PortName != "" && !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == j.PortName }) {
 			container.Ports = append(container.Ports, corev1.ContainerPort{Name: j.PortName, ContainerPort: role.Port})
 		}
-		movePort(container, role.Port, own.Port)
+		MovePort(container, role.Port, own.Port)
 	}
 	for _, adjust := range j.Adjust {
 		if err := adjust(replica, pod, network); err != nil {
@@ -109,8 +109,8 @@ func ContainerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
 	return nil
 }
 
-// movePort has a container's ports and probes follow the port that it was given.
-func movePort(container *corev1.Container, from, to int32) {
+// MovePort has a container's ports and probes follow the port that it was given.
+func MovePort(container *corev1.Container, from, to int32) {
 	for i := range container.Ports {
 		if container.Ports[i].ContainerPort == from {
 			container.Ports[i].ContainerPort = to

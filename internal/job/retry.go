@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // retry counts each failed pod once, keeps it for its logs during the delay,
@@ -171,7 +171,7 @@ func (p *planner) exhausted(restarts int, pod *corev1.Pod) bool {
 }
 
 func (p *planner) announceRestart(cause string) {
-	p.Ledger.Setback = strings.ToValidUTF8(cause[:min(len(cause), longestSetback)], "")
+	p.Ledger.Setback = wording.Shorten(cause, longestSetback)
 	remove(&p.Status, kubeflowv1.JobRunning)
 	p.enter(kubeflowv1.JobRestarting, fmt.Sprintf("%s is restarting (attempt %d): %s.", p.job.title(), p.Ledger.Attempt, cause))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // defaultExperiment takes the runs that name none.
@@ -52,9 +53,9 @@ func (x *request) experimentFor(id, namespace string) (e *experiment, err error)
 	case err != nil:
 		return nil, err
 	case namespace != "" && namespace != e.Namespace:
-		return nil, invalidf("the experiment %s is not in namespace %.100q; give only the experiment", id, namespace)
+		return nil, refusal.Invalidf("the experiment %s is not in namespace %.100q; give only the experiment", id, namespace)
 	case isArchived(e):
-		return nil, invalidf("the experiment %q is archived; unarchive it, or choose another", e.Spec.DisplayName)
+		return nil, refusal.Invalidf("the experiment %q is archived; unarchive it, or choose another", e.Spec.DisplayName)
 	}
 	return e, nil
 }
@@ -78,7 +79,7 @@ func listIn[T any](x *request, page client.ObjectList, s scope) ([]*T, error) {
 		}
 		key, valid := parseID(id)
 		if !valid || s.namespace != "" && s.namespace != key.Namespace {
-			return nil, notFoundf("nothing in this namespace has the ID %.300q", id)
+			return nil, refusal.NotFoundf("nothing in this namespace has the ID %.300q", id)
 		}
 		s.namespace, labels[label] = key.Namespace, key.Name
 	}

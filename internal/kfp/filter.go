@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // operations are by the numbers that the client sends. Their names are accepted too.
@@ -38,7 +39,7 @@ func (f fields) readFilter(text string) (func(doc) bool, error) {
 		Predicates []map[string]any `json:"predicates"`
 	}
 	if err := cmp.Or(pipeline.Unmarshal([]byte(cmp.Or(text, "{}")), &whole), pipeline.Decode(whole, &filter)); err != nil {
-		return nil, invalidf(`the filter cannot be read (%v); write it like {"predicates": [{"key": "name", "operation": "EQUALS", "string_value": "a"}]}`, err)
+		return nil, refusal.Invalidf(`the filter cannot be read (%v); write it like {"predicates": [{"key": "name", "operation": "EQUALS", "string_value": "a"}]}`, err)
 	}
 	tests := make([]func(doc) bool, len(filter.Predicates))
 	for i, predicate := range filter.Predicates {
@@ -72,14 +73,14 @@ func (f fields) readPredicate(predicate map[string]any) (func(doc) bool, error) 
 			values, _ = holder["values"].([]any)
 			given++
 		default:
-			return nil, invalidf("a filter's predicate has no field %.100q; correct its name, or take it out", name)
+			return nil, refusal.Invalidf("a filter's predicate has no field %.100q; correct its name, or take it out", name)
 		}
 	}
 	holds := comparisons[operation]
 	if holds == nil {
-		return nil, invalidf("%.100q is no operation of a filter; use one of: %s", operation, strings.Join(slices.Sorted(maps.Keys(comparisons)), ", "))
+		return nil, refusal.Invalidf("%.100q is no operation of a filter; use one of: %s", operation, strings.Join(slices.Sorted(maps.Keys(comparisons)), ", "))
 	} else if given != 1 || values == nil || operation != "IN" && len(values) != 1 {
-		return nil, invalidf(`the predicate on %s needs one string_value or timestamp_value or, for IN, string_values like {"values": ["a"]}`, key)
+		return nil, refusal.Invalidf(`the predicate on %s needs one string_value or timestamp_value or, for IN, string_values like {"values": ["a"]}`, key)
 	}
 	wanted := make([]string, len(values))
 	for i, value := range values {
@@ -88,7 +89,7 @@ func (f fields) readPredicate(predicate map[string]any) (func(doc) bool, error) 
 			wanted[i] = strings.ToUpper(wanted[i])
 		} else if f.isTime(key) {
 			if wanted[i], err = readTime(wanted[i]); err != nil {
-				return nil, invalidf("the predicate on %s: %v", key, err)
+				return nil, refusal.Invalidf("the predicate on %s: %v", key, err)
 			}
 		}
 	}

@@ -3,10 +3,7 @@ package kfp
 import (
 	"cmp"
 	"context"
-	"errors"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
@@ -29,7 +26,7 @@ type Upload struct {
 func Store(ctx context.Context, api client.Client, upload Upload) (_ *v1alpha1.PipelineVersion, warnings []string, _ error) {
 	x := &request{Caller: &Caller{API: api}, ctx: ctx}
 	v, err := x.store(upload)
-	return v, x.warnings, asStatus(err)
+	return v, x.warnings, err
 }
 
 func (x *request) store(upload Upload) (*version, error) {
@@ -56,13 +53,5 @@ func (x *request) store(upload Upload) (*version, error) {
 // Remove deletes an uploaded pipeline with its versions. Its runs stay.
 func Remove(ctx context.Context, api client.Client, d *v1alpha1.PipelineDefinition) error {
 	x := &request{Caller: &Caller{API: api}, ctx: ctx}
-	return asStatus(x.deleteDefinition(d, true))
-}
-
-// asStatus gives a refusal the form of the API server's own.
-func asStatus(err error) error {
-	if own, found := errors.AsType[refusal](err); found {
-		return &apierrors.StatusError{ErrStatus: metav1.Status{Code: int32(own.status), Message: own.text}}
-	}
-	return err
+	return x.deleteDefinition(d, true)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 const (
@@ -36,15 +37,15 @@ func readListing(query url.Values) (l listing, err error) {
 	if token := query.Get("page_token"); token != "" {
 		data, err := base64.RawURLEncoding.DecodeString(token)
 		if err != nil || json.Unmarshal(data, &l) != nil || l.After == nil {
-			return l, invalidf("the page_token is not one that this server gave; pass the last answer's next_page_token, or none")
+			return l, refusal.Invalidf("the page_token is not one that this server gave; pass the last answer's next_page_token, or none")
 		}
 	}
 	filter, sortBy := cmp.Or(query.Get("filter"), l.Filter), cmp.Or(query.Get("sort_by"), l.SortBy)
 	if l.After != nil && (filter != l.Filter || sortBy != l.SortBy) {
-		return l, invalidf("the page_token is of a list with another filter or order; repeat those, or start from the first page")
+		return l, refusal.Invalidf("the page_token is of a list with another filter or order; repeat those, or start from the first page")
 	}
 	if l.size, err = strconv.Atoi(cmp.Or(query.Get("page_size"), "0")); err != nil || l.size < 0 {
-		return l, invalidf("page_size must be a whole number from 1 to %d", maxPageSize)
+		return l, refusal.Invalidf("page_size must be a whole number from 1 to %d", maxPageSize)
 	}
 	l.Filter, l.SortBy, l.size = filter, sortBy, min(cmp.Or(l.size, usualPageSize), maxPageSize)
 	return l, nil
@@ -66,7 +67,7 @@ func (f fields) resolve(key string) (string, error) {
 			return meant, nil
 		}
 	}
-	return "", invalidf("this list cannot be filtered or sorted by %.100q; use one of: %s", key, strings.Join(known, ", "))
+	return "", refusal.Invalidf("this list cannot be filtered or sorted by %.100q; use one of: %s", key, strings.Join(known, ", "))
 }
 
 func (f fields) isTime(key string) bool {
@@ -92,7 +93,7 @@ func (l listing) page(key string, f fields, items []doc) (doc, error) {
 	if sortKey, err = f.resolve(cmp.Or(sortKey, "created_at")); err != nil {
 		return nil, err
 	} else if sign == 0 {
-		return nil, invalidf("sort_by %.100q cannot be read; write it like \"created_at desc\"", l.SortBy)
+		return nil, refusal.Invalidf("sort_by %.100q cannot be read; write it like \"created_at desc\"", l.SortBy)
 	}
 	placeOf := func(item doc) place { return place{sortable(item[sortKey]), sortable(item[f.id])} }
 	compare := func(a, b place) int { return sign * slices.Compare(a[:], b[:]) }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,10 +19,8 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
-
-// objectsAtOnce bounds how many pipelines' texts a listing holds.
-const objectsAtOnce = 100
 
 // idOf is NAMESPACE.NAME, so that no request needs a search of all namespaces.
 func idOf(object metav1.Object) string { return object.GetNamespace() + "." + object.GetName() }
@@ -53,7 +50,7 @@ var nouns = map[string]string{
 func (x *request) namespace(named string) (string, error) {
 	namespace := cmp.Or(strings.TrimSpace(named), x.Namespace)
 	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return "", invalidf("%.100q cannot be a namespace; give one of the cluster's, or none for %s", named, x.Namespace)
+		return "", refusal.Invalidf("%.100q cannot be a namespace; give one of the cluster's, or none for %s", named, x.Namespace)
 	}
 	return namespace, nil
 }
@@ -75,7 +72,7 @@ func get[T any, P interface {
 	client.Object
 }](x *request, id string) (P, error) {
 	object := P(new(T))
-	missing := notFoundf("there is no %s with the ID %.300q; list them to find it", nouns[kindOf(object)], id)
+	missing := refusal.NotFoundf("there is no %s with the ID %.300q; list them to find it", nouns[kindOf(object)], id)
 	key, valid := parseID(id)
 	if !valid {
 		return nil, missing
@@ -94,21 +91,12 @@ func list[T any](x *request, page client.ObjectList, namespace string, labels cl
 	if err := x.mayUse("list", page, client.ObjectKey{Namespace: namespace}); err != nil {
 		return nil, err
 	}
-	for next := ""; ; {
-		filled := page.DeepCopyObject().(client.ObjectList)
-		if err := x.API.List(x.ctx, filled, client.InNamespace(namespace), labels, client.Limit(objectsAtOnce), client.Continue(next)); err != nil {
-			return nil, err
+	err := catalog.EachPage(x.ctx, x.API, page, func(objects []client.Object) {
+		for _, object := range objects {
+			all = append(all, any(lighten(object)).(*T))
 		}
-		_ = meta.EachListItem(filled, func(item runtime.Object) error { // it is a list
-			if object := item.(client.Object); object.GetDeletionTimestamp() == nil {
-				all = append(all, any(lighten(object)).(*T))
-			}
-			return nil
-		})
-		if next = filled.GetContinue(); next == "" {
-			return all, nil
-		}
-	}
+	}, client.InNamespace(namespace), labels)
+	return all, err
 }
 
 func lighten(object client.Object) client.Object {
@@ -139,13 +127,13 @@ func newMeta(namespace, name string, labels map[string]string) metav1.ObjectMeta
 func (x *request) create(object client.Object, title string) error {
 	noun := nouns[kindOf(object)]
 	if strings.TrimSpace(title) == "" {
-		return invalidf("the %s has no name; give it one", noun)
+		return refusal.Invalidf("the %s has no name; give it one", noun)
 	} else if err := x.mayUse("create", object, client.ObjectKey{Namespace: object.GetNamespace()}); err != nil {
 		return err
 	}
 	err := x.API.Create(x.ctx, object)
 	if apierrors.IsAlreadyExists(err) {
-		return refusal{http.StatusConflict, fmt.Sprintf("the %s %.200q already exists, with the ID %s; choose another name", noun, title, idOf(object))}
+		return refusal.New(http.StatusConflict, fmt.Sprintf("the %s %.200q already exists, with the ID %s; choose another name", noun, title, idOf(object)))
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 type (
@@ -42,11 +43,11 @@ func (x *request) parse(text string) (*pipeline.Pipeline, v1alpha1.PipelineSourc
 	const mostWarnings = 10
 	packed, err := source.Pack(text)
 	if err != nil {
-		return nil, packed, invalidf("%v", err)
+		return nil, packed, refusal.Invalidf("%v", err)
 	}
 	p, problems := source.Parse(text)
 	if p == nil {
-		return nil, packed, invalidf("%v", problems.Err())
+		return nil, packed, refusal.Invalidf("%v", problems.Err())
 	}
 	for _, warning := range problems[:min(len(problems), mostWarnings)] {
 		x.warn(warning.Error())
@@ -141,7 +142,7 @@ func (x *request) findVersion(definitionID, versionID string) (*version, error) 
 	if versionID != "" {
 		v, err := getVersion(x, versionID)
 		if err == nil && definitionID != "" && ownerID(v, trainyard.Pipeline) != definitionID {
-			return nil, notFoundf("%s is no version of the pipeline %.300q; list its versions to find the right one", versionID, definitionID)
+			return nil, refusal.NotFoundf("%s is no version of the pipeline %.300q; list its versions to find the right one", versionID, definitionID)
 		}
 		return v, err
 	}
@@ -159,7 +160,7 @@ func (x *request) findVersion(definitionID, versionID string) (*version, error) 
 func (x *request) deleteDefinition(d *definition, withVersions bool) error {
 	versions, err := x.listVersions(idOf(d))
 	if len(versions) > 0 && !withVersions {
-		return invalidf("the pipeline %q still has %d versions; delete those first, or pass cascade=true", d.Spec.DisplayName, len(versions))
+		return refusal.Invalidf("the pipeline %q still has %d versions; delete those first, or pass cascade=true", d.Spec.DisplayName, len(versions))
 	}
 	for _, v := range versions {
 		err = errors.Join(err, x.delete(v))

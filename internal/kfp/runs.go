@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/schedule"
 	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/step"
@@ -97,14 +98,14 @@ func (x *request) prepare(o order, kind client.Object) (object metav1.ObjectMeta
 	if template.Pipeline = packed; err != nil {
 		return object, template, err
 	} else if err := cmp.Or(source.SetArguments(&template, o.parameters), x.vet(p, o)); err != nil {
-		return object, template, invalidf("%v", err)
+		return object, template, refusal.Invalidf("%v", err)
 	}
 	e, err := x.experimentFor(o.experiment, o.namespace)
 	if err != nil {
 		return object, template, err
 	} else if from, _ := parseID(cmp.Or(o.version, o.definition)); from.Namespace != e.Namespace { // labels name only what is beside them
 		if clear(labels); o.follows {
-			return object, template, invalidf("a recurring run can follow only a pipeline of its own namespace; name a version")
+			return object, template, refusal.Invalidf("a recurring run can follow only a pipeline of its own namespace; name a version")
 		}
 	}
 	labels[trainyard.Experiment] = e.Name
@@ -122,7 +123,7 @@ func (x *request) prepare(o order, kind client.Object) (object metav1.ObjectMeta
 func (x *request) resolve(o *order) (definition, version string, err error) {
 	uploaded := o.definition != "" || o.version != ""
 	if o.follows = o.follows && o.text == "" && o.version == ""; o.text == "" && !uploaded {
-		return "", "", invalidf("there is no pipeline to run; give its spec, or the ID of one that was uploaded")
+		return "", "", refusal.Invalidf("there is no pipeline to run; give its spec, or the ID of one that was uploaded")
 	} else if !uploaded {
 		return "", "", nil
 	}
@@ -132,7 +133,7 @@ func (x *request) resolve(o *order) (definition, version string, err error) {
 	}
 	// A copy of an earlier run has both.
 	if o.text != "" && pipeline.JSON(v2Spec(v1alpha1.PipelineSource{Text: o.text})) != pipeline.JSON(v2Spec(v.Spec.Pipeline)) {
-		return "", "", invalidf("the spec is not that of the version %s; give only one of the two", idOf(v))
+		return "", "", refusal.Invalidf("the spec is not that of the version %s; give only one of the two", idOf(v))
 	} else if o.text, err = source.Text(v.Spec.Pipeline); err != nil {
 		return "", "", err
 	} else if o.follows {
@@ -165,7 +166,7 @@ func (x *request) createRun(o order) (*run, error) {
 	if err != nil {
 		return nil, err
 	} else if _, _, err := source.Load(template); err != nil {
-		return nil, invalidf("%v", err)
+		return nil, refusal.Invalidf("%v", err)
 	}
 	r := &run{ObjectMeta: object, Spec: v1alpha1.PipelineRunSpec{RunTemplate: template, DisplayName: o.title}}
 	return r, x.create(r, o.title)
@@ -173,14 +174,14 @@ func (x *request) createRun(o order) (*run, error) {
 
 func (x *request) terminate(r *run) error {
 	if r.Finished() {
-		return invalidf("the run %s has ended already", idOf(r))
+		return refusal.Invalidf("the run %s has ended already", idOf(r))
 	}
 	return x.patch(r, nil, map[string]any{"terminate": true, "suspend": false})
 }
 
 func (x *request) retry(r *run) error {
 	if r.State() != v1alpha1.RunFailed {
-		return invalidf("only a failed run can be retried, and %s is %s", idOf(r), r.State())
+		return refusal.Invalidf("only a failed run can be retried, and %s is %s", idOf(r), r.State())
 	} else if err := x.mayUse("patch", r, client.ObjectKeyFromObject(r)); err != nil {
 		return err
 	}
@@ -223,7 +224,7 @@ func (x *request) createSchedule(o order, t timing, enabled bool) (*recurring, e
 	s := &recurring{Spec: v1alpha1.PipelineScheduleSpec{DisplayName: o.title, MaxConcurrency: int32(t.MaxConcurrency), CatchUp: !t.NoCatchup, Suspend: !enabled}}
 	if cron := t.Trigger.Cron; cron != nil {
 		if s.Spec.Cron, s.Spec.StartAt, s.Spec.EndAt = cron.Cron, (*metav1.Time)(cron.Start), (*metav1.Time)(cron.End); len(strings.Fields(cron.Cron)) == 5 {
-			return nil, invalidf("the cron expression %q has five fields, and Kubeflow's have six; put the seconds first, as in \"0 %[1]s\"", cron.Cron)
+			return nil, refusal.Invalidf("the cron expression %q has five fields, and Kubeflow's have six; put the seconds first, as in \"0 %[1]s\"", cron.Cron)
 		}
 	}
 	if periodic := t.Trigger.Periodic; periodic != nil {
@@ -233,7 +234,7 @@ func (x *request) createSchedule(o order, t timing, enabled bool) (*recurring, e
 	if s.ObjectMeta, s.Spec.Run, err = x.prepare(o, s); err != nil {
 		return nil, err
 	} else if err := schedule.Check(s, time.Now()); err != nil {
-		return nil, invalidf("%v", err)
+		return nil, refusal.Invalidf("%v", err)
 	}
 	return s, x.create(s, o.title)
 }
@@ -244,7 +245,7 @@ func (x *request) setEnabled(s *recurring, enabled bool) error {
 
 func (x *request) deleteSchedule(s *recurring) error {
 	if policy := x.query("propagation_policy"); policy == "FOREGROUND" || policy == "BACKGROUND" {
-		return invalidf("a recurring run's runs outlive it; leave out propagation_policy, and delete those one by one")
+		return refusal.Invalidf("a recurring run's runs outlive it; leave out propagation_policy, and delete those one by one")
 	}
 	return x.delete(s)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
@@ -107,7 +108,7 @@ func (x *request) authenticate(identify Identify) (err error) {
 }
 
 func (x *request) noRoute() (any, error) {
-	return nil, refusal{http.StatusNotImplemented, fmt.Sprintf("Trainyard does not serve %s %.300q; docs/kfp-client.md lists the routes", x.Method, x.URL.Path)}
+	return nil, refusal.New(http.StatusNotImplemented, fmt.Sprintf("Trainyard does not serve %s %.300q; docs/kfp-client.md lists the routes", x.Method, x.URL.Path))
 }
 
 func (x *request) query(name string) string { return x.URL.Query().Get(name) }
@@ -155,22 +156,6 @@ func (x *request) finish(value any, err error) {
 	}
 }
 
-// refusal is an error with its HTTP status.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (r refusal) Error() string { return r.text }
-
-func invalidf(format string, args ...any) error {
-	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
-}
-
-func notFoundf(format string, args ...any) error {
-	return refusal{http.StatusNotFound, fmt.Sprintf(format, args...)}
-}
-
 // grpcCodes has every status that a refusal is sent with.
 var grpcCodes = map[int]int{
 	http.StatusBadRequest: 3, http.StatusNotFound: 5, http.StatusConflict: 6, http.StatusForbidden: 7, http.StatusRequestEntityTooLarge: 8,
@@ -179,8 +164,8 @@ var grpcCodes = map[int]int{
 
 func statusOf(err error) int {
 	status := remote.FailureOf(err).Status
-	if own, found := errors.AsType[refusal](err); found {
-		status = own.status
+	if own, found := errors.AsType[refusal.Error](err); found {
+		status = own.Status
 	} else if apierrors.IsInvalid(err) {
 		status = http.StatusBadRequest
 	} else if fault, found := errors.AsType[*apierrors.StatusError](err); found {

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -52,7 +53,7 @@ func (x *request) findStep() (*run, pipeline.Step, error) {
 	}
 	name, err := steps.Match(r.Name, x.PathValue("step"))
 	if err != nil {
-		return nil, pipeline.Step{}, notFoundf("%v", err)
+		return nil, pipeline.Step{}, refusal.NotFoundf("%v", err)
 	}
 	return r, steps[name], nil
 }
@@ -115,7 +116,7 @@ func (x *request) readArtifact() (any, error) {
 func (x *request) readOutput(r *run, step pipeline.Step, name string) (*outputs.Tree, error) {
 	tree, err := outputs.ReadOutput(x.ctx, outputs.Stored{Files: x.Files, Job: storedAs(r)}, step, name)
 	if errors.Is(err, outputs.ErrNoOutput) {
-		return nil, notFoundf("step %s has no file or value named %.200q; get the run to see its outputs", pipeline.ShortName(step.Name), name)
+		return nil, refusal.NotFoundf("step %s has no file or value named %.200q; get the run to see its outputs", pipeline.ShortName(step.Name), name)
 	}
 	return tree, err
 }

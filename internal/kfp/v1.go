@@ -8,6 +8,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // v1Routes are those of kfp 1.8's client.
@@ -119,7 +120,7 @@ func (x *request) v1Scope() (scope, error) {
 	case "PIPELINE_VERSION":
 		return scope{version: id}, nil
 	default:
-		return scope{}, invalidf("there are no lists by %.100q; use NAMESPACE or, for runs and jobs, EXPERIMENT", kind)
+		return scope{}, refusal.Invalidf("there are no lists by %.100q; use NAMESPACE or, for runs and jobs, EXPERIMENT", kind)
 	}
 }
 
@@ -127,7 +128,7 @@ func (x *request) v1Scope() (scope, error) {
 func (x *request) v1Namespace() (string, error) {
 	s, err := x.v1Scope()
 	if err == nil && s != (scope{namespace: s.namespace}) {
-		err = invalidf("this list is only by NAMESPACE")
+		err = refusal.Invalidf("this list is only by NAMESPACE")
 	}
 	return s.namespace, err
 }

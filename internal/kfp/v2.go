@@ -7,6 +7,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // v2Routes are those of kfp 2's client.
@@ -182,7 +183,7 @@ func (x *request) v2CreateRecurring() (any, error) {
 	if err := x.receive(&body, v2Recurring(&recurring{})); err != nil {
 		return nil, err
 	} else if body.Mode != "ENABLE" && body.Mode != "DISABLE" {
-		return nil, invalidf("a recurring run's mode must be ENABLE or DISABLE")
+		return nil, refusal.Invalidf("a recurring run's mode must be ENABLE or DISABLE")
 	}
 	o := x.v2Order(body.v2Order)
 	o.follows = true

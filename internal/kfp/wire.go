@@ -16,6 +16,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // maxBody is the most bytes in a request.
@@ -66,7 +67,7 @@ func (x *request) receive(target any, like doc) error {
 	}
 	var fields map[string]any
 	if err := pipeline.Unmarshal(data, &fields); err != nil {
-		return invalidf("the request is no JSON object: %v", err)
+		return refusal.Invalidf("the request is no JSON object: %v", err)
 	}
 	taken := map[string]bool{}
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(target).Elem()) {
@@ -79,7 +80,7 @@ func (x *request) receive(target any, like doc) error {
 	}
 	var problems pipeline.Problems
 	if problems.Decode("", fields, target); problems.Err() != nil {
-		return invalidf("%v", problems.Err())
+		return refusal.Invalidf("%v", problems.Err())
 	}
 	return nil
 }
@@ -88,7 +89,7 @@ func (x *request) receive(target any, like doc) error {
 func (x *request) receiveUpload() (text, name string, err error) {
 	for _, unsupported := range []string{"tags", "code_source_url"} {
 		if x.query(unsupported) != "" {
-			return "", "", invalidf("%s is not supported; take it out", unsupported)
+			return "", "", refusal.Invalidf("%s is not supported; take it out", unsupported)
 		}
 	}
 	x.Body = http.MaxBytesReader(x.response, x.Body, maxBody)
@@ -105,15 +106,15 @@ func (x *request) receiveUpload() (text, name string, err error) {
 		text, err := uploadedText(data)
 		return text, part.FileName(), err
 	}
-	return "", "", invalidf("the request has no file (%v); send it as the field uploadfile of a multipart form", err)
+	return "", "", refusal.Invalidf("the request has no file (%v); send it as the field uploadfile of a multipart form", err)
 }
 
 func uploadedText(data []byte) (string, error) {
 	data, err := source.Unpack(data)
 	if err != nil {
-		return "", invalidf("%v", err)
+		return "", refusal.Invalidf("%v", err)
 	} else if !utf8.Valid(data) {
-		return "", invalidf("the pipeline is not UTF-8; save it so, or compile it again")
+		return "", refusal.Invalidf("the pipeline is not UTF-8; save it so, or compile it again")
 	}
 	return strings.TrimPrefix(string(data), "\ufeff"), nil
 }
@@ -121,9 +122,9 @@ func uploadedText(data []byte) (string, error) {
 func readAll(body io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request has more than %d MiB; move large code or data into an image or a volume", maxBody>>20)}
+		return nil, refusal.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("the request has more than %d MiB; move large code or data into an image or a volume", maxBody>>20))
 	} else if err != nil {
-		return nil, invalidf("the request broke off (%v); send it again", err)
+		return nil, refusal.Invalidf("the request broke off (%v); send it again", err)
 	}
 	return data, nil
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 var (
@@ -159,7 +159,7 @@ func runProblems(rendered *unstructured.Unstructured, experiment *katibv1.Experi
 		_, _, err = source.Load(run.Spec.RunTemplate)
 	}
 	if err != nil {
-		return field.ErrorList{field.Forbidden(trialSpecPath, "is no valid run: "+strings.ReplaceAll(pipeline.Shorten(err.Error(), maxMessage), "\n", " "))}
+		return field.ErrorList{field.Forbidden(trialSpecPath, "is no valid run: "+strings.ReplaceAll(wording.Shorten(err.Error(), maxMessage), "\n", " "))}
 	}
 	if own := tune.Equipment("", "", katibv1.TrialSpec{MetricsCollector: experiment.Spec.MetricsCollectorSpec}); own != (job.Trial{}) {
 		return field.ErrorList{field.Forbidden(field.NewPath("spec", "metricsCollectorSpec"), "is for jobs; a run's metrics are what its steps print, return or log, so remove it")}

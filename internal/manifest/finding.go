@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/trainyard-ml/trainyard/internal/spelling"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // Severity says whether a finding stops a file from running.
@@ -61,9 +62,9 @@ func (f *File) add(finding Finding) {
 	if full {
 		return
 	}
-	finding.File, finding.Message = f.Name, shorten(finding.Message, maxMessage)
+	finding.File, finding.Message = f.Name, wording.Shorten(finding.Message, maxMessage)
 	if !f.holdsSecret {
-		finding.Evidence = shorten(f.line(finding.Line), maxExcerpt)
+		finding.Evidence = wording.Shorten(f.line(finding.Line), maxExcerpt)
 	}
 	// An anchor's fault is met once for each of its uses.
 	if !slices.ContainsFunc(f.findings, func(have Finding) bool {
@@ -94,7 +95,7 @@ func describe(err *field.Error) (cause, fix string) {
 	value := ""
 	switch bad := err.BadValue.(type) {
 	case string:
-		value = fmt.Sprintf("%q", shorten(bad, maxExcerpt))
+		value = fmt.Sprintf("%q", wording.Shorten(bad, maxExcerpt))
 	case int, int32, int64, bool:
 		value = fmt.Sprint(bad)
 	}
@@ -103,7 +104,7 @@ func describe(err *field.Error) (cause, fix string) {
 		return "is missing", cmp.Or(err.Detail, "add it")
 	case field.ErrorTypeNotSupported:
 		allowed := strings.TrimPrefix(err.Detail, "supported values: ")
-		bad := shorten(fmt.Sprint(err.BadValue), maxExcerpt)
+		bad := wording.Shorten(fmt.Sprint(err.BadValue), maxExcerpt)
 		return fmt.Sprintf("cannot be %q", bad), "use one of " + allowed + spelling.Hint(bad, strings.Split(strings.ReplaceAll(allowed, `"`, ""), ", "))
 	case field.ErrorTypeDuplicate:
 		return strings.TrimSpace("repeats " + value), "rename or remove one of the two"
@@ -132,13 +133,6 @@ func (f *File) line(number int) string {
 		}
 	}
 	return ""
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 // withoutPath drops all but the last step of the path that starts a message.

@@ -5,9 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	podapi "k8s.io/kubernetes/pkg/api/pod"
-	"k8s.io/kubernetes/pkg/apis/core"
-	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/notebook"
@@ -34,12 +31,5 @@ func notebookProblems(typed *kubeflowv1.Notebook) (errs field.ErrorList) {
 	if policy := pod.Spec.RestartPolicy; policy != "" && policy != corev1.RestartPolicyAlways {
 		errs = append(errs, field.Invalid(path.Child("spec", "restartPolicy"), policy, "a notebook is always restarted; remove this field"))
 	}
-	pod.Spec.ServiceAccountName = "default" // a projected token depends on there being one
-	for _, err := range asServer(pod, func(pod *core.Pod) field.ErrorList {
-		return corevalidation.ValidatePodCreate(pod, podapi.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil))
-	}) {
-		err.Field = path.String() + "." + err.Field
-		errs = append(errs, err)
-	}
-	return append(errs, imageProblems(&pod.Spec, path.Child("spec"))...)
+	return append(errs, creationProblems(pod, path)...)
 }

@@ -21,6 +21,7 @@ import (
 	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // walker reads YAML as a Go type says it should be, so that each fault is found
@@ -135,7 +136,7 @@ func (w *walker) guess(name string, typ reflect.Type) string {
 	if below := findBelow(typ, name); below != "" {
 		return fmt.Sprintf("it belongs under %s; move it there", below)
 	}
-	return "remove it, or use one of " + shorten(strings.Join(names, ", "), 300)
+	return "remove it, or use one of " + wording.Shorten(strings.Join(names, ", "), 300)
 }
 
 // findBelow returns the nearest path under a struct that has the named field.
@@ -309,7 +310,7 @@ func (w *walker) base64(node *yaml.Node, path string) any {
 }
 
 func (w *walker) mismatch(node *yaml.Node, path, wanted, fix string) any {
-	found := shorten(node.Value, 60)
+	found := wording.Shorten(node.Value, 60)
 	switch {
 	case node.Kind == yaml.MappingNode:
 		found = "a mapping"

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 const (
@@ -145,7 +147,7 @@ func (f *File) explainSyntax(number int, problem string) (message, fix string) {
 		previous := f.line(above)
 		key, _, _ := strings.Cut(strings.TrimSpace(previous), ":")
 		return fmt.Sprintf("the line (indented %d) does not fit under %q on line %d (indented %d)",
-				len(line)-len(content), shorten(key, 40)+":", above, len(previous)-len(strings.TrimLeft(previous, " "))),
+				len(line)-len(content), wording.Shorten(key, 40)+":", above, len(previous)-len(strings.TrimLeft(previous, " "))),
 			"one of the two is wrongly indented or lacks a space after its colon: keys of one block start in the same column, and what belongs to a key starts further right"
 	}
 	return "the file is not valid YAML: " + problem, "correct this line, or put its value in quotes"

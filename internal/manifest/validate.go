@@ -150,18 +150,22 @@ func podProblems(object *Object, j *job.Job) field.ErrorList {
 		if err != nil {
 			return unreadable(err)
 		}
-		// Admission names the account before the pod is validated, which a projected token depends on.
-		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
-		path := object.templatePath(&role)
-		for _, err := range asServer(pod, func(pod *core.Pod) field.ErrorList {
-			return corevalidation.ValidatePodCreate(pod, podapi.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil))
-		}) {
-			err.Field = path.String() + "." + err.Field
-			all = append(all, err)
-		}
-		all = append(all, imageProblems(&pod.Spec, path.Child("spec"))...)
+		all = append(all, creationProblems(pod, object.templatePath(&role))...)
 	}
 	return all
+}
+
+// creationProblems lists what is wrong with a pod, under the path of its template.
+func creationProblems(pod *corev1.Pod, path *field.Path) field.ErrorList {
+	// Admission names the account before the pod is validated, which a projected token depends on.
+	pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+	errs := asServer(pod, func(pod *core.Pod) field.ErrorList {
+		return corevalidation.ValidatePodCreate(pod, podapi.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil))
+	})
+	for _, err := range errs {
+		err.Field = path.String() + "." + err.Field
+	}
+	return append(errs, imageProblems(&pod.Spec, path.Child("spec"))...)
 }
 
 func plainJobProblems(plain *batchv1.Job) field.ErrorList {

@@ -19,8 +19,6 @@ var poolLabels = []string{
 	"cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "karpenter.sh/nodepool", "kubernetes.azure.com/agentpool",
 }
 
-var forGPUs = corev1.Toleration{Key: string(gpu.Whole), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
-
 // setNodePool takes a pool's name, or a label as KEY=VALUE.
 func (n Notebook) setNodePool(text string) error {
 	keys, value := poolLabels, text
@@ -55,7 +53,7 @@ func (n Notebook) setGPUs(text string, placement *gpu.Placement) error {
 	var terms []corev1.NodeSelectorTerm
 	spec := &n.Spec.Template.Spec
 	spec.Tolerations = slices.DeleteFunc(spec.Tolerations, func(toleration corev1.Toleration) bool {
-		return request.Count == 0 && toleration == forGPUs && n.Annotations[trainyard.GPUs] != ""
+		return request.Count == 0 && toleration == gpu.Toleration && n.Annotations[trainyard.GPUs] != ""
 	})
 	if n.annotate(trainyard.GPUs, ""); request.Count > 0 {
 		if placement == nil {
@@ -74,8 +72,8 @@ func (n Notebook) setGPUs(text string, placement *gpu.Placement) error {
 
 // tolerateGPUs lets a notebook that has one onto the nodes that are kept for GPUs.
 func (n Notebook) tolerateGPUs() {
-	if spec := &n.Spec.Template.Spec; gpu.IsAsked(spec) && !slices.Contains(spec.Tolerations, forGPUs) {
-		spec.Tolerations = append(spec.Tolerations, forGPUs)
+	if spec := &n.Spec.Template.Spec; gpu.IsAsked(spec) && !slices.Contains(spec.Tolerations, gpu.Toleration) {
+		spec.Tolerations = append(spec.Tolerations, gpu.Toleration)
 	}
 }
 

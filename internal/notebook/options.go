@@ -162,8 +162,8 @@ func (n Notebook) setImage(text string) error {
 
 // ParseSize reads the size of something, also as people write one: 2GiB or 2 GB.
 func ParseSize(what, text string) (resource.Quantity, error) {
-	size, ok := framework.ParseQuantity(text)
-	if !ok || size.CmpInt64(1<<20) < 0 {
+	size, ok := framework.ParseSize(text)
+	if !ok {
 		return size, fmt.Errorf("%.40q is no size for the %s; give one with its unit, such as 16Gi or 512Mi", text, what)
 	}
 	return size, nil
@@ -178,8 +178,8 @@ func set(list *corev1.ResourceList, name corev1.ResourceName, quantity resource.
 
 // setCPUs sets no limit, which would only throttle it while cores lie idle. One that a manifest has set rises along.
 func (n Notebook) setCPUs(text string) error {
-	cores, ok := framework.ParseQuantity(text)
-	if !ok || cores.CmpInt64(1<<16) > 0 {
+	cores, ok := framework.ParseCores(text)
+	if !ok {
 		return fmt.Errorf("%.40q is no number of cores; give one such as 4 or 0.5", text)
 	}
 	resources := &n.Server().Resources

@@ -15,6 +15,7 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/settings"
 )
 
 const (
@@ -23,8 +24,6 @@ const (
 	// PipelinesTokenKey and KubeconfigKey name files in that folder.
 	PipelinesTokenKey = "pipelines-token"
 	KubeconfigKey     = "kubeconfig"
-	// PipelinesAudience is that of the token for Kubeflow's pipelines client.
-	PipelinesAudience = "pipelines.kubeflow.org"
 
 	configVariable = "JUPYTER_CONFIG_PATH"
 	jovyan         = 1000
@@ -66,7 +65,7 @@ func (n Notebook) pod(site Site) (corev1.PodTemplateSpec, error) {
 	}
 	if site.isMachine() {
 		if job.ShareHost(spec); n.IsJupyter() {
-			movePort(server, site.HostPort)
+			job.MovePort(server, server.Ports[0].ContainerPort, site.HostPort)
 		}
 	}
 	if server.StartupProbe == nil && server.ReadinessProbe == nil {
@@ -104,21 +103,6 @@ func (n Notebook) podAnnotations() map[string]string {
 	return annotations
 }
 
-// movePort takes the probes along.
-func movePort(server *corev1.Container, port int32) {
-	old := intstr.FromInt32(server.Ports[0].ContainerPort)
-	server.Ports[0].ContainerPort = port
-	for _, probe := range []*corev1.Probe{server.StartupProbe, server.ReadinessProbe, server.LivenessProbe} {
-		switch {
-		case probe == nil:
-		case probe.HTTPGet != nil && probe.HTTPGet.Port == old:
-			probe.HTTPGet.Port = intstr.FromInt32(port)
-		case probe.TCPSocket != nil && probe.TCPSocket.Port == old:
-			probe.TCPSocket.Port = intstr.FromInt32(port)
-		}
-	}
-}
-
 func (n Notebook) equip(spec *corev1.PodSpec, server *corev1.Container, site Site) {
 	own := corev1.LocalObjectReference{Name: n.OwnName()}
 	sources := []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: own}}, {Secret: &corev1.SecretProjection{LocalObjectReference: own}}}
@@ -135,7 +119,7 @@ func (n Notebook) equip(spec *corev1.PodSpec, server *corev1.Container, site Sit
 		sources = append(sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: n.accessName()}}})
 		defaults = append(defaults, corev1.EnvVar{Name: "KUBECONFIG", Value: ownFolder + "/" + KubeconfigKey}, corev1.EnvVar{Name: "TRAINYARD_NOTEBOOK_SHARES_HOST", Value: "1"})
 	} else {
-		sources = append(sources, corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: PipelinesAudience, Path: PipelinesTokenKey}})
+		sources = append(sources, corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: settings.PipelinesAudience, Path: PipelinesTokenKey}})
 	}
 	job.Mount(spec, server, job.MovablePrefix+"notebook", ownFolder, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}})
 

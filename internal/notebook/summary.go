@@ -130,7 +130,7 @@ func (n Notebook) tolerations() []string {
 		if toleration.Operator != corev1.TolerationOpExists {
 			word += "=" + toleration.Value
 		}
-		if toleration != forGPUs || n.gpus() == "" {
+		if toleration != gpu.Toleration || n.gpus() == "" {
 			words = append(words, strings.TrimSuffix(word+":"+string(toleration.Effect), ":"))
 		}
 	}

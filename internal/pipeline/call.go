@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 const (
@@ -42,7 +44,7 @@ func (c *Call) Succeed(outputs Values) Step {
 // End ends the step, whatever retries it has left.
 func (c *Call) End(state State, message string) Step {
 	step := c.Step
-	step.State, step.Message, step.FinishedAt, step.RetryAt = state, Shorten(message, maxMessage), c.now, time.Time{}
+	step.State, step.Message, step.FinishedAt, step.RetryAt = state, wording.Shorten(message, maxMessage), c.now, time.Time{}
 	return step
 }
 
@@ -54,7 +56,7 @@ func (c *Call) Lose(message string) Step {
 	if c.Step.Losses >= maxLosses {
 		return c.fail(message, true)
 	}
-	step := c.Step.again(Restarting, Shorten(message, maxMessage))
+	step := c.Step.again(Restarting, wording.Shorten(message, maxMessage))
 	step.Losses++
 	return step
 }
@@ -67,7 +69,7 @@ func (c *Call) fail(message string, lost bool) Step {
 			delay = min(delay, retry.MaxDelay)
 		}
 		if at := c.now.Add(delay); retry.Within == 0 || at.Sub(c.Step.StartedAt) <= retry.Within {
-			step := c.Step.again(Restarting, Shorten(message, maxMessage))
+			step := c.Step.again(Restarting, wording.Shorten(message, maxMessage))
 			step.Failures, step.RetryAt = failures+1, at
 			return step
 		}

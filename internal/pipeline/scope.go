@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 const (
@@ -91,7 +93,7 @@ func ObjectName(runName, runUID string, step Step) string {
 func forDisplay(values Values) (shown Values) {
 	for name, value := range values.Parameters {
 		if text := Text(value); len(text) > displayedLength {
-			value = Shorten(text, displayedLength)
+			value = wording.Shorten(text, displayedLength)
 		}
 		shown.Set(Parameter(name), value)
 	}

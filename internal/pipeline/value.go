@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // Type is a parameter's. Its values are those of JSON. A number is a json.Number, which keeps its spelling,
@@ -139,15 +140,7 @@ func Unmarshal(data []byte, target any) error {
 }
 
 // Excerpt quotes the start of a value, for a message.
-func Excerpt(value any) string { return Shorten(JSON(value), excerptLength) }
-
-// Shorten cuts a text to some bytes.
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
+func Excerpt(value any) string { return wording.Shorten(JSON(value), excerptLength) }
 
 // Artifact is a file or folder that passes between steps, and what is said of it.
 // It is in the file store, at a URI, a constant's Text, or nowhere.

@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
 // readyFile marks an environment whose installer ran to its end. It lists the gaps
@@ -163,14 +163,7 @@ func (l *layer) build(ctx context.Context, isNew bool) (*interpreter, error) {
 
 func summarize(requirements []requirement) string {
 	const shown = 6
-	var names []string
-	for _, r := range requirements[:min(shown, len(requirements))] {
-		names = append(names, r.String())
-	}
-	if more := len(requirements) - shown; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
-	}
-	return strings.Join(names, ", ")
+	return wording.Some(requirements, shown, requirement.String)
 }
 
 func (l *layer) cannotWrite(err error) error {

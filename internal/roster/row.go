@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -72,7 +72,7 @@ func copyOf[T any](value *T) *T {
 	return new(*value)
 }
 
-func short(text string) string { return strings.Clone(pipeline.Shorten(text, maxText)) }
+func short(text string) string { return strings.Clone(wording.Shorten(text, maxText)) }
 
 // Filter chooses rows. The zero value leaves out only the trials that are not under way, as ls does.
 type Filter struct {

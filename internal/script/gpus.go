@@ -40,5 +40,5 @@ func (g GPUs) request(p *pod) {
 		p.main.Resources.Limits = corev1.ResourceList{}
 	}
 	p.main.Resources.Limits[placement.Resource] = *resource.NewQuantity(int64(g.Count), resource.DecimalSI)
-	p.Tolerations = append(p.Tolerations, corev1.Toleration{Key: string(gpu.Whole), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	p.Tolerations = append(p.Tolerations, gpu.Toleration)
 }

@@ -96,3 +96,6 @@ func FromData(data map[string]string) Settings {
 	}
 	return s
 }
+
+// PipelinesAudience is that of the token for Kubeflow's pipelines client.
+const PipelinesAudience = "pipelines.kubeflow.org"

@@ -1,18 +1,20 @@
 package web
 
 import (
-	"crypto/hmac"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ml/trainyard/internal/refusal"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 )
 
 // pagePolicy lets a page load only our own files, and refuses any text as markup.
 const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; frame-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-var errNoToken = refusal{http.StatusUnauthorized, "the request lacks this dashboard's token; open the address that \"trainyard ui\" prints"}
+var errNoToken = refusal.New(http.StatusUnauthorized, "the request lacks this dashboard's token; open the address that \"trainyard ui\" prints")
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
@@ -43,5 +45,5 @@ func crossOrigin(r *http.Request) bool {
 
 func (s *server) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && hmac.Equal([]byte(token), []byte(Token(s.Secret)))
+	return strings.EqualFold(scheme, "Bearer") && signature.Equal(token, Token(s.Secret))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -77,10 +78,10 @@ func withRef[T any](answer func(*request, Ref) (T, error)) func(*request) (T, er
 		if i := slices.IndexFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Kind == x.query("kind") }); i >= 0 {
 			ref.Kind = kinds[i]
 		} else if x.query("kind") != "" {
-			return none, invalidf("%.80q is no kind of run; open it from the list of runs", x.query("kind"))
+			return none, refusal.Invalidf("%.80q is no kind of run; open it from the list of runs", x.query("kind"))
 		}
 		if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
-			return none, invalidf("%.80q cannot be the name of a run; open it from the list of runs", ref.Name)
+			return none, refusal.Invalidf("%.80q cannot be the name of a run; open it from the list of runs", ref.Name)
 		}
 		return answer(x, ref)
 	}

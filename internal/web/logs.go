@@ -13,9 +13,9 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
-	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/logpage"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -98,7 +98,7 @@ func (x *request) logsOf(owner Subject) (logs []listedLog, _ error) {
 			// One that prepared the pod is offered only while it runs, or if it failed or printed.
 			prepared := status.Name != workload.MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 			if _, known := places[string(pod.UID)+"/"+status.Name]; known || logstream.Begun(status) && !prepared {
-				add(logkeeper.LogOf(pod, status.Name)).PodName = pod.Name
+				add(workload.LogOf(pod, status.Name)).PodName = pod.Name
 			}
 		}
 	}
@@ -194,7 +194,7 @@ func (x *request) searchLog() (any, error) {
 	if err != nil {
 		return nil, err
 	} else if text == "" {
-		return nil, invalidf("give the text to search for as q")
+		return nil, refusal.Invalidf("give the text to search for as q")
 	}
 	log, err := x.openLog()
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/lineage"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -38,7 +39,7 @@ type modelRow struct {
 func (x *request) modelRef() (store.ModelRef, error) {
 	ref, err := store.ParseModelRef(x.namespace(), x.PathValue("ref"))
 	if err != nil {
-		return ref, invalidf("%v", err)
+		return ref, refusal.Invalidf("%v", err)
 	}
 	return ref, nil
 }
@@ -114,7 +115,7 @@ func (x *request) openModel() (File, error) {
 	}
 	i := slices.IndexFunc(model.Files, func(file store.File) bool { return file.Path == path })
 	if i < 0 {
-		return File{}, notFoundf("%s has no file %.300q; its page lists them", model.ModelRef, path)
+		return File{}, refusal.NotFoundf("%s has no file %.300q; its page lists them", model.ModelRef, path)
 	}
 	content, err := tree.Open(x.ctx, path)
 	return File{Name: path, Size: model.Files[i].Size, Content: content}, err

@@ -6,22 +6,17 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/catalog"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
-const (
-	// objectsAtOnce bounds how many whole objects a listing holds, as each may have a pipeline's text.
-	objectsAtOnce = 100
-	// mostRows is how many of the newest a listing answers with.
-	mostRows = 500
-)
+// mostRows is how many of the newest a listing answers with.
+const mostRows = 500
 
 // listing is the newest of some objects, and how many there are.
 type listing[Row any] struct {
@@ -37,22 +32,15 @@ func listRows[Object client.Object, Row any](x *request, page client.ObjectList,
 	}
 	var newest []entry
 	all := listing[Row]{Rows: []Row{}}
-	for next := ""; ; {
-		filled := page.DeepCopyObject().(client.ObjectList)
-		if err := x.Target.Client.List(x.ctx, filled, client.InNamespace(x.namespace()), labels, client.Limit(objectsAtOnce), client.Continue(next)); err != nil {
-			return all, err
+	err := catalog.EachPage(x.ctx, x.Target.Client, page, func(objects []client.Object) {
+		for _, object := range objects {
+			newest = append(newest, entry{catalog.CreatedAt(object), rowOf(object.(Object))})
 		}
-		_ = meta.EachListItem(filled, func(item runtime.Object) error { // it is a list
-			if object := item.(Object); object.GetDeletionTimestamp() == nil {
-				newest = append(newest, entry{catalog.CreatedAt(object), rowOf(object)})
-				all.Total++
-			}
-			return nil
-		})
 		slices.SortStableFunc(newest, func(a, b entry) int { return b.age.Compare(a.age) })
-		if newest, next = newest[:min(len(newest), mostRows)], filled.GetContinue(); next == "" {
-			break
-		}
+		newest, all.Total = newest[:min(len(newest), mostRows)], all.Total+len(objects)
+	}, client.InNamespace(x.namespace()), labels)
+	if err != nil {
+		return all, err
 	}
 	for _, each := range newest {
 		all.Rows = append(all.Rows, each.row)
@@ -74,7 +62,7 @@ func objectOfKind(kind schema.GroupVersionKind) *unstructured.Unstructured {
 
 // readObject reads one of the request's namespace, which people know by a noun.
 func (x *request) readObject(noun, name string, object client.Object) error {
-	missing := notFoundf("namespace %s has no %s %.300q; it may have been deleted", x.namespace(), noun, name)
+	missing := refusal.NotFoundf("namespace %s has no %s %.300q; it may have been deleted", x.namespace(), noun, name)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return missing
 	}
@@ -99,7 +87,7 @@ func (x *request) labelsInQuery(names ...string) (client.MatchingLabels, error) 
 	for _, label := range names {
 		value := x.query(label[strings.LastIndexByte(label, '/')+1:])
 		if len(validation.IsValidLabelValue(value)) > 0 {
-			return nil, invalidf("%.100q is the name of nothing; check the address", value)
+			return nil, refusal.Invalidf("%.100q is the name of nothing; check the address", value)
 		} else if value != "" {
 			labels[label] = value
 		}

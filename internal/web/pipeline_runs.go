@@ -10,6 +10,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -79,7 +80,7 @@ func showStep(steps pipeline.Steps, name string) shownStep {
 func showValues(values pipeline.Values) []shownValue {
 	shown := []shownValue{}
 	for _, name := range slices.Sorted(maps.Keys(values.Parameters)) {
-		shown = append(shown, shownValue{Name: name, Text: new(pipeline.Shorten(pipeline.Text(values.Parameters[name]), longestValue))})
+		shown = append(shown, shownValue{Name: name, Text: new(wording.Shorten(pipeline.Text(values.Parameters[name]), longestValue))})
 	}
 	for _, name := range slices.Sorted(maps.Keys(values.Artifacts)) {
 		if _, isValueToo := values.Parameters[name]; isValueToo {
@@ -92,7 +93,7 @@ func showValues(values pipeline.Values) []shownValue {
 				value.URI, value.Size = "", &artifact.Stored.Size
 			}
 			for key, fact := range artifact.Metadata {
-				value.Metadata[key] = pipeline.Shorten(pipeline.Text(fact), longestValue)
+				value.Metadata[key] = wording.Shorten(pipeline.Text(fact), longestValue)
 			}
 		}
 		shown = append(shown, value)

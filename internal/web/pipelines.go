@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/kfp"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 func pipelineRoutes(s *server) {
@@ -86,13 +86,13 @@ func (x *request) uploadPipeline() (any, error) {
 		return nil, err
 	}
 	if strings.HasSuffix(x.query("file"), ".py") {
-		return nil, invalidf("this is a pipeline's Python, which the dashboard does not run; compile it with kfp's Compiler, and upload the result")
+		return nil, refusal.Invalidf("this is a pipeline's Python, which the dashboard does not run; compile it with kfp's Compiler, and upload the result")
 	}
 	v, warnings, err := kfp.Store(x.ctx, x.Target.Client, kfp.Upload{
 		Namespace: x.namespace(), Pipeline: x.query("pipeline"), Title: strings.TrimSpace(x.query("title")), Description: x.query("description"), File: file,
 	})
-	if apierrors.IsConflict(err) && x.query("pipeline") == "" {
-		return nil, refusal{http.StatusConflict, err.Error() + ", or open that pipeline and upload a version of it"}
+	if err != nil && statusOf(err) == http.StatusConflict && x.query("pipeline") == "" {
+		return nil, refusal.New(http.StatusConflict, err.Error()+", or open that pipeline and upload a version of it")
 	} else if err != nil {
 		return nil, err
 	}

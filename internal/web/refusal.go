@@ -2,38 +2,22 @@ package web
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/trainyard-ml/trainyard/internal/notebook/control"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
-// refusal is an error with its HTTP status.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (r refusal) Error() string { return r.text }
-
-func invalidf(format string, args ...any) error {
-	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
-}
-
-func notFoundf(format string, args ...any) error {
-	return refusal{http.StatusNotFound, fmt.Sprintf(format, args...)}
-}
-
 // statusOf keeps 401 for our own token, as that signs the page out.
 func statusOf(err error) int {
-	if own, found := errors.AsType[refusal](err); found {
-		return own.status
+	if own, found := errors.AsType[refusal.Error](err); found {
+		return own.Status
 	}
 	_, unreachable := errors.AsType[*url.Error](err)
 	switch {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 const (
@@ -82,7 +84,7 @@ func (x *request) number(name string, absent, most int) (int, error) {
 	}
 	value, err := strconv.Atoi(x.query(name))
 	if err != nil || value < 0 || value > most {
-		return 0, invalidf("%s must be a number from 0 to %d", name, most)
+		return 0, refusal.Invalidf("%s must be a number from 0 to %d", name, most)
 	}
 	return value, nil
 }
@@ -97,7 +99,7 @@ func (x *request) namespace() string {
 
 func (x *request) checkNamespaces() error {
 	if namespace := x.namespace(); namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-		return invalidf("%.80q cannot be a namespace: use lower-case letters, digits and hyphens", namespace)
+		return refusal.Invalidf("%.80q cannot be a namespace: use lower-case letters, digits and hyphens", namespace)
 	}
 	return nil
 }
@@ -109,7 +111,7 @@ func (x *request) body(limit int64) ([]byte, error) {
 	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
 	data, err := io.ReadAll(http.MaxBytesReader(x.response, x.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, refusal{http.StatusRequestEntityTooLarge, "the request is larger than " + strconv.FormatInt(limit>>10, 10) + " KiB; send less"}
+		return nil, refusal.New(http.StatusRequestEntityTooLarge, "the request is larger than "+strconv.FormatInt(limit>>10, 10)+" KiB; send less")
 	}
 	return data, err
 }
@@ -120,7 +122,7 @@ func (x *request) decode(value any, limit int64) error {
 	if err != nil {
 		return err
 	} else if err := json.Unmarshal(data, value); err != nil {
-		return invalidf("the request is not what this route takes: %v", err)
+		return refusal.Invalidf("the request is not what this route takes: %v", err)
 	}
 	return nil
 }
@@ -128,7 +130,7 @@ func (x *request) decode(value any, limit int64) error {
 // searchText is the query's q.
 func (x *request) searchText() (string, error) {
 	if len(x.query("q")) > maxSearch {
-		return "", invalidf("a search takes at most %d bytes; shorten it", maxSearch)
+		return "", refusal.Invalidf("a search takes at most %d bytes; shorten it", maxSearch)
 	}
 	return x.query("q"), nil
 }

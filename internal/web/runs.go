@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/roster"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -22,7 +23,7 @@ func (x *request) listRuns(runs *roster.Roster) (any, error) {
 	}
 	filter := roster.Filter{Words: words, Kind: x.query("kind"), State: workload.State(x.query("state")), AllTrials: x.query("trials") != ""}
 	if filter.State != "" && !slices.Contains(workload.States, filter.State) {
-		return nil, invalidf("%.40q is no state; use one of %v", filter.State, workload.States)
+		return nil, refusal.Invalidf("%.40q is no state; use one of %v", filter.State, workload.States)
 	}
 	offset, err := x.number("offset", 0, math.MaxInt32)
 	if err != nil {

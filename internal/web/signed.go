@@ -2,7 +2,6 @@ package web
 
 import (
 	"bufio"
-	"crypto/hmac"
 	"errors"
 	"io"
 	"maps"
@@ -14,6 +13,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/refusal"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 )
 
 const (
@@ -63,7 +65,7 @@ func (x *request) signLink() (any, error) {
 	}
 	link, err := url.Parse(filesPrefix + asked.Path)
 	if err != nil || !strings.HasPrefix(asked.Path, "/") {
-		return nil, invalidf("%.200q is no file's path", asked.Path)
+		return nil, refusal.Invalidf("%.200q is no file's path", asked.Path)
 	}
 	query := link.Query()
 	query.Set("expires", strconv.FormatInt(x.now().Add(linkLifetime).Unix(), 10))
@@ -73,15 +75,15 @@ func (x *request) signLink() (any, error) {
 
 func (s *server) signature(path string, query url.Values) string {
 	query.Del("signature")
-	return derive(s.Secret, "reader of the file "+strconv.Quote(path)+query.Encode())
+	return signature.Of(s.Secret, "reader of the file "+strconv.Quote(path)+query.Encode())
 }
 
 func (s *server) checkSignature(link *url.URL) error {
-	if !hmac.Equal([]byte(link.Query().Get("signature")), []byte(s.signature(link.Path, link.Query()))) {
-		return refusal{http.StatusForbidden, "this address is not one that the dashboard made; open the file from its page"}
+	if !signature.Equal(link.Query().Get("signature"), s.signature(link.Path, link.Query())) {
+		return refusal.New(http.StatusForbidden, "this address is not one that the dashboard made; open the file from its page")
 	}
 	if expires, _ := strconv.ParseInt(link.Query().Get("expires"), 10, 64); s.now().Unix() > expires {
-		return refusal{http.StatusForbidden, "this address has expired; open the file from its page again"}
+		return refusal.New(http.StatusForbidden, "this address has expired; open the file from its page again")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
+	"github.com/trainyard-ml/trainyard/internal/refusal"
 )
 
 // maxParameters is the most bytes in a form that starts a pipeline.
@@ -110,7 +111,7 @@ func (x *request) submitManifest() (any, error) {
 
 func (x *request) submit(submission Submission) (Submitted, error) {
 	if !x.Target.IsLocal() && (submission.Fit || submission.AsProcess) {
-		return Submitted{}, invalidf("only this machine runs processes, or drops what does not fit; leave both out")
+		return Submitted{}, refusal.Invalidf("only this machine runs processes, or drops what does not fit; leave both out")
 	}
 	submission.Name = strings.TrimSpace(submission.Name)
 	return x.Commands.Submit(x.ctx, submission)
@@ -137,7 +138,7 @@ func (x *request) startPipeline() (any, error) {
 		arguments[name] = value
 	}
 	if err := source.SetArguments(&run.Spec.RunTemplate, arguments); err != nil {
-		return nil, invalidf("%v", err)
+		return nil, refusal.Invalidf("%v", err)
 	}
 	text, err := json.Marshal(run)
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
-	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
+	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -62,7 +62,7 @@ func (x *request) showSearch() (any, error) {
 	for i, t := range trials {
 		row := trialRow{
 			Result: tune.ResultOf(spec, t.Name, t.Spec.ParameterAssignments, t.Status.Observation), Number: i + 1, Rank: slices.Index(ranked, t) + 1,
-			State: workload.TrialState(t), Message: pipeline.Shorten(t.Status.Present().Message, longestMessage), Counts: tune.Best(trials[i:i+1]) != nil,
+			State: workload.TrialState(t), Message: wording.Shorten(t.Status.Present().Message, longestMessage), Counts: tune.Best(trials[i:i+1]) != nil,
 			StartedAt: t.CreationTimestamp, FinishedAt: t.Status.CompletionTime,
 		}
 		if t.Status.JobUID != "" {

@@ -3,13 +3,12 @@
 package web
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/internal/refusal"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 	"github.com/trainyard-ml/trainyard/internal/target"
 )
 
@@ -65,22 +64,16 @@ func newServer(config Config) *server {
 		add(s)
 	}
 	s.mux.Handle(apiPrefix+"/", s.authenticated(func(x *request) (any, error) {
-		return nil, notFoundf("the dashboard has no route %s %.200q; reload the page", x.Method, x.URL.Path)
+		return nil, refusal.NotFoundf("the dashboard has no route %s %.200q; reload the page", x.Method, x.URL.Path)
 	}))
 	return s
 }
 
 // Token opens the dashboard that has this secret.
-func Token(secret string) string { return derive(secret, "holder of the dashboard") }
+func Token(secret string) string { return signature.Of(secret, "holder of the dashboard") }
 
 // URL signs a browser in. The token is in the fragment, which no request carries.
 func URL(base, secret string) string { return base + "/#token=" + Token(secret) }
-
-func derive(secret, subject string) string {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(subject))
-	return hex.EncodeToString(mac.Sum(nil))
-}
 
 // Beside shares a port. The browsers' handler gets the dashboard's paths and all names under localhost,
 // and the programs' handler the rest.

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"context"
-	"crypto/hmac"
 	"fmt"
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/kfp"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
@@ -20,7 +20,7 @@ func (g Gateway) ClientToken(namespace string) string {
 func (g Gateway) Clients(owner kfp.Caller) kfp.Identify {
 	return func(_ context.Context, token string) (*kfp.Caller, error) {
 		caller := owner
-		if caller.Namespace, _, _ = strings.Cut(token, "."); !hmac.Equal([]byte(token), []byte(g.ClientToken(caller.Namespace))) {
+		if caller.Namespace, _, _ = strings.Cut(token, "."); !signature.Equal(token, g.ClientToken(caller.Namespace)) {
 			return nil, fmt.Errorf("%w: the token is not this machine's; use the one that \"trainyard endpoint\" prints", remote.ErrUnauthenticated)
 		}
 		caller.May = func(_ context.Context, right kfp.Right) error {

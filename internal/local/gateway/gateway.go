@@ -4,10 +4,7 @@ package gateway
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/loopback"
 	"github.com/trainyard-ml/trainyard/internal/server/access"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
@@ -66,16 +64,12 @@ func Listen(h home.Home) (Gateway, net.Listener, error) {
 func (g Gateway) URL() string { return fmt.Sprintf("http://127.0.0.1:%d", g.Port) }
 
 // Token is that of a subject, such as a run's NAMESPACE/NAME/UID.
-func (g Gateway) Token(subject string) string {
-	mac := hmac.New(sha256.New, []byte(g.Secret))
-	mac.Write([]byte(subject))
-	return hex.EncodeToString(mac.Sum(nil))
-}
+func (g Gateway) Token(subject string) string { return signature.Of(g.Secret, subject) }
 
 // Admit implements server.Gate. A run's token is good for that run's outputs alone.
 func (g Gateway) Admit(_ context.Context, token string, request access.Request) error {
 	run := request.Job
-	if request.Action != access.ReadOutputs && request.Action != access.WriteOutputs || !hmac.Equal([]byte(token), []byte(g.Token(path.Join(run.Namespace, run.Name, run.UID)))) {
+	if request.Action != access.ReadOutputs && request.Action != access.WriteOutputs || !signature.Equal(token, g.Token(path.Join(run.Namespace, run.Name, run.UID))) {
 		return fmt.Errorf("%w: this is only for a pipeline's steps, with their run's token", remote.ErrUnauthenticated)
 	}
 	return nil

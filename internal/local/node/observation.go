@@ -22,7 +22,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
-	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -154,7 +153,7 @@ func (w *worker) startWatcher(ctx context.Context, c *container, pod *corev1.Pod
 
 // putReport registers a job that nobody has yet, unless that would undo its removal.
 func (n *node) putReport(ctx context.Context, pod *corev1.Pod, report observe.Report) error {
-	record := logkeeper.RecordOf(pod)
+	record := workload.RecordOf(pod)
 	err := n.Files.PutReport(ctx, record.Job, report)
 	if !errors.Is(err, store.ErrNotFound) || len(report.Processes) == 0 {
 		return err

@@ -17,7 +17,6 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
-	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/observe"
@@ -102,7 +101,7 @@ func (s Sources) list(ctx context.Context, owner store.Job, pods []*corev1.Pod, 
 	}
 	for _, pod := range pods {
 		for _, status := range pod.Status.ContainerStatuses {
-			own := logkeeper.LogOf(pod, status.Name)
+			own := workload.LogOf(pod, status.Name)
 			if i := slices.IndexFunc(all, func(l log) bool { return l.Pod == own.Pod && l.Container == own.Container }); i >= 0 {
 				all[i].pod = pod
 			} else if logstream.Begun(status) {

@@ -4,9 +4,6 @@
 package proxy
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/notebook"
+	"github.com/trainyard-ml/trainyard/internal/signature"
 )
 
 const (
@@ -30,9 +28,7 @@ const (
 type Doors string
 
 func (d Doors) sign(purpose string, key client.ObjectKey) string {
-	mac := hmac.New(sha256.New, []byte(d))
-	mac.Write([]byte("notebook " + purpose + " " + key.String()))
-	return hex.EncodeToString(mac.Sum(nil))
+	return signature.Of(string(d), "notebook "+purpose+" "+key.String())
 }
 
 // host cannot be guessed, because a cookie goes to all of a host's ports, and another account may listen on one.
@@ -46,7 +42,7 @@ func (d Doors) URL(key client.ObjectKey, port string) string {
 }
 
 func (d Doors) opens(key client.ObjectKey, given string) bool {
-	return hmac.Equal([]byte(given), []byte(d.sign("key", key)[:32]))
+	return signature.Equal(given, d.sign("key", key)[:32])
 }
 
 // Upstream reaches notebooks for those who have been let in.
@@ -78,7 +74,7 @@ func (d Doors) admit(w http.ResponseWriter, r *http.Request, host string) (key c
 	if parts := strings.SplitN(r.URL.Path, "/", 5); len(parts) >= 4 && parts[1] == "notebook" {
 		key = client.ObjectKey{Namespace: parts[2], Name: parts[3]}
 	}
-	if key.Name == "" || !hmac.Equal([]byte(host), []byte(d.host(key))) {
+	if key.Name == "" || !signature.Equal(host, d.host(key)) {
 		page(w, http.StatusNotFound, "No notebook has this address", "Get its present one from the dashboard, or with: trainyard notebook start NAME")
 		return key, false
 	}

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/trainyard-ml/trainyard/internal/notebook"
+	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
 
 // ClientAudience is that of the token which Kubeflow's pipelines client looks for in a pod.
-const ClientAudience = notebook.PipelinesAudience
+const ClientAudience = settings.PipelinesAudience
 
 // Account is a service account that uses Kubeflow's pipelines client.
 type Account struct {

@@ -18,7 +18,6 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
-	"github.com/trainyard-ml/trainyard/internal/logkeeper"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
@@ -61,7 +60,7 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 	if err != nil {
 		return caller{}, err
 	}
-	bound := &boundPod{name: name[0], uid: uid[0], record: logkeeper.RecordOf(pod)}
+	bound := &boundPod{name: name[0], uid: uid[0], record: workload.RecordOf(pod)}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		if kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); slices.Contains(framework.JobKinds(), kind) {
 			bound.kind, bound.replica = kind, workload.ReplicaName(pod)

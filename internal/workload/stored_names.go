@@ -1,4 +1,4 @@
-package logkeeper
+package workload
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -7,12 +7,11 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // RecordOf describes the job that controls a pod. It has no UID if there is none.
 func RecordOf(pod *corev1.Pod) store.Record {
-	record := store.Record{Job: store.Job{Namespace: pod.Namespace}, CreatedAt: pod.CreationTimestamp.Time, Archives: workload.Archives(pod), Experiment: pod.Labels[katibv1.ExperimentLabel]}
+	record := store.Record{Job: store.Job{Namespace: pod.Namespace}, CreatedAt: pod.CreationTimestamp.Time, Archives: Archives(pod), Experiment: pod.Labels[katibv1.ExperimentLabel]}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		record.Name, record.UID, record.Kind = owner.Name, string(owner.UID), owner.Kind
 	}
@@ -22,7 +21,7 @@ func RecordOf(pod *corev1.Pod) store.Record {
 // LogOf names a container's stored log. One log holds all its restarts.
 func LogOf(pod *corev1.Pod, container string) store.Log {
 	return store.Log{
-		Attempt: job.AttemptOf(pod), Replica: workload.ReplicaName(pod), Pod: string(pod.UID), PodCreated: pod.CreationTimestamp.Unix(),
-		Container: container, Main: container == workload.MainContainer(pod),
+		Attempt: job.AttemptOf(pod), Replica: ReplicaName(pod), Pod: string(pod.UID), PodCreated: pod.CreationTimestamp.Unix(),
+		Container: container, Main: container == MainContainer(pod),
 	}
 }
