@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist bench
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist bench race vulncheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,14 @@ e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITE
 bench: bin/trainyard-operator ## Measure the operator; BENCH='-kubeconfig FILE -pid PID' measures another
 	go build -o bin/bench-apiserver ./bench/apiserver
 	go run ./bench/operator $(BENCH)
+
+race: ## Run the unit and integration tests with the race detector
+	hack/race
+
+vulncheck: build ## Look the programs' dependencies up in Go's vulnerability database; VULNDB=URL names a copy
+	status=0; for program in bin/trainyard bin/trainyard-operator bin/trainyard-agent; do \
+		go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 $(if $(VULNDB),-db '$(VULNDB)') -mode binary $$program || status=1; \
+	done; exit $$status
 
 lint: ## Run the Go, Python, shell and JavaScript linters
 	hack/lint
