@@ -10,13 +10,18 @@ import (
 // maxWaiting bounds the disk that a stalled reader can pin.
 const maxWaiting = 4 * Segments
 
+type segment struct {
+	*os.File
+	number int
+}
+
 // opener opens a log's new segments for one reader.
 type opener struct {
 	dir string
 
 	mu      sync.Mutex
 	last    int // the highest segment number seen
-	waiting []*os.File
+	waiting []segment
 }
 
 func (o *opener) open() error {
@@ -30,13 +35,13 @@ func (o *opener) open() error {
 		} else if err != nil {
 			return err
 		}
-		o.waiting, o.last = append(o.waiting, file), number
+		o.waiting, o.last = append(o.waiting, segment{file, number}), number
 	}
 	return err
 }
 
 // take hands over the segments opened so far.
-func (o *opener) take() []*os.File {
+func (o *opener) take() []segment {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	files := o.waiting

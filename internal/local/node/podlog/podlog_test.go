@@ -132,3 +132,15 @@ func TestAReaderThatIsFarBehindStillGetsTheEnd(t *testing.T) {
 		t.Errorf("the last line is %q (%v), want %q", last, err, want)
 	}
 }
+
+func TestSegmentsThatAReaderMissedAreMarked(t *testing.T) {
+	dir := t.TempDir()
+	for number, records := range map[int]string{3: "1 F a\n", 4: "1 P b\n", 9: "2 F c\n"} {
+		if err := os.WriteFile(segmentPath(dir, number), []byte(records), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, want := read(t, dir, Options{}), "a\nb\n[trainyard: the middle of this log was dropped; it was written faster than it was read]\nc\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

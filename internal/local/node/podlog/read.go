@@ -6,10 +6,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const (
@@ -88,9 +89,12 @@ type record struct {
 // reader holds its segments open, so that rotation cannot take them away.
 type reader struct {
 	opener opener
-	files  []*os.File
+	files  []segment
 	offset int64 // in files[0]
 	buffer []byte
+	// nanos and midLine are those of the last record that was visited.
+	nanos   int64
+	midLine bool
 }
 
 func (r *reader) close() {
@@ -117,12 +121,30 @@ func (r *reader) discover() error {
 func (r *reader) drain(visit func(record) error) error {
 	err := r.discover()
 	for err == nil && len(r.files) > 0 {
-		if r.offset, err = r.scan(r.files[0], r.offset, visit); len(r.files) == 1 {
+		r.offset, err = r.scan(r.files[0], r.offset, func(record record) error {
+			r.nanos, r.midLine = record.nanos, !record.ends
+			return visit(record)
+		})
+		if len(r.files) == 1 {
 			break
+		}
+		if err == nil && r.files[1].number != r.files[0].number+1 {
+			err = r.markGap(visit)
 		}
 		r.drop(1)
 	}
 	return err
+}
+
+// markGap visits a line that stands for the segments which were gone before they could be opened.
+func (r *reader) markGap(visit func(record) error) error {
+	if r.midLine {
+		if err := visit(record{nanos: r.nanos, ends: true, text: []byte("\n")}); err != nil {
+			return err
+		}
+	}
+	r.midLine = false
+	return visit(record{nanos: r.nanos, ends: true, text: []byte(store.DroppedMiddle + "; it was written faster than it was read]\n")})
 }
 
 // seekTail drops the segments before the last count lines, and returns how many
@@ -159,7 +181,7 @@ func (r *reader) seekTail(count int64) (int64, error) {
 }
 
 // scan visits the whole records from offset on and returns where they end.
-func (r *reader) scan(file *os.File, offset int64, visit func(record) error) (int64, error) {
+func (r *reader) scan(file io.ReaderAt, offset int64, visit func(record) error) (int64, error) {
 	for {
 		count, err := file.ReadAt(r.buffer, offset)
 		if err != nil && !errors.Is(err, io.EOF) {
