@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e lint generate image dist bench race vulncheck
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e chaos lint generate image dist bench race vulncheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,9 @@ test: ## Run the unit and integration tests, which need only Go
 
 e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
 	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)
+
+chaos: bin/trainyard image ## Run jobs, pipelines and searches under injected faults; SEED=N, FAULTS=N, ON=local or cluster
+	SEED='$(SEED)' FAULTS='$(FAULTS)' hack/e2e $(addprefix chaos-,$(or $(ON),local cluster))
 
 bench: bin/trainyard-operator ## Measure the operator; BENCH='-kubeconfig FILE -pid PID' measures another
 	go build -o bin/bench-apiserver ./bench/apiserver

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # The daemons of the control plane host.
 
+readonly READY_URL=https://$CP_IP:6443/readyz
+
 boot_control_plane() {
 	local home=$RUN/cp
 	cat >"$home/registry.yaml" <<EOF
@@ -30,7 +32,7 @@ EOF
 		--listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
 	# Aggregator routing sends webhook calls straight to pods, as this host has
 	# no kube-proxy. Owner references are checked, as on the strictest clusters.
-	daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 \
+	lasting_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 \
 		--bind-address "$CP_IP" --advertise-address "$CP_IP" \
 		--service-cluster-ip-range "$SERVICE_CIDR" --enable-aggregator-routing \
 		--authorization-mode Node,RBAC --allow-privileged \
@@ -46,7 +48,7 @@ EOF
 		--requestheader-client-ca-file "$PKI/front-proxy-ca.crt" --requestheader-allowed-names front-proxy \
 		--requestheader-username-headers X-Remote-User --requestheader-group-headers X-Remote-Group \
 		--requestheader-extra-headers-prefix X-Remote-Extra-
-	await "the API server" curl -fsS --max-time 5 --cacert "$PKI/ca.crt" "https://$CP_IP:6443/readyz"
+	await "the API server" curl -fsS --max-time 5 --cacert "$PKI/ca.crt" "$READY_URL"
 	kubectl --kubeconfig "$RUN/admin.kubeconfig" --cache-dir "$RUN/kubectl-cache" \
 		create --validate=false -f - <<EOF
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,4 +73,14 @@ EOF
 		--flex-volume-plugin-dir "$home/volume-plugins"
 	daemon kube-scheduler --kubeconfig "$RUN/scheduler.kubeconfig" --leader-elect=false --secure-port 0
 	daemon coredns -conf "$home/Corefile"
+}
+
+cmd_restart_apiserver() {
+	local pid
+	need_cluster
+	pid=$(<"$RUN/cp/kube-apiserver.pid")
+	# shellcheck disable=SC2016 # the inner shell expands it
+	inside cp bash -c 'kill -KILL "$0"' "$pid"
+	await "the API server to end" inside cp test ! -e "/proc/$pid"
+	await "the API server" inside cp curl -fsS --max-time 5 --cacert "$PKI/ca.crt" "$READY_URL"
 }

@@ -84,6 +84,16 @@ stop_host() {
 # daemon CMD... starts one of this host's daemons, with a log of its own.
 daemon() { "$@" >>"$LOG/$HOSTNAME-$1.log" 2>&1 & }
 
+# lasting_daemon CMD... is a daemon that starts again whenever it ends. Its pid in
+# this host is in a file.
+lasting_daemon() {
+	while :; do
+		daemon "$@"
+		echo $! >"$RUN/$HOSTNAME/$1.pid"
+		wait $! || sleep 0.5
+	done &
+}
+
 # host_init HOST is process 1 of a host.
 host_init() {
 	(($$ == 1)) || die "_init is for internal use"

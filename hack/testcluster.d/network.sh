@@ -30,3 +30,17 @@ create_network() {
 	ip -n "$ID-cp" route add "$SERVICE_CIDR" via "$(node_ip node1)"
 	echo "nameserver $CP_IP" >"$RUN/resolv.conf"
 }
+
+# filter_port ACTION PORT adds or deletes a rule in every node's network, which outlives a killed node.
+filter_port() {
+	local node
+	need_cluster
+	[[ $2 =~ ^[0-9]{1,5}$ ]] || die "expected a port, got: $2"
+	for node in $(nodes); do
+		ip netns exec "$ID-$node" env PATH="$HOST_PATH" iptables --wait --table mangle "$1" FORWARD \
+			--protocol tcp --dport "$2" --jump DROP
+	done
+}
+
+cmd_cut_port() { filter_port --insert "$1"; }
+cmd_reconnect_port() { filter_port --delete "$1"; }

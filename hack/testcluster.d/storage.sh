@@ -1,7 +1,15 @@
 # shellcheck shell=bash
-# A default StorageClass with a pool of volumes.
+# A default StorageClass with a pool of volumes, and one small volume that can be filled.
 
-readonly VOLUME_COUNT=32
+readonly VOLUME_COUNT=32 SMALL_VOLUME=$RUN/volumes/small
+
+# The hosts see only what was mounted before they started.
+mount_small_volume() {
+	mkdir -p "$SMALL_VOLUME"
+	mount -t tmpfs -o size=64m,mode=777 "$ID" "$SMALL_VOLUME"
+}
+
+unmount_small_volume() { ! mountpoint -q "$SMALL_VOLUME" || umount --lazy "$SMALL_VOLUME"; }
 
 # Each volume is a folder that all nodes see, so any access mode works. Anybody
 # may write to it, as Kubernetes applies no fsGroup to a hostPath. Its capacity
@@ -16,6 +24,15 @@ metadata:
   name: pool
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: kubernetes.io/no-provisioner
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: small}
+spec:
+  storageClassName: small
+  capacity: {storage: 64Mi}
+  accessModes: [ReadWriteOnce, ReadWriteMany]
+  hostPath: {path: $SMALL_VOLUME, type: Directory}
 EOF
 		for ((n = 1; n <= VOLUME_COUNT; n++)); do
 			install -d -m 777 "$RUN/volumes/pool-$n"

@@ -16,11 +16,11 @@ for i in 0 1 2 3; do echo "  MIG 1g.10gb     Device  $i: (UUID: MIG-00000000-000
 `
 
 // startLocalWithSlices starts local mode on a machine that seems to have four MIG slices.
-func startLocalWithSlices(t *testing.T) *target {
+func startLocalWithSlices(t *testing.T, env ...string) *target {
 	s := &session{T: t}
 	dir := s.folderOf(files{"nvidia-smi": fakeSMI})
 	s.check(os.Chmod(filepath.Join(dir, "nvidia-smi"), 0o755))
-	return startLocal(t, "process", "PATH="+dir+":"+os.Getenv("PATH"))
+	return startLocal(t, "process", append(env, "PATH="+dir+":"+os.Getenv("PATH"))...)
 }
 
 func placeThreeSliceWorkers(s *session) {

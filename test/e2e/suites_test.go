@@ -104,6 +104,7 @@ func TestLocal(t *testing.T) {
 	)
 	local.playTogether(t, notebooks...)
 	startLocalWithSlices(t).play(t, scenario{"slices", placeThreeSliceWorkers}, scenario{"queue", shareFourGPUs})
+	playLocalChaos(t, shortDose)
 }
 
 func TestOrdinaryUser(t *testing.T) {
@@ -190,6 +191,7 @@ func TestCluster(t *testing.T) {
 		scenario{"script-build", as(certificateUser, buildPushAndRun)},
 		scenario{"script-own-python", as(pluginUser, installIntoImagesOwnPython)},
 		scenario{"script-s3", as(certificateUser, keepFilesInBucket)},
+		clusterChaos(shortDose),
 	)
 	cluster.play(t, scenario{"uninstall", uninstallAndKeepJobs}) // last, as it removes the operator
 	playOnTestcluster(scenario{"purge", purgeBesideAnother}, scenario{"helm", manageWithHelm})
