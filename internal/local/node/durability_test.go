@@ -74,6 +74,31 @@ func TestASuccessorWaitsForAForceDeletedPod(t *testing.T) {
 	}
 }
 
+func TestAJobsNewPodWaitsForItsForceDeletedOne(t *testing.T) {
+	t.Parallel()
+	ofJob := func(pod *corev1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{{UID: "job", Controller: new(true)}}
+	}
+	for name, nodeDown := range map[string]bool{"node up": false, "node down": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := newHarness(t)
+			h.create("containers: ["+sh("a", "trap 'sleep 0.5; echo old >>order; exit' TERM; echo up >up; "+idle)+"]", ofJob, func(pod *corev1.Pod) { pod.Name = "sibling" })
+			h.eventually("the sibling runs", func() bool { return h.read("up") != "" })
+			if nodeDown {
+				h.stop()
+			}
+			h.must(h.pods.Delete(t.Context(), "sibling", metav1.DeleteOptions{}))
+			h.create("containers: ["+sh("a", "echo new >>order")+"]", ofJob)
+			if nodeDown {
+				h.start()
+			}
+			h.awaitPhase(corev1.PodSucceeded)
+			h.equal(h.read("order"), "old\nnew\n")
+		})
+	}
+}
+
 func TestStopAllEndsSidecarsLastAndIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

@@ -162,6 +162,7 @@ func (n *node) watchPods(ctx context.Context) error {
 			w.markGone()
 			n.employ(ctx, w)
 		}
+		w.wake() // it may have waited for a pod that was only yet to be listed
 	}
 	return nil
 }
@@ -174,7 +175,11 @@ func (n *node) podSeen(ctx context.Context, pod *corev1.Pod) {
 	defer n.mutex.Unlock()
 	w := n.workers[pod.UID]
 	if w == nil {
-		w = newWorker(n, podDirOf(n.Dir, pod.UID), podRecord{Namespace: pod.Namespace, Name: pod.Name})
+		record := podRecord{Namespace: pod.Namespace, Name: pod.Name}
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			record.Owner = owner.UID
+		}
+		w = newWorker(n, podDirOf(n.Dir, pod.UID), record)
 		n.workers[pod.UID] = w
 	}
 	if w.latest.Swap(pod) == nil {
@@ -201,19 +206,19 @@ func (n *node) employ(ctx context.Context, w *worker) {
 		defer n.mutex.Unlock()
 		delete(n.workers, w.dir.uid())
 		for _, other := range n.workers {
-			if other.key == w.key {
+			if other.follows(w) {
 				other.wake()
 			}
 		}
 	})
 }
 
-// hasNamesake reports whether another pod of a worker's name may have processes.
-func (n *node) hasNamesake(w *worker) bool {
+// hasPredecessor reports whether a pod that a worker's must wait for may have processes.
+func (n *node) hasPredecessor(w *worker) bool {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	for _, other := range n.workers {
-		if other != w && other.key == w.key {
+		if other != w && w.follows(other) {
 			return true
 		}
 	}

@@ -36,6 +36,7 @@ type podRecord struct {
 	Version   int       `json:"version"`
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
+	Owner     types.UID `json:"owner,omitempty"`
 	StartTime time.Time `json:"startTime"`
 	Expired   bool      `json:"expired,omitempty"`
 }

@@ -25,9 +25,10 @@ const (
 // worker looks after one pod: it gathers facts, asks lifecycle.Decide, acts and
 // reports. Slow work runs in tasks, which post their results back to its loop.
 type worker struct {
-	node *node
-	dir  podDir
-	key  types.NamespacedName
+	node  *node
+	dir   podDir
+	key   types.NamespacedName
+	owner types.UID
 
 	latest   atomic.Pointer[corev1.Pod]
 	wakeUp   chan struct{}
@@ -51,8 +52,25 @@ type worker struct {
 func newWorker(n *node, dir podDir, record podRecord) *worker {
 	gone := make(chan struct{})
 	return &worker{
-		node: n, dir: dir, record: record, key: types.NamespacedName{Namespace: record.Namespace, Name: record.Name},
+		node: n, dir: dir, record: record, key: types.NamespacedName{Namespace: record.Namespace, Name: record.Name}, owner: record.Owner,
 		wakeUp: make(chan struct{}, 1), results: make(chan func()), gone: gone, markGone: sync.OnceFunc(func() { close(gone) }),
+	}
+}
+
+// follows reports whether this pod must wait for another's processes to end: those of a namesake, or of
+// a force-deleted pod of its job, whose last checkpoint only some ranks of the next attempt would get.
+func (w *worker) follows(other *worker) bool {
+	return other.key == w.key || w.owner != "" && other.owner == w.owner && other.abandoned()
+}
+
+// abandoned reports whether the API lacks the pod, though it was not seen to end.
+func (w *worker) abandoned() bool {
+	pod := w.latest.Load()
+	select {
+	case <-w.gone:
+		return pod == nil || !lifecycle.Terminal(pod.Status.Phase)
+	default:
+		return pod == nil
 	}
 }
 
@@ -138,7 +156,7 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	pod := w.latest.Load()
 	facts := lifecycle.Facts{
 		Pod: pod, StartTime: w.record.StartTime, Expired: w.record.Expired, EndingSince: w.endingSince,
-		Held: w.node.hasNamesake(w), Containers: map[string]lifecycle.Container{},
+		Held: w.node.hasPredecessor(w), Containers: map[string]lifecycle.Container{},
 	}
 	halfStarted := false
 	for name, c := range w.containers {

@@ -21,7 +21,7 @@ type Facts struct {
 	Expired bool
 	// EndingSince is when a plan first said that the pod is ending, or zero.
 	EndingSince time.Time
-	// Held is set while an earlier pod of the same name still has processes.
+	// Held is set while an earlier pod of the same name or job still has processes.
 	Held bool
 	// Containers is keyed by name. One that is missing has done nothing yet.
 	Containers map[string]Container

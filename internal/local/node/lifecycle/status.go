@@ -154,7 +154,7 @@ func (m member) waiting(held, hadTurn bool, now time.Time) *corev1.ContainerStat
 		return &corev1.ContainerStateWaiting{Reason: ReasonCrashLoop,
 			Message: fmt.Sprintf("The container exited with code %d and restarts after %s.", m.Current.Exit.Code, m.Current.restartDelay())}
 	case held:
-		return &corev1.ContainerStateWaiting{Reason: ReasonCreating, Message: "An earlier pod of the same name is still stopping."}
+		return &corev1.ContainerStateWaiting{Reason: ReasonCreating, Message: "An earlier pod of the same name or job is still stopping."}
 	case !hadTurn || m.role != roleMain:
 		return &corev1.ContainerStateWaiting{Reason: ReasonInitializing}
 	}
