@@ -29,15 +29,16 @@ type history struct {
 	byID       map[string]*execution
 	byUnit     map[string][]*execution
 	blows      []*blow
-	written    map[Stamp]int
-	submitted  map[string]int
-	finished   map[string]int
+	// reached holds the stamps that the workload has used.
+	reached   map[Stamp]bool
+	submitted map[string]int
+	finished  map[string]int
 }
 
 func index(events []Event) *history {
 	h := &history{
 		events: events, byID: map[string]*execution{}, byUnit: map[string][]*execution{},
-		written: map[Stamp]int{}, submitted: map[string]int{}, finished: map[string]int{},
+		reached: map[Stamp]bool{}, submitted: map[string]int{}, finished: map[string]int{},
 	}
 	latest := map[int]*blow{}
 	for at, event := range events {
@@ -45,8 +46,8 @@ func index(events []Event) *history {
 		case Start:
 			e := &execution{Event: event, started: at, done: never}
 			h.executions, h.byID[e.Execution], h.byUnit[e.Unit] = append(h.executions, e), e, append(h.byUnit[e.Unit], e)
-		case Write:
-			h.written[event.Stamp] = at
+		case Step, Write:
+			h.reached[event.Stamp] = true
 		case Done:
 			h.byID[event.Execution].done = at
 		case Submit:

@@ -18,7 +18,8 @@ type What string
 const (
 	Start What = "start" // Execution, Run, Unit, Rank, Attempt, Pod, Devices
 	Read  What = "read"  // Execution, Name (checkpoint or input), Stamp, Sum
-	Write What = "write" // Execution, Stamp; told before anything is written
+	Step  What = "step"  // Execution, Stamp; told before it is logged
+	Write What = "write" // Execution, Stamp; told before a checkpoint or an output is written
 	Done  What = "done"  // Execution
 	Clash What = "clash" // Execution, Name (a port that it was given, and that was taken)
 )

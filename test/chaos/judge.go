@@ -96,7 +96,7 @@ func (h *history) judgeRepeats(v *Verdict) {
 	}
 	reached := map[replica]int{}
 	for _, read := range h.of(Read) {
-		if e := h.byID[read.Execution]; read.Name == "checkpoint" && e.last < h.superseded(e) {
+		if e := h.byID[read.Execution]; read.Name == "checkpoint" && e.started < h.superseded(e) {
 			_, step := read.Stamp.split()
 			before := reached[replica{e.Unit, e.Rank}]
 			if reached[replica{e.Unit, e.Rank}] = max(step, before); step > 0 || before > 0 {
@@ -129,6 +129,24 @@ func (h *history) judgeWrites(v *Verdict) {
 			v.check("late writes", !accepted[event.Stamp], "%s was kept, which %s wrote after its attempt %d was superseded", event.Stamp, e.Pod, e.Attempt)
 		}
 	}
+	h.judgeStartingPoints(v)
+}
+
+// judgeStartingPoints finds a late write that came between two ranks' fetching their checkpoint.
+func (h *history) judgeStartingPoints(v *Verdict) {
+	type attempt struct {
+		unit   string
+		number int
+	}
+	points := map[attempt]Stamp{}
+	for _, read := range h.of(Read) {
+		if e := h.byID[read.Execution]; read.Name == "checkpoint" && e.started < h.superseded(e) {
+			if first, begun := points[attempt{e.Unit, e.Attempt}]; begun {
+				v.check("starting points", read.Stamp == first, "the ranks of attempt %d of %s began from both %q and %q", e.Attempt, e.Unit, first, read.Stamp)
+			}
+			points[attempt{e.Unit, e.Attempt}] = read.Stamp
+		}
+	}
 }
 
 func (h *history) judgeDevices(v *Verdict) {
@@ -153,7 +171,7 @@ var stepLine = regexp.MustCompile(`(?m)^.*reached (.*)$`)
 
 func (h *history) judgeFiles(v *Verdict) {
 	for _, event := range h.events {
-		switch _, written := h.written[event.Stamp]; {
+		switch written := h.reached[event.Stamp]; {
 		case event.What == Read && event.Sum != "":
 			v.check("files read by pods", written && event.Sum == Sum(event.Stamp.content()), "the %s of %s is not what was written as %q", event.Name, h.byID[event.Execution].Pod, event.Stamp)
 		case event.What == Result:
@@ -170,13 +188,12 @@ func (h *history) judgeFiles(v *Verdict) {
 
 // judgeLog allows gaps, as a log's end may be lost with its pod.
 func (h *history) judgeLog(v *Verdict, log Event) {
-	reached := map[string]int{}
+	logged := map[string]int{}
 	for _, line := range stepLine.FindAllStringSubmatch(log.Name, -1) {
 		stamp := Stamp(line[1])
 		id, step := stamp.split()
-		_, written := h.written[stamp]
-		v.check("log lines", written && step > reached[id], "the log of %s has %q garbled, twice or out of order", log.Unit, line[0])
-		reached[id] = step
+		v.check("log lines", h.reached[stamp] && step > logged[id], "the log of %s has %q garbled, twice or out of order", log.Unit, line[0])
+		logged[id] = step
 	}
 }
 

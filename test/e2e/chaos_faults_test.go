@@ -83,14 +83,17 @@ func (c *chaosRun) aim(fault chaos.Fault, pod string) {
 // podHarms are the same on both targets.
 func (c *chaosRun) podHarms() []harm {
 	return []harm{
-		{chaos.Kind{Name: "delete-pod", Weight: 14}, "running pods", c.deletePod(false, corev1.PodPending, corev1.PodRunning)},
-		{chaos.Kind{Name: "force-delete-pod", Weight: 14}, "running pods", c.deletePod(true, corev1.PodRunning)},
-		{chaos.Kind{Name: "delete-finished-pod", Weight: 6}, "finished pods", c.deletePod(false, corev1.PodSucceeded)},
+		{chaos.Kind{Name: "delete-pod", Weight: 13}, "running pods", c.deletePods(deletion{}, corev1.PodPending, corev1.PodRunning)},
+		{chaos.Kind{Name: "force-delete-pod", Weight: 8}, "running pods", c.deletePods(deletion{force: true}, corev1.PodRunning)},
+		{chaos.Kind{Name: "force-delete-pods-of-job", Weight: 7}, "running pods", c.deletePods(deletion{force: true, withSiblings: true}, corev1.PodRunning)},
+		{chaos.Kind{Name: "delete-finished-pod", Weight: 6}, "finished pods", c.deletePods(deletion{}, corev1.PodSucceeded)},
 		{chaos.Kind{Name: "kill-rank", Weight: 12}, "processes", c.killWorkload(func(rank process) process { return rank })},
 	}
 }
 
-func (c *chaosRun) deletePod(force bool, phases ...corev1.PodPhase) func(chaos.Fault) (func(), error) {
+type deletion struct{ force, withSiblings bool }
+
+func (c *chaosRun) deletePods(how deletion, phases ...corev1.PodPhase) func(chaos.Fault) (func(), error) {
 	return func(fault chaos.Fault) (func(), error) {
 		pods, err := c.listPods(c.namespace)
 		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
@@ -101,18 +104,31 @@ func (c *chaosRun) deletePod(force bool, phases ...corev1.PodPhase) func(chaos.F
 		}
 		// The newest belong to runs that are under way.
 		slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-		pod := pods[fault.Pick%min(len(pods), 10)]
-		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-		if force {
-			options.GracePeriodSeconds = new(int64(0))
+		victim := pods[fault.Pick%min(len(pods), 10)]
+		if err := c.deletePod(fault, victim, how.force); err != nil {
+			return nil, err
 		}
-		c.aim(fault, pod.Name)
-		// Local mode's fence is the next attempt, which it holds back until the pod's processes have ended.
-		if err = c.api.CoreV1().Pods(c.namespace).Delete(c.Context(), pod.Name, *options); err == nil && force && c.isCluster {
-			c.note(chaos.Event{What: chaos.Gone, Fault: fault.Number})
+		for _, pod := range pods {
+			if how.withSiblings && pod.UID != victim.UID && pod.OwnerReferences[0].UID == victim.OwnerReferences[0].UID {
+				_ = c.deletePod(fault, pod, how.force) // its controller may have been quicker
+			}
 		}
-		return nil, err
+		return nil, nil
 	}
+}
+
+func (c *chaosRun) deletePod(fault chaos.Fault, pod corev1.Pod, force bool) error {
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	if force {
+		options.GracePeriodSeconds = new(int64(0))
+	}
+	c.aim(fault, pod.Name)
+	err := c.api.CoreV1().Pods(c.namespace).Delete(c.Context(), pod.Name, *options)
+	// Local mode's fence is the next attempt, which it holds back until the pod's processes have ended.
+	if err == nil && force && c.isCluster {
+		c.note(chaos.Event{What: chaos.Gone, Fault: fault.Number})
+	}
+	return err
 }
 
 func (c *chaosRun) listPods(namespace string) ([]corev1.Pod, error) {

@@ -29,13 +29,14 @@ tell_read() {
 }
 
 save() {
+	tell write "\"stamp\":\"$id:$step\""
 	until { echo "$id:$step" && seq 5000 && echo "$id:$step"; } >"$1.tmp" && mv "$1.tmp" "$1"; do
 		sleep 0.5
 	done 2>/dev/null
 }
 
-# Like a trainer that finishes its batch, it writes on for a while after it is told to stop.
-trap 'lingering=${lingering:-3}' TERM
+# Like a trainer that finishes its batch, rank 0 writes on for a while after it is told to stop.
+trap 'lingering=${lingering:-$((rank == 0 ? 3 : 1))}' TERM
 tell start "\"run\":\"$CHAOS_RUN\",\"unit\":\"${job%/*}\",\"rank\":$rank,\"attempt\":$TRAINYARD_ATTEMPT,\"pod\":\"$HOSTNAME\",\"devices\":\"$CUDA_VISIBLE_DEVICES\""
 
 # A detached child holds the job's port, and only Trainyard can end it.
@@ -57,7 +58,7 @@ fi
 
 while :; do
 	step=$((${step:-0} + 1))
-	tell write "\"stamp\":\"$id:$step\""
+	tell step "\"stamp\":\"$id:$step\""
 	echo "reached $id:$step"
 	if [ "$rank" = 0 ] && [ -n "$checkpoint" ]; then save "$checkpoint"; fi
 	if [ "$step" -ge "$CHAOS_STEPS" ] || [ -e "$CHAOS_DIR/hurry" ]; then break; fi
