@@ -41,6 +41,8 @@ type Pod struct {
 	Devices string
 	// StartingSince is set while nothing in it runs yet, and RunningSince while its containers do.
 	StartingSince, RunningSince time.Time
+	// MaroonedAt is job.MaroonedAt.
+	MaroonedAt time.Time
 	// Placeholder pods are the queue's, and yield to any other. Meek ones wait for a node, and could not make them.
 	Placeholder, Meek bool
 
@@ -72,7 +74,7 @@ func trimPod(object any) (any, error) {
 	trimmed := &Pod{
 		Namespace: shared(pod.Namespace), Name: pod.Name, UID: pod.UID, Node: shared(pod.Spec.NodeName), version: pod.ResourceVersion,
 		Requests: amount.Requests(pod), Since: pod.CreationTimestamp.Time, Devices: pod.Annotations[trainyard.Devices],
-		Placeholder: IsPlaceholder(pod),
+		Placeholder: IsPlaceholder(pod), MaroonedAt: job.MaroonedAt(pod),
 	}
 	trimmed.Meek = pod.Spec.NodeName == "" && !trimmed.Placeholder && (!job.UsesDefaultScheduler(&pod.Spec) ||
 		ptr.Deref(pod.Spec.Priority, 0) <= placeholderPriority || ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever)

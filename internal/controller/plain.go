@@ -88,7 +88,8 @@ func (r *plainReconciler) gather(ctx context.Context, object *batchv1.Job) (fact
 	var speakers []speaker
 	for _, pod := range r.census.PodsOf(object.UID) {
 		facts.Pods = append(facts.Pods, plain.Pod{
-			Name: pod.Name, UID: pod.UID, GoneBy: pod.GoneBy, StartingSince: pod.StartingSince, RunningSince: pod.RunningSince, Lost: census.Lost(r.census.Node(pod.Node)),
+			Name: pod.Name, UID: pod.UID, GoneBy: pod.GoneBy, StartingSince: pod.StartingSince, RunningSince: pod.RunningSince,
+			Lost: census.Lost(r.census.Node(pod.Node)), MaroonedAt: pod.MaroonedAt,
 		})
 		if !pod.RunningSince.IsZero() {
 			speakers = append(speakers, speaker{pod.Name, object.Spec.Template.Spec.Containers[0].Name, pod.RunningSince})
@@ -164,7 +165,7 @@ func (r *plainReconciler) carryOut(ctx context.Context, object *batchv1.Job, pla
 
 // abandon also ends the pod in its kubelet's stead, as a Job may replace only pods that have ended. The condition is for its podFailurePolicy.
 func (r *plainReconciler) abandon(ctx context.Context, namespace string, pod plain.Pod) error {
-	ended := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"phase":"Failed","reason":"NodeLost","message":"its node is unreachable",`+
+	ended := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"phase":"Failed","reason":"NodeLost","message":"its node is unreachable, or restarted while it was starting",`+
 		`"conditions":[{"type":%q,"status":"True","reason":"NodeLost","lastTransitionTime":%q}]}}`, pod.UID, corev1.DisruptionTarget, time.Now().UTC().Format(time.RFC3339))
 	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
 	if err := r.client.Status().Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, ended)); err != nil {

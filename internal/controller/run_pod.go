@@ -55,7 +55,7 @@ func (p *pass) advancePod(ctx context.Context, call *pipeline.Call, ready *ready
 	case pod == nil:
 		return call.Lose(fmt.Sprintf("its pod %s was deleted, or lost with its node", name)), nil
 	case job.Ended(pod):
-	case p.isLost(pod, ready):
+	case p.isLost(pod, ready) || p.isMarooned(pod):
 		return call.Step, p.deletePod(ctx, pod, client.GracePeriodSeconds(0))
 	case stopping && pod.DeletionTimestamp == nil:
 		return call.Step, p.deletePod(ctx, pod)
@@ -72,6 +72,15 @@ func podObject(pod *corev1.Pod) *pipeline.Object {
 func (p *pass) isLost(pod *corev1.Pod, ready *readyStep) bool {
 	taint := census.Lost(p.Census.Node(pod.Spec.NodeName))
 	return taint != nil && !job.Tolerates(&ready.work.Pod.Spec, taint)
+}
+
+func (p *pass) isMarooned(pod *corev1.Pod) bool {
+	at := job.MaroonedAt(pod)
+	if at.After(time.Now()) {
+		p.wakeBy(at)
+		return false
+	}
+	return !at.IsZero()
 }
 
 func (p *pass) deletePod(ctx context.Context, pod *corev1.Pod, options ...client.DeleteOption) error {

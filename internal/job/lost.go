@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -22,6 +23,25 @@ func Tolerates(template *corev1.PodSpec, taint *corev1.Taint) bool {
 	})
 }
 
+// maroonedAfter is far longer than a pod that is merely ending looks marooned.
+const maroonedAfter = 15 * time.Second
+
+// MaroonedAt returns when to give up a pod whose node restarted between two of its containers, and otherwise zero.
+// A kubelet makes no second sandbox for a pod that never restarts, and leaves it pending for ever.
+func MaroonedAt(pod *corev1.Pod) time.Time {
+	wasMade := func(status corev1.ContainerStatus) bool { return status.ContainerID != "" }
+	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever || pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil ||
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, wasMade) && !slices.ContainsFunc(pod.Status.ContainerStatuses, wasMade) {
+		return time.Time{}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReadyToStartContainers && condition.Status == corev1.ConditionFalse {
+			return condition.LastTransitionTime.Add(maroonedAfter)
+		}
+	}
+	return time.Time{}
+}
+
 // abandon removes the pods of lost nodes without waiting for a word from there, and begins a
 // new attempt. Like a drain it is nobody's failure, so it costs no retry.
 func (p *planner) abandon() {
@@ -32,6 +52,10 @@ func (p *planner) abandon() {
 			p.Abandon = append(p.Abandon, pod)
 		}
 		taint := p.facts.Lost[pod.Spec.NodeName]
+		if at := MaroonedAt(pod); taint == nil && !at.IsZero() && !Finished(&p.Status) && p.due(at) {
+			p.Abandon = append(p.Abandon, pod) // it is made again as any deleted pod is
+			p.Events = append(p.Events, Event{Warning: true, Reason: "SandboxLost", Message: fmt.Sprintf("node %s lost pod %s while it was starting", pod.Spec.NodeName, pod.Name)})
+		}
 		if taint == nil || Ended(pod) {
 			continue
 		}

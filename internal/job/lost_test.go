@@ -62,6 +62,24 @@ func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 	}
 }
 
+func TestAPodWhoseNodeRestartedAfterItsInitContainerIsReplacedForFree(t *testing.T) {
+	for initContainer, want := range map[string]bool{"containerd://1": true, "": false} {
+		s := newScene(t, "PyTorchJob", "runPolicy: {backoffLimit: 0}, pytorchReplicaSpecs: {Master: {restartPolicy: Never, POD}}").settle()
+		old := s.pod("master-0")
+		old.Status = corev1.PodStatus{
+			Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{{ContainerID: initContainer}},
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(s.now)}},
+		}
+		if s.settle().pod("master-0").UID != old.UID {
+			t.Error("a pod that may only be ending was replaced at once")
+		}
+		if replaced := s.wait(time.Minute).pod("master-0").UID != old.UID; replaced != want {
+			t.Errorf("with the init container %q: replaced is %t", initContainer, replaced)
+		}
+		s.runAll().expect(isRunning)
+	}
+}
+
 func TestWithoutAGroupOnlyTheLostReplicaIsReplaced(t *testing.T) {
 	s := torch(t, "backoffLimit: 0", "Never")
 	master := s.pod("master-0").UID

@@ -113,6 +113,8 @@ type Pod struct {
 	GoneBy, StartingSince, RunningSince time.Time
 	// Lost is its node's taint, if that has been given up.
 	Lost *corev1.Taint
+	// MaroonedAt is job.MaroonedAt.
+	MaroonedAt time.Time
 }
 
 // Facts are what has been observed around a Job.
@@ -216,7 +218,7 @@ func (p *planner) watch() {
 		p.Ledger.FalseStart(p.Now, p.policy.StartTimeout)
 		p.suspend("StartTimeout", fmt.Sprintf("it gave its room back after %s, as pod %s had not started", p.policy.StartTimeout, stuck))
 	case lost >= 0 && (p.policy.RestartGroup || Size(p.job) == 1):
-		p.restart("NodeLost", fmt.Sprintf("the node of pod %s is unreachable", p.Pods[lost].Name))
+		p.restart("NodeLost", fmt.Sprintf("the node of pod %s is unreachable, or restarted while that was starting", p.Pods[lost].Name))
 	case p.policy.RestartGroup && p.failures() > p.Ledger.Failed && p.failures() <= ptr.Deref(p.job.Spec.BackoffLimit, 0):
 		p.restart("PodFailed", "one of its pods has failed")
 	case !p.stalled():
@@ -253,6 +255,9 @@ func (p *planner) stalled() bool {
 }
 
 func (p *planner) isLost(pod Pod) bool {
+	if !pod.MaroonedAt.IsZero() && p.due(pod.MaroonedAt) {
+		return true
+	}
 	return pod.Lost != nil && (!pod.GoneBy.IsZero() || !job.Tolerates(&p.job.Spec.Template.Spec, pod.Lost))
 }
 

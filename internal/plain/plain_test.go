@@ -44,6 +44,7 @@ func TestDecide(t *testing.T) {
 		{name: "is preempted", ledger: admitted, turn: job.Turn{Admitted: true, Preempted: true}, want: "suspended Preempted"},
 		{name: "cannot start", ledger: admitted, turn: goAhead, pods: []plain.Pod{runs, {Name: "stuck", StartingSince: long}}, want: "suspended StartTimeout"},
 		{name: "loses a pod", ledger: admitted, turn: goAhead, pods: []plain.Pod{runs, lost}, want: "admitted -lost"},
+		{name: "has a marooned pod", ledger: admitted, turn: goAhead, pods: []plain.Pod{runs, {Name: "marooned", MaroonedAt: long}}, want: "admitted -marooned"},
 		{name: "loses a node as a group", ledger: admitted, annotations: group, turn: goAhead, pods: []plain.Pod{runs, lost}, want: "admitted suspended NodeLost"},
 		{name: "then hurries", suspended: true, ledger: restarting, pods: []plain.Pod{going(runs), going(lost)}, want: "admitted suspended ~runs -lost"},
 		{name: "then runs again", suspended: true, ledger: restarting, failed: 1, want: "admitted"},
