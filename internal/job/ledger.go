@@ -46,6 +46,8 @@ type Ledger struct {
 	Floor  int `json:"floor,omitempty"`
 	// Fence is one more than the last attempt that had a pod on a lost node.
 	Fence int `json:"fence,omitempty"`
+	// Seen is the last group that had all its pods. They may run and be deleted before they are seen again.
+	Seen Roll `json:"seen,omitzero"`
 	// Blamed holds the node of each of the latest failures.
 	Blamed []string `json:"blamed,omitempty"`
 	Admission
@@ -53,6 +55,12 @@ type Ledger struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Variant is the job's when it was first seen. A write in another API version must not change it.
 	Variant string `json:"variant,omitempty"`
+}
+
+// Roll names a group.
+type Roll struct {
+	Attempt  int `json:"attempt"`
+	Replicas int `json:"replicas"`
 }
 
 // ReadLedger returns a job's ledger, or an empty one.

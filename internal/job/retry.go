@@ -83,7 +83,7 @@ func firstToEnd(broken []member) *corev1.Pod {
 // regroup gives up a group's attempt once one of its pods has been deleted, as by
 // a drain. That is nobody's failure, so it costs no retry.
 func (p *planner) regroup() {
-	// The stored counts say whether all had started; otherwise a pod may be yet to come.
+	// Unless all have been there, a pod may be yet to come. The stored counts tell that of a job from an earlier release.
 	started := 0
 	for _, counts := range p.job.Status.ReplicaStatuses {
 		if counts != nil {
@@ -91,7 +91,14 @@ func (p *planner) regroup() {
 		}
 	}
 	i := slices.IndexFunc(p.members, func(m member) bool { return m.phase == missing || m.phase == leaving })
-	if !p.job.Policy.RestartGroup || i < 0 || started != len(p.members) || slices.ContainsFunc(p.facts.Pods, p.supersedes) {
+	if !p.job.Policy.RestartGroup || slices.ContainsFunc(p.facts.Pods, p.supersedes) {
+		return
+	}
+	whole := Roll{Attempt: p.Ledger.Attempt, Replicas: len(p.members)}
+	if i < 0 {
+		p.Ledger.Seen = whole
+	}
+	if i < 0 || started != len(p.members) && p.Ledger.Seen != whole {
 		return
 	}
 	cause := p.members[i].String() + " has lost its pod"

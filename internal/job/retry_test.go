@@ -73,6 +73,12 @@ func TestADeletedPodRestartsItsGroupForFree(t *testing.T) {
 	s.wait(time.Minute).expectAttempt(1).runAll().expect(isRunning)
 }
 
+func TestAPodThatIsDeletedBeforeItWasSeenToRunRestartsItsGroupToo(t *testing.T) {
+	s := group(t, "").exit("worker-1", 137).wait(time.Minute).expectAttempt(1)
+	delete(s.pods, "t-master-0") // all ran while the controller was away
+	s.run("worker-0", "worker-1").wait(time.Minute).expectAttempt(2).expectPods(allThree...)
+}
+
 func TestAResumedGroupIsOneAttempt(t *testing.T) {
 	s := group(t, "backoffLimit: 0").set(true, "spec", "runPolicy", "suspend").expectPods()
 	s.set(false, "spec", "runPolicy", "suspend").expectAttempt(1).runAll().wait(time.Hour).expectAttempt(1)

@@ -37,7 +37,7 @@ func (p *planner) unpin() {
 			continue
 		}
 		if refusal := unschedulable(m.pod); refusal != nil && p.due(refusal.LastTransitionTime.Add(pinPatience)) {
-			p.Ledger.Unpinned = true
+			p.Ledger.Unpinned, p.Ledger.Seen = true, Roll{} // one that never had a node needs no new attempt
 			p.deletePods(m.pod)
 		}
 	}
