@@ -122,7 +122,7 @@ func (c *chaosRun) follow(name string) bool {
 func hasEnded(state string) bool { return state == "Succeeded" || state == "Failed" }
 
 func (c *chaosRun) variables(name string, steps int) []corev1.EnvVar {
-	return []corev1.EnvVar{{Name: "CHAOS_DIR", Value: c.shared}, {Name: "CHAOS_RUN", Value: name}, {Name: "CHAOS_STEPS", Value: strconv.Itoa(steps)}}
+	return []corev1.EnvVar{{Name: "CHAOS_DIR", Value: c.shared}, {Name: "CHAOS_RUN", Value: name}, {Name: "CHAOS_LENGTH", Value: strconv.Itoa(steps)}}
 }
 
 // scriptFlags end with the command. There are retries for every fault, so a run has no right to fail.

@@ -17,5 +17,5 @@ spec:
               env:
                 - {name: CHAOS_DIR, value: "${CHAOS_DIR}"}
                 - {name: CHAOS_RUN, value: "${CHAOS_RUN}"}
-                - {name: CHAOS_STEPS, value: "${CHAOS_STEPS}"}
+                - {name: CHAOS_LENGTH, value: "${CHAOS_LENGTH}"}
     Worker: *replica

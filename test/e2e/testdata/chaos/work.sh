@@ -1,5 +1,5 @@
 #!/bin/sh
-# The workload of the chaos run: it takes CHAOS_STEPS steps, and tells CHAOS_DIR/journal
+# The workload of the chaos run: it takes CHAOS_LENGTH steps, and tells CHAOS_DIR/journal
 # what it does. test/chaos/journal.go describes those lines and the files.
 #
 #   work.sh [OUTPUT [INPUT...]]    as a pipeline's step
@@ -37,6 +37,7 @@ save() {
 
 # Like a trainer that finishes its batch, rank 0 writes on for a while after it is told to stop.
 trap 'lingering=${lingering:-$((rank == 0 ? 3 : 1))}' TERM
+# shellcheck disable=SC3028 # every pod is given HOSTNAME
 tell start "\"run\":\"$CHAOS_RUN\",\"unit\":\"${job%/*}\",\"rank\":$rank,\"attempt\":$TRAINYARD_ATTEMPT,\"pod\":\"$HOSTNAME\",\"devices\":\"$CUDA_VISIBLE_DEVICES\""
 
 # A detached child holds the job's port, and only Trainyard can end it.
@@ -61,7 +62,7 @@ while :; do
 	tell step "\"stamp\":\"$id:$step\""
 	echo "reached $id:$step"
 	if [ "$rank" = 0 ] && [ -n "$checkpoint" ]; then save "$checkpoint"; fi
-	if [ "$step" -ge "$CHAOS_STEPS" ] || [ -e "$CHAOS_DIR/hurry" ]; then break; fi
+	if [ "$step" -ge "$CHAOS_LENGTH" ] || [ -e "$CHAOS_DIR/hurry" ]; then break; fi
 	if [ -n "$lingering" ] && [ $((lingering -= 1)) = 0 ]; then exit 143; fi
 	sleep 0.5
 done
