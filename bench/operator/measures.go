@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
@@ -23,16 +24,22 @@ const (
 	idleSpan, restSpan, pauseBetweenJobs = 30 * time.Second, 10 * time.Second, 500 * time.Millisecond
 )
 
-// idle counts writes while one job waits for a node.
+// idle counts writes while one job runs.
 func idle(ctx context.Context, s *subject) {
 	space := s.newSpace(ctx)
 	defer space.empty(ctx)
-	space.timeJob(ctx, "waiting", 2)
+	space.timeJob(ctx, "running", 2)
+	own := s.typed.CoreV1().Pods(space.name)
+	for _, pod := range rig.Must(own.List(ctx, metav1.ListOptions{})).Items {
+		running := []byte(`{"status":{"phase":"Running","podIP":"127.0.0.1"}}`) // as its node would say
+		rig.Must(own.Patch(ctx, pod.Name, types.MergePatchType, running, metav1.PatchOptions{}, "status"))
+	}
 	before := s.settle(ctx)
 	time.Sleep(idleSpan)
-	fmt.Printf("idle: %.0f writes in %s, leases apart\n", s.writes(ctx)-before, idleSpan)
+	written, sum := s.writes(ctx).since(before)
+	fmt.Printf("idle: %.0f writes in %s, leases apart %v\n", sum, idleSpan, written)
 	if s.process != 0 {
-		fmt.Printf("idle: %.0f MB\n", s.process.ResidentMB())
+		fmt.Printf("idle: %.0f MB, of which %.0f are not the program's file\n", s.process.ResidentMB(), s.process.OwnMB())
 	}
 }
 
@@ -55,7 +62,8 @@ func largeJob(ctx context.Context, s *subject) {
 		space := s.newSpace(ctx)
 		before := s.settle(ctx)
 		took := space.timeJob(ctx, "large", largeReplicas).Seconds()
-		writes = append(writes, (s.settle(ctx)-before-1)/largeReplicas)
+		_, sum := s.settle(ctx).since(before)
+		writes = append(writes, (sum-1)/largeReplicas) // one was the job's creation
 		made := rig.Must(s.typed.CoreV1().Pods(space.name).List(ctx, metav1.ListOptions{})).Items
 		space.empty(ctx)
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,23 +75,36 @@ func (s *subject) close() {
 
 var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\bresource="([^"]+)".*\bverb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 
-// writes is how many the API server has been sent by anybody, dry runs and refused ones included, but for those of leases.
-func (s *subject) writes(ctx context.Context) (total float64) {
-	page := rig.Must(s.typed.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
+// tally counts writes by their resource.
+type tally map[string]float64
+
+// writes counts those that the API server has been sent by anybody, dry runs and refused ones included, but for those of leases.
+func (s *subject) writes(ctx context.Context) tally {
+	page, counts := rig.Must(s.typed.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)), tally{}
 	for _, match := range writeCount.FindAllStringSubmatch(string(page), -1) {
-		if match[1] != "leases" {
-			total += rig.Must(strconv.ParseFloat(match[2], 64))
-		}
+		counts[match[1]] += rig.Must(strconv.ParseFloat(match[2], 64))
 	}
-	return total
+	delete(counts, "leases")
+	return counts
 }
 
-// settle waits until a second has passed without a write, and returns their count.
-func (s *subject) settle(ctx context.Context) float64 {
+// since returns the writes after an earlier tally, and their sum.
+func (t tally) since(earlier tally) (added tally, sum float64) {
+	added = tally{}
+	for resource, count := range t {
+		if more := count - earlier[resource]; more > 0 {
+			added[resource], sum = more, sum+more
+		}
+	}
+	return added, sum
+}
+
+// settle waits until a second has passed without a write, and returns their tally.
+func (s *subject) settle(ctx context.Context) tally {
 	for before := s.writes(ctx); ; {
 		time.Sleep(time.Second)
 		after := s.writes(ctx)
-		if after == before {
+		if maps.Equal(after, before) {
 			return after
 		}
 		before = after

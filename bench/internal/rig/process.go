@@ -15,6 +15,9 @@ type Process int
 // ResidentMB is the memory that it holds now, in millions of bytes.
 func (p Process) ResidentMB() float64 { return p.memory("VmRSS") }
 
+// OwnMB leaves out mapped files, whose pages the kernel shares and may drop.
+func (p Process) OwnMB() float64 { return p.memory("RssAnon") }
+
 // PeakMB is the most that it has held.
 func (p Process) PeakMB() float64 { return p.memory("VmHWM") }
 

@@ -28,6 +28,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/controller"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/garbage"
 	"github.com/trainyard-ml/trainyard/internal/install"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/kfp"
@@ -74,7 +75,7 @@ func start(ctx context.Context, h home.Home, front func(http.Handler, string) ht
 		go func() { failed <- fmt.Errorf("%s ended: %w", name, run()) }()
 	}
 	defer install.ForgetCRDs()
-	go returnIdleMemory()
+	go garbage.ReturnWhenIdle()
 	book, err := ports.Open(h.Path("ports.json"))
 	if err != nil {
 		return err
