@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -123,7 +124,7 @@ func (s *step) readSpec(ctx context.Context) error {
 				return err
 			}
 			defer func() { _ = content.Close() }()
-			data, err := io.ReadAll(io.LimitReader(content, store.MaxOutputsSize))
+			data, err := bounded.ReadAll(content, store.MaxOutputsSize)
 			text = string(data)
 			return err
 		})

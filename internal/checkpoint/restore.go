@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
@@ -78,9 +79,9 @@ func fetchLink(root *os.Root, file store.File, open workspace.Opener) error {
 		return err
 	}
 	defer func() { _ = content.Close() }()
-	target, err := io.ReadAll(io.LimitReader(content, maxLinkTarget))
+	target, err := bounded.ReadAll(content, maxLinkTarget)
 	if err != nil {
-		return err
+		return fmt.Errorf("the target of the link %s: %w", file.Path, err)
 	}
 	return errors.Join(root.MkdirAll(path.Dir(file.Path), 0o777), root.Symlink(string(target), file.Path))
 }

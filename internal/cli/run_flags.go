@@ -19,6 +19,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const (
@@ -85,7 +86,7 @@ func (s *scriptOptions) flags() *pflag.FlagSet {
 	flags.BoolVar(&s.noCode, "no-code", false, "send no project, for a command whose code is in the image")
 	flags.BoolVar(&s.noInstall, "no-install", false, "neither check nor install dependencies")
 	s.maxSize, s.maxOutputs = project.DefaultLimit, defaultMaxOutputs
-	flags.Var(&s.maxSize, "max-size", "refuse a larger project or data folder")
+	flags.Var(&s.maxSize, "max-size", "refuse a larger project or data folder; at most 128Gi counts")
 	flags.Var(&s.maxOutputs, "max-outputs", "on a cluster, keep this much of what each worker writes in its working folder")
 	return flags
 }
@@ -135,6 +136,7 @@ func (s *scriptOptions) setMemory(text string) error {
 
 // check refuses values and combinations that make no sense.
 func (s *scriptOptions) check(o *runOptions) error {
+	s.maxSize = min(s.maxSize, store.MaxBlobSize) // so that the refusal comes before the packing
 	for _, count := range []struct {
 		flag               string
 		value, least, most int

@@ -19,6 +19,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 // scriptOrder is the order for a script or a command, in the making.
@@ -196,6 +197,6 @@ func repack(origin trainyard.Origin) (*project.Archive, error) {
 	if err := source.Inspect(true); err != nil {
 		return nil, err
 	}
-	archive, _, err := source.Snapshot(project.DefaultLimit, append(ownFolders(), origin.Omitted...)...)
+	archive, _, err := source.Snapshot(store.MaxBlobSize, append(ownFolders(), origin.Omitted...)...) // it may have been made with --max-size
 	return archive, err
 }

@@ -36,7 +36,7 @@ type Service struct {
 
 // Server returns one that is not yet listening.
 func (s Service) Server() *http.Server {
-	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, Protocols: &http.Protocols{}}
+	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: -1, MaxHeaderBytes: 64 << 10, Protocols: &http.Protocols{}}
 	server.Protocols.SetUnencryptedHTTP2(true)
 	return server
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 )
 
 const (
@@ -96,11 +97,11 @@ func read(path string) ([]Cell, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
-	if err != nil {
-		return nil, err
-	} else if len(data) > maxSize {
+	data, err := bounded.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		return nil, fmt.Errorf("is over the limit of %d MiB; clear its outputs with: jupyter nbconvert --clear-output", maxSize>>20)
+	} else if err != nil {
+		return nil, err
 	}
 	return parse(data)
 }

@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -24,6 +25,7 @@ import (
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	pipelinesource "github.com/trainyard-ml/trainyard/internal/pipeline/source"
@@ -96,13 +98,12 @@ var secretKind = regexp.MustCompile(`kind["']?\s*:\s*["']?Secret\b`)
 // If adjust is not nil, it may change the objects before they are validated.
 func Read(name string, source io.Reader, adjust func(*File)) *File {
 	f := &File{Name: name}
-	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
-	if err != nil {
-		return Unreadable(name, err)
-	}
-	if len(data) > MaxSize {
+	data, err := bounded.ReadAll(source, MaxSize)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		f.refuse("too-large", 0, fmt.Sprintf("the file is larger than %d MiB", MaxSize>>20), "check that it is a manifest; data belongs in a volume")
 		return f
+	} else if err != nil {
+		return Unreadable(name, err)
 	}
 	if data, err = pipelinesource.Unpack(data); err != nil {
 		f.ReportOnPipeline("unreadable", pipeline.Problem{Text: err.Error()})

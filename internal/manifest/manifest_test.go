@@ -228,6 +228,10 @@ func TestFilesThatWouldNeverEndAreRefused(t *testing.T) {
 		"endless":    manifest.Read("zero", endless{}, nil),
 		"alias bomb": read(clean + bomb),
 		"long alias": read("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 100) + "]\n"),
+		"wide":       read("a: [" + strings.Repeat("a,", 1<<20) + "]"),
+		"deep":       read("a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100)),
+		"deep JSON":  read(strings.Repeat(`{"a":`, 101) + "1" + strings.Repeat("}", 101)),
+		"bottomless": read("a: " + strings.Repeat("[", 10_001)),
 		"cycle":      read("a: &a [*a]\n"),
 		"merge loop": read("&a {<<: *a}\n"),
 	} {

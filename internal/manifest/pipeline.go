@@ -16,11 +16,7 @@ func (f *File) readPipeline(documents []*yaml.Node) bool {
 	if len(documents) == 0 {
 		return false
 	}
-	first := documents[0]
-	if first.Kind == yaml.SequenceNode && len(first.Content) == 1 { // that is how JSON is read
-		first = first.Content[0]
-	}
-	top := outline(first, 2)
+	top := outline(documents[0], 2)
 	isRun := top["kind"] == v1alpha1.PipelineRunKind.Kind && top["apiVersion"] == v1alpha1.GroupVersion.String()
 	if !isRun && !source.Is(top) {
 		return false

@@ -12,35 +12,41 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
-const (
-	// maxValues and maxExpandedSize limit a file with its aliases written out.
-	maxValues       = 1_000_000
-	maxExpandedSize = 2 * MaxSize
-	// maxSearchSize is the size up to which a syntax error's line is searched for.
-	maxSearchSize = 1 << 20
-)
+// maxSearchSize is the size up to which a syntax error's line is searched for.
+const maxSearchSize = 1 << 20
 
 // documents parses the file, or refuses it and returns nothing.
 func (f *File) documents() []*yaml.Node {
+	var meter treesize.Meter
+	if f.refuseExcess(meter.Text(f.text)) {
+		return nil
+	}
 	text := jsonAsYAML(f.text)
 	documents, err := parse(text)
 	if err != nil {
 		f.refuseSyntax(text, err)
 		return nil
 	}
-	meter := expansion{measured: map[*yaml.Node]*weight{}}
-	var total weight
+	if text != f.text && len(documents) == 1 { // the list around JSON's values is not the file's own
+		documents = documents[0].Content
+	}
 	for _, document := range documents {
-		if total.add(meter.weigh(document)); total.excessive() {
-			f.refuse("too-large", meter.line, fmt.Sprintf("with its aliases written out, the file would exceed %d values or %d MiB", maxValues, maxExpandedSize>>20),
-				"look for aliases of aliases, or one inside its own anchor")
+		if f.refuseExcess(meter.Document(document)) {
 			return nil
 		}
 	}
 	return documents
+}
+
+func (f *File) refuseExcess(excess *treesize.Excess) bool {
+	if excess != nil {
+		f.refuse("too-large", excess.Line, excess.Cause, excess.Fix)
+	}
+	return excess != nil
 }
 
 func parse(text string) ([]*yaml.Node, error) {
@@ -101,7 +107,10 @@ func (f *File) refuseSyntax(text string, err error) {
 			return partial != nil && partial.Error() == err.Error()
 		})
 	}
-	line = max(line, 1)
+	if line = max(line, 1); strings.Contains(problem, "exceeded max depth") {
+		f.refuseExcess(treesize.TooDeep(line))
+		return
+	}
 	message, fix := f.explainSyntax(line, problem)
 	f.refuse("syntax", line, message, fix)
 }
@@ -151,39 +160,6 @@ func (f *File) explainSyntax(number int, problem string) (message, fix string) {
 			"one of the two is wrongly indented or lacks a space after its colon: keys of one block start in the same column, and what belongs to a key starts further right"
 	}
 	return "the file is not valid YAML: " + problem, "correct this line, or put its value in quotes"
-}
-
-// weight is the size of a node with its aliases written out.
-type weight struct{ values, bytes int }
-
-func (w *weight) add(other weight) { w.values, w.bytes = w.values+other.values, w.bytes+other.bytes }
-func (w *weight) excessive() bool  { return w.values > maxValues || w.bytes > maxExpandedSize }
-
-// expansion weighs each anchor once, so a bomb costs no more than its text.
-type expansion struct {
-	measured map[*yaml.Node]*weight
-	line     int
-}
-
-func (e *expansion) weigh(node *yaml.Node) weight {
-	e.line = node.Line
-	node = resolve(node)
-	if known := e.measured[node]; known != nil {
-		return *known
-	}
-	if node.Anchor != "" {
-		e.measured[node] = &weight{values: maxValues + 1} // what an alias inside it weighs
-	}
-	total := weight{1, len(node.Value)}
-	for _, child := range node.Content {
-		if total.add(e.weigh(child)); total.excessive() {
-			break
-		}
-	}
-	if node.Anchor != "" {
-		e.measured[node] = &total
-	}
-	return total
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

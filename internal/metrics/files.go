@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	KFPArtifact = "mlpipeline-metrics"
 	// MaxKFPFile is the most bytes in that.
 	MaxKFPFile = 64 << 10
+	// maxRow is the most bytes in a row of a table, give or take what is read ahead.
+	maxRow = 1 << 20
 )
 
 // IsTable reports whether a path is that of Lightning's log, when it has no TensorBoard.
@@ -49,13 +52,22 @@ func (r *Reader) Events(prefix string, written time.Time, file io.Reader) error 
 // Table is Events for a file of IsTable.
 func (r *Reader) Table(written time.Time, file io.Reader) error {
 	r.nextFile(written)
-	rows := csv.NewReader(file)
+	room := &io.LimitedReader{R: file}
+	rows := csv.NewReader(room)
 	rows.FieldsPerRecord = -1
-	names, err := rows.Read()
+	next := func() ([]string, error) {
+		room.N = maxRow
+		row, err := rows.Read()
+		if room.N == 0 {
+			return nil, fmt.Errorf("a row has more than %d MiB, or a quote that is not closed", maxRow>>20)
+		}
+		return row, err
+	}
+	names, err := next()
 	stepColumn := slices.Index(names, "step")
 	for rows.ReuseRecord = true; err == nil && stepColumn >= 0; {
 		var row []string
-		if row, err = rows.Read(); len(row) != len(names) { // the last may be half written
+		if row, err = next(); len(row) != len(names) { // the last may be half written
 			continue
 		}
 		step, stepLength := number([]byte(row[stepColumn]))

@@ -254,6 +254,15 @@ func TestATableOfLightnings(t *testing.T) {
 	}
 }
 
+func TestATableEndsAtARowThatDoesNot(t *testing.T) {
+	for _, row := range []string{"2," + strings.Repeat("0", 2*maxRow), `2,"` + strings.Repeat("0\n", maxRow)} {
+		r, file := &Reader{}, strings.NewReader("step,loss\n1,0.5\n"+row)
+		if err := r.Table(time.Time{}, file); !strings.Contains(fmt.Sprint(err), "more than 1 MiB") || file.Len() == 0 || describe(r.Series("m")) != "loss by step 1:0.5" {
+			t.Errorf("%v, with %d bytes left: %s", err, file.Len(), describe(r.Series("m")))
+		}
+	}
+}
+
 func TestLimitsKeepSpikesAndSaySo(t *testing.T) {
 	r := &Reader{Limit: 10_000}
 	for i := range 100_000 {

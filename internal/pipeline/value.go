@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 	"github.com/trainyard-ml/trainyard/internal/wording"
 )
 
@@ -29,17 +30,21 @@ const (
 	Struct  Type = "object"
 )
 
-const excerptLength = 80
+const (
+	excerptLength = 80
+	// maxValueNesting is about all that Python writes. Far deeper, a record that held the value could not be read again.
+	maxValueNesting = 1000
+)
+
+var errValueTooDeep = fmt.Errorf("it is nested more than %d deep; flatten it, or pass it as a file", maxValueNesting)
 
 // Convert gives a value this type, reading it as JSON if it is text.
 func (t Type) Convert(value any) (any, error) {
-	if t == AnyType || value == nil {
-		return value, nil
-	} else if t == String {
+	if t == String && value != nil {
 		return Text(value), nil
 	}
 	converted := value
-	if text, isText := value.(string); isText {
+	if text, isText := value.(string); isText && t != AnyType {
 		text = strings.TrimSpace(text)
 		if word, found := notFinite[strings.ToLower(text)]; found && t == Double {
 			return word, nil
@@ -49,6 +54,11 @@ func (t Type) Convert(value any) (any, error) {
 		if Unmarshal([]byte(text), &converted) != nil {
 			converted = nil
 		}
+	}
+	if treesize.Deeper(converted, maxValueNesting) {
+		return nil, errValueTooDeep
+	} else if t == AnyType || value == nil {
+		return value, nil
 	}
 	if number, isSpelled := converted.(json.Number); isSpelled {
 		if converted = Plain(number); t == Integer && isWhole(number) {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -26,6 +27,15 @@ func TestNumbersKeepTheirValues(t *testing.T) {
 		value, err := test.as.Convert(test.text)
 		if got := Text(value); got != test.want && !strings.Contains(fmt.Sprint(err), " "+test.want+";") {
 			t.Errorf("%q as %s gives %s, %v; want %s", test.text, test.as, got, err, test.want)
+		}
+	}
+}
+
+func TestAValueTooDeepForARecordIsRefused(t *testing.T) {
+	for levels, want := range map[int]error{maxValueNesting: nil, maxValueNesting + 1: errValueTooDeep} {
+		value, err := List.Convert(strings.Repeat("[", levels) + strings.Repeat("]", levels))
+		if _, wrapped := AnyType.Convert([]any{value}); !errors.Is(err, want) || err == nil && wrapped == nil {
+			t.Errorf("%d levels give %v, and one more %v", levels, err, wrapped)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 // MainContainer is the name of the container that a step's command runs in.
@@ -132,6 +133,8 @@ func (w *Work) harvestArtifact(name string, port Port, results []handover.Result
 		if artifact.Metadata == nil && part.Metadata != nil {
 			if err := Unmarshal(part.Metadata, &artifact.Metadata); err != nil {
 				return nil, fmt.Errorf("its metadata is no JSON object: %w; make it a dict", err)
+			} else if treesize.Deeper(artifact.Metadata, maxValueNesting) {
+				return nil, fmt.Errorf("its metadata: %w", errValueTooDeep)
 			}
 		}
 		switch whole := artifact.Stored; {

@@ -1,16 +1,14 @@
 package pipeline
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
-)
 
-const maxExpanded = 32 << 20
+	"github.com/trainyard-ml/trainyard/internal/treesize"
+)
 
 var (
 	pythonBoolean = regexp.MustCompile(`^(?:yes|Yes|YES|on|On|ON|(no|No|NO|off|Off|OFF))$`)
@@ -19,13 +17,17 @@ var (
 
 // ParseYAML reads one document as a JSON value, and as kfp's YAML library does. That
 // leaves y, n and 1e-3 unquoted when it means text, and Kubernetes' would misread them.
-func ParseYAML(text string) (value any, err error) {
+// Documents that share a meter share its limits.
+func ParseYAML(text string, meter *treesize.Meter) (value any, err error) {
+	if excess := meter.Text(text); excess != nil {
+		return nil, excess
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil || document.IsZero() {
 		return nil, err
 	}
-	if weigh(&document, map[*yaml.Node]int{}) > maxExpanded {
-		return nil, fmt.Errorf("with its aliases written out it has more than %d MiB", maxExpanded>>20)
+	if excess := meter.Document(&document); excess != nil {
+		return nil, excess
 	}
 	retag(&document, false)
 	if err := document.Decode(&value); err != nil {
@@ -41,21 +43,6 @@ func ParseYAML(text string) (value any, err error) {
 		err = Unmarshal(data, &value)
 	}
 	return value, err
-}
-
-// weigh is about the bytes that a node takes with its aliases written out, and stops counting above the limit.
-func weigh(node *yaml.Node, known map[*yaml.Node]int) int {
-	if node.Alias != nil {
-		return cmp.Or(known[node.Alias], maxExpanded+1) // or else it is inside its own anchor
-	}
-	weight := len(node.Value) + 1
-	for _, child := range node.Content {
-		weight = min(weight+weigh(child, known), maxExpanded+1)
-	}
-	if node.Anchor != "" {
-		known[node] = weight
-	}
-	return weight
 }
 
 func retag(node *yaml.Node, isKey bool) {

@@ -1,6 +1,10 @@
 package pipeline
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/trainyard-ml/trainyard/internal/treesize"
+)
 
 func TestYAMLIsReadAsKFPWritesIt(t *testing.T) {
 	for text, want := range map[string]string{
@@ -11,12 +15,12 @@ func TestYAMLIsReadAsKFPWritesIt(t *testing.T) {
 		`{a: &a {x: 1}, b: {<<: *a, z: 2}}`:       `{"a":{"x":1},"b":{"x":1,"z":2}}`,
 		"# nothing":                               `null`,
 	} {
-		if got, err := ParseYAML(text); err != nil || JSON(got) != want {
+		if got, err := ParseYAML(text, new(treesize.Meter)); err != nil || JSON(got) != want {
 			t.Errorf("%s gives %s, %v; want %s", text, JSON(got), err, want)
 		}
 	}
 	for _, text := range []string{`{a: 1, a: 2}`, `&a [*a]`, `[`} {
-		if _, err := ParseYAML(text); err == nil {
+		if _, err := ParseYAML(text, new(treesize.Meter)); err == nil {
 			t.Errorf("%s was accepted", text)
 		}
 	}

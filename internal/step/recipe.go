@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -203,9 +203,9 @@ func (s *Script) unpack(j *script.Job, training *Training) error {
 	}
 	plain, err := gzip.NewReader(bytes.NewReader(s.Code))
 	if err == nil {
-		training.Code, err = io.ReadAll(io.LimitReader(plain, maxPlainCode+1))
+		training.Code, err = bounded.ReadAll(plain, maxPlainCode)
 	}
-	if err != nil || len(training.Code) > maxPlainCode {
+	if err != nil {
 		return fmt.Errorf("its code cannot be read, or takes more than %d MiB; make the component again", maxPlainCode>>20)
 	}
 	blob, _ := store.Hash(bytes.NewReader(training.Code)) // memory can be read

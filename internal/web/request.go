@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trainyard-ml/trainyard/internal/refusal"
@@ -111,7 +112,7 @@ func (x *request) body(limit int64) ([]byte, error) {
 	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
 	data, err := io.ReadAll(http.MaxBytesReader(x.response, x.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, refusal.New(http.StatusRequestEntityTooLarge, "the request is larger than "+strconv.FormatInt(limit>>10, 10)+" KiB; send less")
+		return nil, refusal.New(http.StatusRequestEntityTooLarge, "the request is larger than "+humanize.IBytes(uint64(limit))+"; send less")
 	}
 	return data, err
 }

@@ -47,6 +47,8 @@ func (w Workspace) Changes(limit int64, taken ...store.File) (Changes, error) {
 			omitted.add(file.Path, "the job's user may not read them")
 		case !utf8.ValidString(file.Path):
 			omitted.add(file.Path, "their names are not UTF-8")
+		case file.Size > store.MaxBlobSize:
+			omitted.add(file.Path, fmt.Sprintf("a file has at most %d GiB; split it", store.MaxBlobSize>>30))
 		case len(changes.Files) >= store.MaxFiles:
 			omitted.add(file.Path, fmt.Sprintf("a replica keeps at most %d files; pack small files into an archive", store.MaxFiles))
 		case limited && file.Size > room:

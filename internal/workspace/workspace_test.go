@@ -88,6 +88,16 @@ func TestTheLimitSparesTheOutputFolderAndSmallFiles(t *testing.T) {
 	}
 }
 
+func TestAFileThatTheStoreWouldRefuseCostsNoOther(t *testing.T) {
+	w, _ := filled(t, nil)
+	write(t, w.Path("outputs/model.pt"), "")
+	write(t, w.Path("outputs/huge"), "")
+	check(t, os.Truncate(w.Path("outputs/huge"), store.MaxBlobSize+1)) // a hole takes no room
+	if omitted := expectChanges(t, w, 0, "outputs/model.pt").Omitted; !strings.Contains(omitted, "at most 128 GiB") {
+		t.Errorf("it says %q", omitted)
+	}
+}
+
 func TestIgnoredFilesAreReadInPlaceAndNewOnesAreTheJobs(t *testing.T) {
 	large := strings.Repeat("x", maxSmallFile+1)
 	files := map[string]string{".gitignore": "data/\nlogs/\nimages/\n", ".env": "KEY=1", "data/large": large, "data/overwritten": large, "logs/old.txt": "old"}

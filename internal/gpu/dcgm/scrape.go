@@ -1,6 +1,7 @@
 package dcgm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/gpu"
 )
 
@@ -163,5 +165,14 @@ func fetch(ctx context.Context, address string) ([]byte, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("it answers with status %d", response.StatusCode)
 	}
-	return io.ReadAll(io.LimitReader(response.Body, maxPage))
+	return readPage(response.Body)
+}
+
+// readPage keeps the whole lines of a page that is too long, as half a number would be a wrong one.
+func readPage(body io.Reader) ([]byte, error) {
+	page, err := bounded.ReadAll(body, maxPage)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return page[:bytes.LastIndexByte(page, '\n')+1], nil
+	}
+	return page, err
 }

@@ -43,3 +43,11 @@ func TestATenantsExporterDoesNotReplaceTheClusters(t *testing.T) {
 		}
 	}
 }
+
+func TestAPageThatIsCutGivesNoHalfNumber(t *testing.T) {
+	const first, second = utilisation + `{gpu="0"} 46`, utilisation + `{gpu="1"} 9`
+	page, err := readPage(strings.NewReader(first + strings.Repeat("\n", maxPage-len(first+second)) + second + "9\n"))
+	if readings := parse(page); err != nil || len(readings) != 1 || *readings[0].Utilisation != 46 {
+		t.Errorf("%+v, %v", readings, err)
+	}
+}

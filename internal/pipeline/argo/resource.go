@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 type resource struct {
@@ -45,8 +46,11 @@ func (t texts) document(field, text string) pipeline.Expr {
 		originals = append(originals, original)
 		return fmt.Sprintf("trainyardplaceholder%dx", len(originals)-1)
 	})
-	tree, err := pipeline.ParseYAML(masked)
-	if _, isObject := tree.(map[string]any); err != nil || !isObject {
+	tree, err := pipeline.ParseYAML(masked, &t.embedded)
+	if excess, found := errors.AsType[*treesize.Excess](err); found {
+		t.Refusef(t.where, "its %s is too large: %v", field, excess)
+		return pipeline.Expr{}
+	} else if _, isObject := tree.(map[string]any); err != nil || !isObject {
 		t.Refusef(t.where, "its %s is not one YAML object: %v; correct it, and give parameters only as values", field, errors.Join(err))
 		return pipeline.Expr{}
 	}

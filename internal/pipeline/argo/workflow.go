@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 const kfpPrefix = "pipelines.kubeflow.org/"
@@ -113,6 +114,8 @@ type reader struct {
 	workflow
 	templates  map[string]*template
 	components map[string]*pipeline.Component
+	// embedded measures the YAML within the workflow's strings.
+	embedded treesize.Meter
 }
 
 // Is reports whether a document is a workflow.

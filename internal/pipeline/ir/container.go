@@ -3,6 +3,7 @@ package ir
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 const (
@@ -32,6 +34,8 @@ type step struct {
 	spec      componentSpec
 	// needsFiles holds the input artifacts whose paths the command is told.
 	needsFiles map[string]bool
+	// depth counts the levels around a part of a word. They go on within its strings, which are JSON again.
+	depth int
 }
 
 func (r *reader) container(c *pipeline.Component, spec componentSpec, source *container) pipeline.Expr {
@@ -123,6 +127,11 @@ func (s step) word(text string) pipeline.Expr {
 }
 
 func (s step) structure(source any) pipeline.Expr {
+	if treesize.Deeper(source, max(treesize.MaxNesting-s.depth, 0)) {
+		s.Refusef(s.component.Name, "a word of its command is too large: %v", treesize.TooDeep(0))
+		return pipeline.Splice()
+	}
+	s.depth++
 	switch source := source.(type) {
 	case nil:
 		return pipeline.Splice()
@@ -137,15 +146,30 @@ func (s step) structure(source any) pipeline.Expr {
 				Else      any    `json:"Else"`
 			} `json:"IfPresent"`
 		}
-		if s.Decode(s.component.Name, source, &form); form.IfPresent == nil {
-			return pipeline.Concat(s.structure(form.Concat))
+		if s.Decode(s.component.Name, withoutParts(source), &form); form.IfPresent == nil {
+			parts, _ := source["Concat"].([]any)
+			return pipeline.Concat(s.structure(parts))
 		}
+		branches, _ := source["IfPresent"].(map[string]any)
 		name := pipeline.Name{Text: form.IfPresent.InputName}
 		_, name.Artifact = s.spec.InputDefinitions.Artifacts[name.Text]
 		present := pipeline.Apply(func(values []any) (any, error) { return values[0] != nil, nil }, pipeline.Input(name))
-		return pipeline.Choose(present, s.structure(form.IfPresent.Then), s.structure(form.IfPresent.Else))
+		return pipeline.Choose(present, s.structure(branches["Then"]), s.structure(branches["Else"]))
 	}
 	return s.word(pipeline.Text(source))
+}
+
+// withoutParts leaves only a structure's own fields, so that its parts are not copied at every level.
+func withoutParts(structure map[string]any) map[string]any {
+	own := maps.Clone(structure)
+	if _, isList := own["Concat"].([]any); isList {
+		own["Concat"] = nil
+	}
+	if branches, isObject := own["IfPresent"].(map[string]any); isObject {
+		branches = maps.Clone(branches)
+		branches["Then"], branches["Else"], own["IfPresent"] = nil, nil, branches
+	}
+	return own
 }
 
 func (s step) resolve(ref placeholderRef) pipeline.Expr {

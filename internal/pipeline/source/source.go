@@ -2,8 +2,6 @@
 package source
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bufio"
 	"bytes"
 	"compress/gzip"
@@ -11,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -23,6 +19,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline/argo"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/component"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/ir"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 const (
@@ -30,8 +27,6 @@ const (
 	MaxSize = 16 << 20
 	// MaxPacked is the most that it may compress to, as an object holds that.
 	MaxPacked = 700 << 10
-	// maxUnpacked bounds all that is read of a package, and maxMembers how many of its files are looked at.
-	maxUnpacked, maxMembers = 4 * MaxSize, 1000
 	// maxParameterBytes keeps a run's object small.
 	maxParameterBytes = 256 << 10
 )
@@ -74,10 +69,17 @@ func Parse(text string) (*pipeline.Pipeline, pipeline.Problems) {
 
 // Documents reads the YAML documents of a text, or its JSON.
 func Documents(text string) (documents []map[string]any, err error) {
+	if excess := new(treesize.Meter).Text(text); excess != nil {
+		return nil, excess
+	}
 	var whole map[string]any
 	if pipeline.Unmarshal([]byte(text), &whole) == nil { // YAML lacks some of JSON's escapes
+		if treesize.Deeper(whole, treesize.MaxNesting) {
+			return nil, treesize.TooDeep(0)
+		}
 		return []map[string]any{whole}, nil
 	}
+	var meter treesize.Meter
 	for reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
 		part, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -85,9 +87,11 @@ func Documents(text string) (documents []map[string]any, err error) {
 		}
 		var value any
 		if err == nil {
-			value, err = pipeline.ParseYAML(string(part))
+			value, err = pipeline.ParseYAML(string(part), &meter)
 		}
-		if err != nil {
+		if _, excessive := errors.AsType[*treesize.Excess](err); excessive {
+			return nil, err
+		} else if err != nil {
 			return nil, fmt.Errorf("it cannot be read: %w; compile the pipeline again", err)
 		}
 		if document, isObject := value.(map[string]any); isObject {
@@ -98,104 +102,15 @@ func Documents(text string) (documents []map[string]any, err error) {
 	}
 }
 
-// Unpack returns the pipeline in a zip, a tar.gz or a gzip, and any other data as it is.
-func Unpack(data []byte) (text []byte, err error) {
-	var found map[string][]byte
-	switch {
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("PK\x05\x06")):
-		found, err = unzip(data)
-	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}):
-		found, err = untar(data)
-	default:
-		return data, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the package cannot be read: %w; make it again", err)
-	}
-	var usual [][]byte
-	for name, content := range found {
-		if len(found) == 1 || slices.Contains([]string{"pipeline.yaml", "component.yaml"}, path.Base(name)) {
-			usual = append(usual, content)
-		}
-	}
-	if len(usual) != 1 {
-		return nil, fmt.Errorf("the package holds %d YAML or JSON files; it needs one, or one named pipeline.yaml", len(found))
-	}
-	return usual[0], nil
-}
-
-// isCandidate passes over the copies that macOS adds to an archive.
-func isCandidate(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) && !strings.HasPrefix(path.Base(name), "._")
-}
-
-func unzip(data []byte) (map[string][]byte, error) {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, err
-	}
-	found, left := map[string][]byte{}, maxUnpacked
-	for _, file := range archive.File[:min(len(archive.File), maxMembers)] {
-		if !isCandidate(file.Name) {
-			continue
-		}
-		content, err := file.Open()
-		if err == nil {
-			found[file.Name], err = readAtMost(content, min(left, MaxSize))
-		}
-		if left -= len(found[file.Name]); err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
-}
-
-func untar(data []byte) (map[string][]byte, error) {
-	plain, err := gunzip(data, maxUnpacked)
-	if err != nil {
-		return nil, err
-	}
-	found := map[string][]byte{}
-	for archive, members := tar.NewReader(bytes.NewReader(plain)), 0; members < maxMembers; members++ {
-		header, err := archive.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil && members == 0: // one file, compressed by itself
-			found["pipeline.yaml"], err = readAtMost(bytes.NewReader(plain), MaxSize)
-			return found, err
-		case err == nil && header.Typeflag == tar.TypeReg && isCandidate(header.Name):
-			found[header.Name], err = readAtMost(archive, MaxSize)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
-}
-
-func gunzip(data []byte, limit int) ([]byte, error) {
-	plain, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return readAtMost(plain, limit)
-}
-
-func readAtMost(content io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(content, int64(limit)+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("it holds more than %d MiB", MaxSize>>20)
-	}
-	return data, err
-}
-
 // Pack returns a pipeline's text as an object holds it.
 func Pack(text string) (v1alpha1.PipelineSource, error) {
+	if len(text) > MaxSize {
+		return v1alpha1.PipelineSource{}, errLongText
+	}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(writer, text) // a buffer takes all
-	if _ = writer.Close(); len(text) > MaxSize || packed.Len() > MaxPacked {
+	if _ = writer.Close(); packed.Len() > MaxPacked {
 		return v1alpha1.PipelineSource{}, fmt.Errorf("the pipeline compresses to %d KiB, and a run holds at most %d; move large code or data into an image or a volume", packed.Len()>>10, MaxPacked>>10)
 	}
 	return v1alpha1.PipelineSource{Gzip: base64.StdEncoding.EncodeToString(packed.Bytes())}, nil
@@ -208,9 +123,11 @@ func Text(stored v1alpha1.PipelineSource) (string, error) {
 	}
 	text, err := base64.StdEncoding.DecodeString(stored.Gzip)
 	if err == nil {
-		text, err = gunzip(text, MaxSize)
+		text, err = gunzip(text, MaxSize, errLongText)
 	}
-	if err != nil {
+	if errors.Is(err, errLongText) {
+		return "", err
+	} else if err != nil {
 		return "", fmt.Errorf("spec.pipeline.gzip cannot be read: %w; give the compressed text in base64", err)
 	}
 	return string(text), nil

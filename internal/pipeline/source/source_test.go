@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,12 @@ inputs: [{name: words}]
 implementation: {container: {image: "sh:1", command: [echo, {inputValue: words}]}}
 `
 
+func nest(opening, inside, closing string, levels int) string {
+	return strings.Repeat(opening, levels) + inside + strings.Repeat(closing, levels)
+}
+
 func TestWhatCannotRunIsRefusedByName(t *testing.T) {
+	bomb := "b: &b " + strings.Repeat("x", 1<<18) + "\nc: &c [" + strings.Repeat("*b, ", 50) + "]" // of which the limit holds two
 	for _, text := range []string{v2, v1, lone, strings.Replace(v1, "hello", "&a hello, *a", 1)} {
 		if p, problems := Parse(text); p == nil || len(problems) > 0 {
 			t.Fatalf("%v in:\n%s", problems, text)
@@ -78,6 +84,15 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		{v1, "generateName: p-", "annotations: {pipelines.kubeflow.org/v2_pipeline: 'true'}", "V2_COMPATIBLE"},
 		{v1, "hello", "&a " + strings.Repeat("x", 1<<20) + strings.Repeat(", *a", 40), "with its aliases written out"},
 		{v1, "hello", "&a [*a]", "with its aliases written out"},
+		{v1, "hello", nest("[", "", "]", 100), "nested more than 100 deep"},
+		{v1, v1, nest(`{"a":`, "1", "}", 101), "nested more than 100 deep"},
+		{v1, v1, `{"a":[` + strings.Repeat("1,", 1<<20) + "1]}", "more than 1000000 keys"},
+		{v1, "kind:", strings.Repeat(bomb+"\n---\n", 3) + "kind:", "with its aliases written out"},
+		{v1, "container:", "podSpecPatch: '" + nest("{a: ", "1", "}", 101) + "', container:", "say: its podSpecPatch is too large: its lists"},
+		{v1, "container:", "podSpecPatch: '{" + strings.ReplaceAll(bomb, "\n", ", ") + ", d: [*c, *c]}', container:", "say: its podSpecPatch is too large: with its aliases"},
+		{v2, "[count,", "[count, '" + nest(`{"Concat": [`, `"a"`, "]}", 51) + "',", "count: a word of its command is too large"},
+		{v2, "[count,", "[count, '" + nest(`{"Concat": [`, pipeline.JSON(nest(`{"Concat": [`, `"a"`, "]}", 30)), "]}", 30) + "',", "count: a word of its command is too large"},
+		{v2, "[count,", `[count, '{"IfPresent": {"InputName": "n", "Than": "a"}}',`, "IfPresent.Than is not supported"},
 		{lone, "inputValue: words", "inputValue: word", `"word"`},
 		{lone, "inputValue", "inputMetadata", "say: the placeholder inputMetadata is not supported"},
 	} {
@@ -110,7 +125,7 @@ func TestARunsParametersAreChecked(t *testing.T) {
 }
 
 // packages returns a zip and a tar.gz of some names, each followed by its content.
-func packages(t *testing.T, members ...string) [2][]byte {
+func packages(t testing.TB, members ...string) [2][]byte {
 	var zipped, tarred bytes.Buffer
 	packed := gzip.NewWriter(&tarred)
 	zipper, tarrer := zip.NewWriter(&zipped), tar.NewWriter(packed)
@@ -130,6 +145,9 @@ func packages(t *testing.T, members ...string) [2][]byte {
 func TestPackagesGiveTheirOnePipeline(t *testing.T) {
 	for want, members := range map[string][]string{
 		"the only one":     {"README", "no", "__MACOSX/._a.yaml", "no", "in/a.yaml", "the only one"},
+		"after many":       append(slices.Repeat([]string{"a.txt", ""}, maxMembers+1), "a.yaml", "after many"),
+		"more than 1000":   slices.Repeat([]string{"a.yaml", ""}, maxMembers+1),
+		"more than 64 MiB": slices.Repeat([]string{"a.yaml", strings.Repeat(" ", MaxSize-1)}, 5),
 		"the usual one":    {"a.yaml", "no", "pipeline.yaml", "the usual one"},
 		"holds 2 YAML":     {"a.yaml", "no", "b.json", "no"},
 		"more than 16 MiB": {"a.yaml", strings.Repeat(" ", MaxSize+1)},
@@ -142,6 +160,12 @@ func TestPackagesGiveTheirOnePipeline(t *testing.T) {
 				t.Errorf("half a package of %s was read", members[0])
 			}
 		}
+	}
+}
+
+func TestALongTextIsNotBlamedOnItsCompression(t *testing.T) {
+	if _, err := Pack(strings.Repeat(" ", MaxSize+1)); !errors.Is(err, errLongText) {
+		t.Error(err)
 	}
 }
 

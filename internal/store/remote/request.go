@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -63,8 +64,10 @@ func (c *Client) call(ctx context.Context, method string, to route, question, re
 		return err
 	}
 	defer answer.Close()
-	data, err := io.ReadAll(io.LimitReader(answer, maxAnswer))
-	if err != nil || result == nil {
+	data, err := bounded.ReadAll(answer, maxAnswer)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return fmt.Errorf("the file store's answer has more than %d GiB; remove jobs or models that are no longer needed", maxAnswer>>30)
+	} else if err != nil || result == nil {
 		return err
 	}
 	if err := json.Unmarshal(data, result); err != nil {
