@@ -12,13 +12,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/pyjson"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -33,9 +33,6 @@ type report struct {
 		} `json:"artifacts"`
 	} `json:"artifacts"`
 }
-
-// notFinite finds, outside strings, the numbers that Python writes and JSON lacks.
-var notFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
 
 // kept is a file on its way to the store. It has no source if it only marks an empty folder.
 type kept struct {
@@ -102,13 +99,7 @@ func (s *step) readReport() (told report, err error) {
 	} else if err != nil {
 		return told, fmt.Errorf("the file of the step's values and metadata %w; pass large ones as artifacts", err)
 	}
-	text = notFinite.ReplaceAllStringFunc(text, func(found string) string {
-		if found[0] == '"' {
-			return found
-		}
-		return `"` + found + `"`
-	})
-	if err := json.Unmarshal([]byte(text), &told); err != nil {
+	if err := json.Unmarshal(pyjson.Standard([]byte(text)), &told); err != nil {
 		return told, fmt.Errorf("%s is not an executor's output: %w; write the JSON that kfp does", s.Report, err)
 	}
 	return told, nil

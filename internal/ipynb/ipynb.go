@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/trainyard-ml/trainyard/internal/bounded"
+	"github.com/trainyard-ml/trainyard/internal/pyjson"
 )
 
 const (
@@ -108,6 +109,7 @@ func read(path string) ([]Cell, error) {
 
 func parse(data []byte) (cells []Cell, err error) {
 	var notebook document
+	data = pyjson.Standard(data) // an output, such as a plot's, may hold NaN
 	if err := json.Unmarshal(data, &notebook); err != nil {
 		return nil, explainJSON(data, err)
 	}

@@ -22,7 +22,7 @@ func TestReadsTheCellsThatRun(t *testing.T) {
 		{"cell_type": "markdown", "source": "import nothing"},
 		{"cell_type": "code", "source": ["a = 1\r\n", "b = 2"], "metadata": {"tags": ["parameters"]}},
 		{"cell_type": "code", "source": "skipped", "metadata": {"tags": ["skip-execution"]}},
-		{"cell_type": "code", "source": "print(a)", "outputs": [{"text": 3}]}]}`)
+		{"cell_type": "code", "source": "print(a)", "outputs": [{"text": 3, "data": {"application/json": [NaN, -Infinity]}}]}]}`)
 	want := []Cell{{2, "a = 1\nb = 2", []string{"parameters"}}, {4, "print(a)", nil}}
 	if err != nil || !reflect.DeepEqual(cells, want) {
 		t.Fatalf("got %+v, %v; want %+v", cells, err, want)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/metrics/events"
+	"github.com/trainyard-ml/trainyard/internal/pyjson"
 )
 
 const (
@@ -64,15 +65,21 @@ func (r *Reader) Table(written time.Time, file io.Reader) error {
 		return row, err
 	}
 	names, err := next()
+	for i, name := range names {
+		names[i] = strings.Trim(name, " \ufeff")
+	}
 	stepColumn := slices.Index(names, "step")
-	for rows.ReuseRecord = true; err == nil && stepColumn >= 0; {
+	if err == nil && stepColumn < 0 {
+		return errors.New(`its first line has no column "step" between commas, as Lightning writes it`)
+	}
+	for rows.ReuseRecord = true; err == nil; {
 		var row []string
 		if row, err = next(); len(row) != len(names) { // the last may be half written
 			continue
 		}
-		step, stepLength := number([]byte(row[stepColumn]))
+		step, hasStep := cellNumber(row[stepColumn])
 		for i, cell := range row {
-			if value, n := number([]byte(cell)); n > 0 && stepLength > 0 && IsFinite(step) && roleOf([]byte(names[i])) == isValue {
+			if value, found := cellNumber(cell); found && hasStep && IsFinite(step) && roleOf([]byte(names[i])) == isValue {
 				r.add(table, label{name: []byte(names[i])}, entry{place{absent, step}, value, 0}, asSaid)
 			}
 		}
@@ -83,6 +90,13 @@ func (r *Reader) Table(written time.Time, file io.Reader) error {
 	return err
 }
 
+// cellNumber reads a cell that is all one number, so that a date or "1,099" is not taken for its first digits.
+func cellNumber(cell string) (float64, bool) {
+	cell = strings.TrimSpace(cell)
+	value, n := number([]byte(cell))
+	return value, n > 0 && n == len(cell)
+}
+
 // Result takes a value that a pipeline's step gave as its result, so that it outranks what the step printed.
 func (r *Reader) Result(name string, value float64) {
 	r.add(relayed, label{name: []byte(name)}, entry{nowhere, value, 0}, asSaid)
@@ -91,7 +105,8 @@ func (r *Reader) Result(name string, value float64) {
 // KFPMetric is one in a KFPArtifact.
 type KFPMetric struct {
 	Name, Format string
-	Value        json.Number
+	// Value is a json.Number, or the text of one that is not finite.
+	Value any
 }
 
 // ReadKFP reads a KFPArtifact.
@@ -99,13 +114,21 @@ func ReadKFP(data []byte) (all []KFPMetric, _ error) {
 	var file struct {
 		Metrics []struct {
 			Name, Format string
-			Camel        json.Number `json:"numberValue"`
-			Snake        json.Number `json:"number_value"`
+			Camel        json.RawMessage `json:"numberValue"`
+			Snake        json.RawMessage `json:"number_value"`
 		}
 	}
-	err := json.Unmarshal(data, &file)
+	err := json.Unmarshal(pyjson.Standard(data), &file)
 	for _, metric := range file.Metrics {
-		all = append(all, KFPMetric{metric.Name, metric.Format, cmp.Or(metric.Camel, metric.Snake)})
+		var value json.Number
+		switch text := cmp.Or(string(metric.Camel), string(metric.Snake), "null"); {
+		case text == `"NaN"`, text == `"Infinity"`, text == `"-Infinity"`:
+			all = append(all, KFPMetric{metric.Name, metric.Format, strings.Trim(text, `"`)})
+		case json.Unmarshal([]byte(text), &value) == nil:
+			all = append(all, KFPMetric{metric.Name, metric.Format, value})
+		default:
+			err = fmt.Errorf("%.100q has the value %.100s; give a number", metric.Name, text)
+		}
 	}
 	return all, err
 }

@@ -254,6 +254,27 @@ func TestATableOfLightnings(t *testing.T) {
 	}
 }
 
+func TestATableIsNotMisread(t *testing.T) {
+	for text, want := range map[string]string{
+		"\ufeffstep, loss\r\n1, 0.5\r\n":                     "loss by step 1:0.5 <nil>",
+		"step,loss,day\n1,0.5,2020-01-02\n\"1,099\",0.25,\n": "loss by step 1:0.5 <nil>",
+		"step;loss\n1;0,5\n":                                 `no column "step"`,
+	} {
+		r := &Reader{}
+		err := r.Table(time.Time{}, strings.NewReader(text))
+		if got := fmt.Sprint(describe(r.Series("m")), " ", err); got != want && (err == nil || !strings.Contains(got, want)) {
+			t.Errorf("%q gives %s", text, got)
+		}
+	}
+}
+
+func TestOneOfKFPsMetricsCostsNoOther(t *testing.T) {
+	all, err := ReadKFP([]byte(`{"metrics": [{"name": "a", "numberValue": NaN}, {"name": "b", "numberValue": "n/a"}, {"name": "c", "number_value": 0.5}]}`))
+	if got := fmt.Sprint(all, err); got != `[{a  NaN} {c  0.5}] "b" has the value "n/a"; give a number` {
+		t.Error(got)
+	}
+}
+
 func TestATableEndsAtARowThatDoesNot(t *testing.T) {
 	for _, row := range []string{"2," + strings.Repeat("0", 2*maxRow), `2,"` + strings.Repeat("0\n", maxRow)} {
 		r, file := &Reader{}, strings.NewReader("step,loss\n1,0.5\n"+row)
