@@ -7,7 +7,7 @@ GOARCH ?= $(shell go env GOHOSTARCH)
 IMAGE ?= localhost/trainyard:dev
 
 # Go knows best what is out of date, so the programs are phony too.
-.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test e2e chaos lint generate image dist bench race vulncheck
+.PHONY: help demo build bin/trainyard bin/trainyard-operator bin/trainyard-agent test fuzz e2e chaos lint generate image dist bench race vulncheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -22,6 +22,9 @@ bin/trainyard bin/trainyard-operator bin/trainyard-agent:
 
 test: ## Run the unit and integration tests, which need only Go
 	go test ./...
+
+fuzz: ## Fuzz each parser for FUZZTIME, by default 10s; PACKAGES and TARGETS=REGEXP narrow it
+	hack/fuzz $(PACKAGES)
 
 e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
 	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)

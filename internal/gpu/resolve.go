@@ -30,14 +30,22 @@ func ParseRequest(text string) (Request, error) {
 		if match[1]+match[3] == "" {
 			count, err = 1, nil
 		}
-		if err == nil && count <= maxAsked {
+		if err == nil && count <= maxAsked && !strings.HasPrefix(match[2], "nvidia-nvidia-") {
 			return Request{Count: count, Model: Profile(strings.TrimPrefix(match[2], "nvidia-"))}, nil
 		}
 	}
 	return Request{}, errors.New("give each worker's GPUs as a count up to 64, a model or a MIG slice: 1, L4:2 or mig-1g.10gb")
 }
 
-func (r Request) String() string { return strings.TrimPrefix(r.Model+":"+strconv.Itoa(r.Count), ":") }
+// String is what --gpus takes. A model such as 4090 needs its maker's name for that.
+func (r Request) String() string {
+	text := strings.TrimPrefix(r.Model+":"+strconv.Itoa(r.Count), ":")
+	_, plainErr := ParseRequest(text)
+	if _, err := ParseRequest("nvidia-" + text); plainErr != nil && err == nil {
+		return "nvidia-" + text
+	}
+	return text
+}
 
 // Profile is empty unless the request is for slices.
 func (r Request) Profile() string {

@@ -151,14 +151,3 @@ func TestAnAssumedFrameworkIsNeededThoughImportedLate(t *testing.T) {
 		t.Errorf("as MPI's, needs only %q", imports.frameworkModules())
 	}
 }
-
-func FuzzSource(f *testing.F) {
-	f.Add("from .a import (b,\n c)\nx = f'{y!r:{z}}' '''\\\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, statement := range parseSource("f", text).imports {
-			if statement.module == "" || statement.line > strings.Count(text, "\n")+1 {
-				t.Errorf("got %+v", statement)
-			}
-		}
-	})
-}

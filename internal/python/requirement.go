@@ -29,7 +29,7 @@ func parseRequirement(text string) (requirement, error) {
 	r.extras, rest = cutExtras(strings.TrimSpace(rest))
 	var err error
 	if address, ok := strings.CutPrefix(rest, "@"); ok {
-		if r.url, r.marker = cutMarker(address); r.url == "" {
+		if r.url, r.marker = cutMarker(address); r.url == "" || r.url[0] == ';' {
 			return r, errors.New("no URL follows the @")
 		}
 	} else {

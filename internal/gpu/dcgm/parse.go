@@ -52,10 +52,10 @@ func parse(page []byte) []gpu.Reading {
 	}
 	for i, device := range order {
 		told := values[device]
-		if percent, found := told[utilisation]; found {
+		if percent, found := told[utilisation]; found && percent <= 100 {
 			order[i].Utilisation = &percent
 		} else if ratio, found := told[engineActive]; found {
-			order[i].Utilisation = new(100 * ratio)
+			order[i].Utilisation = new(100 * min(ratio, 1))
 		}
 		if used, found := told[memoryUsed]; found {
 			order[i].MemoryUsed = new(int64(used) << 20)

@@ -108,7 +108,7 @@ func addDetails(gpus []GPU, output []byte) {
 		gpu := &gpus[i]
 		gpu.MIG = gpu.MIG || told.MIG == "Enabled"
 		gpu.MIGCapable, gpu.Usage = gpu.MIG || told.MIG == "Disabled", told.Memory.usage()
-		if percent, err := strconv.ParseUint(strings.TrimSuffix(told.Load, " %"), 10, 8); err == nil {
+		if percent, err := strconv.ParseUint(strings.TrimSuffix(told.Load, " %"), 10, 8); err == nil && percent <= 100 {
 			gpu.Utilisation = new(float64(percent))
 		}
 		for _, slice := range told.Slices {
