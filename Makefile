@@ -40,9 +40,7 @@ race: ## Run the unit and integration tests with the race detector
 	hack/race
 
 vulncheck: build ## Look the programs' dependencies up in Go's vulnerability database; VULNDB=URL names a copy
-	status=0; for program in bin/trainyard bin/trainyard-operator bin/trainyard-agent; do \
-		go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 $(if $(VULNDB),-db '$(VULNDB)') -mode binary $$program || status=1; \
-	done; exit $$status
+	hack/vulncheck bin/trainyard bin/trainyard-operator bin/trainyard-agent
 
 lint: ## Run the Go, Python, shell and JavaScript linters
 	hack/lint

@@ -29,6 +29,9 @@ jobs:
           TOKEN: ${{ github.token }}
       - run: GOFLAGS=-trimpath make dist VERSION="$GITHUB_REF_NAME" PUSH="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
       - name: Draft the release, for a maintainer to publish
-        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/release/*
+        run: |
+          prerelease=false
+          [[ $GITHUB_REF_NAME != *-* ]] || prerelease=true
+          gh release create "$GITHUB_REF_NAME" --draft --prerelease="$prerelease" --verify-tag --generate-notes dist/release/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
@@ -24,16 +23,13 @@ const (
 	idleSpan, restSpan, pauseBetweenJobs = 30 * time.Second, 10 * time.Second, 500 * time.Millisecond
 )
 
-// idle counts writes while one job runs.
+// idle counts writes while one job runs. One that is stuck would get an event that says why.
 func idle(ctx context.Context, s *subject) {
 	space := s.newSpace(ctx)
 	defer space.empty(ctx)
 	space.timeJob(ctx, "running", 2)
-	own := s.typed.CoreV1().Pods(space.name)
-	for _, pod := range rig.Must(own.List(ctx, metav1.ListOptions{})).Items {
-		running := []byte(`{"status":{"phase":"Running","podIP":"127.0.0.1"}}`) // as its node would say
-		rig.Must(own.Patch(ctx, pod.Name, types.MergePatchType, running, metav1.PatchOptions{}, "status"))
-	}
+	space.report(ctx, "running-master-0")
+	space.report(ctx, "running-worker-0")
 	before := s.settle(ctx)
 	time.Sleep(idleSpan)
 	written, sum := s.writes(ctx).since(before)
@@ -57,7 +53,7 @@ func smallJob(ctx context.Context, s *subject) {
 
 // largeJob takes turns with its floor, so that a change in the machine's speed falls on both.
 func largeJob(ctx context.Context, s *subject) {
-	var times, floors, ratios, writes []float64
+	var times, floors, ratios, writes, opening, allWrites []float64
 	for range *rounds {
 		space := s.newSpace(ctx)
 		before := s.settle(ctx)
@@ -65,6 +61,11 @@ func largeJob(ctx context.Context, s *subject) {
 		_, sum := s.settle(ctx).since(before)
 		writes = append(writes, (sum-1)/largeReplicas) // one was the job's creation
 		made := rig.Must(s.typed.CoreV1().Pods(space.name).List(ctx, metav1.ListOptions{})).Items
+		if slices.ContainsFunc(made, isGated) {
+			opening = append(opening, rig.Time(func() { space.openGates(ctx, "large-master-0") }).Seconds())
+			_, sum = s.settle(ctx).since(before)
+			allWrites = append(allWrites, (sum-2)/largeReplicas)
+		}
 		space.empty(ctx)
 
 		space = s.newSpace(ctx)
@@ -76,6 +77,9 @@ func largeJob(ctx context.Context, s *subject) {
 	fmt.Printf("large: a job of %d replicas has its pods after %.2f s; posting them takes %.2f s; %.2fx (%.2f to %.2f)\n",
 		largeReplicas, rig.Median(times), rig.Median(floors), rig.Median(ratios), slices.Min(ratios), slices.Max(ratios))
 	fmt.Printf("large: %.2f writes for each replica\n", rig.Median(writes))
+	if len(opening) > 0 {
+		fmt.Printf("large: once the master has an address, the workers' gates are lifted in %.2f s; %.2f writes for each replica in all\n", rig.Median(opening), rig.Median(allWrites))
+	}
 	if s.process != 0 {
 		fmt.Printf("large: %.0f MB at the peak\n", s.process.PeakMB())
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -127,6 +128,34 @@ func (s *space) timeCopies(ctx context.Context, originals []corev1.Pod) time.Dur
 		rig.Must(s.typed.CoreV1().Pods(s.name).Create(ctx, copies[i], metav1.CreateOptions{}))
 	})
 	return await()
+}
+
+// report says of a pod what its node would, once it runs.
+func (s *space) report(ctx context.Context, pod string) {
+	running := []byte(`{"status":{"phase":"Running","podIP":"127.0.0.1"}}`)
+	rig.Must(s.typed.CoreV1().Pods(s.name).Patch(ctx, pod, types.MergePatchType, running, metav1.PatchOptions{}, "status"))
+}
+
+func isGated(pod corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
+
+// openGates gives a master its address, and waits until no pod is held back from the scheduler.
+func (s *space) openGates(ctx context.Context, master string) {
+	own := s.typed.CoreV1().Pods(s.name)
+	list, gated := rig.Must(own.List(ctx, metav1.ListOptions{})), map[string]bool{}
+	for _, pod := range list.Items {
+		if isGated(pod) {
+			gated[pod.Name] = true
+		}
+	}
+	s.report(ctx, master)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	rig.Must(watchtools.Until(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: own.Watch}, func(event watch.Event) (bool, error) {
+		if pod, isPod := event.Object.(*corev1.Pod); isPod && !isGated(*pod) {
+			delete(gated, pod.Name)
+		}
+		return len(gated) == 0, nil
+	}))
 }
 
 func inParallel(ctx context.Context, count int, work func(int)) {

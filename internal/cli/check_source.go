@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
 	"github.com/trainyard-ml/trainyard/internal/gpu"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
@@ -65,7 +66,8 @@ func checkScriptsOf(file *manifest.File, folder string) (findings []manifest.Fin
 				paths = append(paths, path)
 			}
 			plans[path] = diagnose.Source{
-				Workers: plans[path].Workers + group.Replicas, HasGPUs: plans[path].HasGPUs || gpu.IsAsked(group.Spec), MayWorkApart: object.Framework == nil,
+				Workers: plans[path].Workers + group.Replicas, HasGPUs: plans[path].HasGPUs || gpu.IsAsked(group.Spec),
+				MayWorkApart: object.Framework == nil && !job.RestartsTogether(object),
 			}
 		}
 		for _, path := range paths {

@@ -37,7 +37,7 @@ func (a *app) installCommand() *cobra.Command {
 				if err := a.connectCluster(ctx, "install"); err != nil {
 					return err
 				}
-				err := install.CheckNotHelms(ctx, a.target.Client, "upgrade")
+				err := install.CheckNotHelms(ctx, a.target.Client, "upgrade", " CHART --reset-then-reuse-values")
 				if err != nil {
 					return err
 				}

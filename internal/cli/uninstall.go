@@ -21,7 +21,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 			if err := a.connectCluster(ctx, "uninstall"); err != nil {
 				return err
 			}
-			if err := install.CheckNotHelms(ctx, a.target.Client, "uninstall"); err != nil {
+			if err := install.CheckNotHelms(ctx, a.target.Client, "uninstall", ""); err != nil {
 				return err
 			}
 			if purge && !yes && (!a.interactive() || !a.confirm(ctx, "Delete every notebook, every job of the kinds that Trainyard runs on "+a.target.Name+", and the volume claim with all stored code, logs and outputs?")) {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ import (
 
 const (
 	parallelWrites = 16
-	// podsAtOnce is shared out among the passes that are at work, so that large jobs take turns with the others.
+	// podsAtOnce is divided by the passes that are at work, so that large jobs take turns with the others.
 	podsAtOnce = 512
 	// mostAnnounced is how many objects of one pass get an event each.
 	mostAnnounced = 10
@@ -73,12 +74,22 @@ func obstacle(reason string, err error) *job.Obstacle {
 var errTaken = errors.New("exists and is not this job's")
 
 // createAll makes objects, and returns once the cache has them, as the next pass would otherwise try to make them again.
-// A wary call tries the first alone: what refuses one, such as a quota, usually refuses all, and the lead should have what room there is.
+// What refuses one, such as a quota, usually refuses all, so that ends it. A wary call tries the first alone, so that the lead has what room there is.
 func createAll[T client.Object](ctx context.Context, r *jobReconciler, owner client.Object, objects []T, wary bool) error {
 	if len(objects) == 0 {
 		return nil
 	}
-	createOne := func(object T) error { return r.createOne(ctx, owner, object) }
+	var refusal atomic.Pointer[error]
+	createOne := func(object T) error {
+		if earlier := refusal.Load(); earlier != nil {
+			return *earlier
+		}
+		err := r.createOne(ctx, owner, object)
+		if apierrors.IsForbidden(err) {
+			refusal.Store(&err)
+		}
+		return err
+	}
 	var err error
 	rest := objects
 	if wary {

@@ -16,8 +16,7 @@ type cohort []rank
 // cohort is empty unless at least two such ranks have been seen to train.
 func (f *Facts) cohort() (all cohort) {
 	stepping := slices.DeleteFunc(f.ranks(), func(r rank) bool {
-		// The tasks of a plain Job may be independent, unless they join one group.
-		return r.Training == nil || len(r.Progress) == 0 || r.replica.Role == "evaluator" || r.replica.Role == "" && r.groupSize() < 2
+		return r.Training == nil || len(r.Progress) == 0 || r.replica.Role == "evaluator" || f.mayWorkApart(r)
 	})
 	for _, r := range stepping {
 		// torchrun may have started its ranks again, or a command may run one program after another.
@@ -32,6 +31,11 @@ func (f *Facts) cohort() (all cohort) {
 		return nil
 	}
 	return all
+}
+
+// mayWorkApart is true of a plain Job's task that neither joins a group nor restarts with the others.
+func (f *Facts) mayWorkApart(r rank) bool {
+	return r.replica.Role == "" && r.groupSize() < 2 && !f.Job.Together
 }
 
 func (c cohort) every(holds func(rank) bool) bool {

@@ -44,6 +44,8 @@ type Job struct {
 	// Stalled says that it last failed or restarted for its StallTimeout.
 	Stalled      bool
 	StallTimeout time.Duration
+	// Together says that its replicas restart as one, which shows that those of a plain Job are no independent tasks.
+	Together bool
 	// Local says that it runs on the user's own machine.
 	Local bool
 	// Script says that run made it from flags, so that a fix names those and not a manifest's fields.

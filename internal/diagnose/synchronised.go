@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 const (
@@ -18,6 +19,8 @@ func workersNotSynchronised(f *Facts) Diagnosis {
 	if len(c) == 0 || !f.watched(c, briefly) {
 		if finding := mirroredAhead(f); finding != nil {
 			return found(*finding)
+		} else if doubt := tasksApart(f); doubt != "" {
+			return unknown(notSynchronised, doubt)
 		} else if len(c) == 0 {
 			return stepsUnseen(f)
 		}
@@ -53,9 +56,9 @@ func whyAlone(r rank) (cause, fix string) {
 	case r.tensorFlow() && r.backend() == multiWorkerStrategy:
 		return "each one's " + multiWorkerStrategy + " knows of no other worker", "Leave TF_CONFIG as the job sets it, and give the strategy no cluster resolver:\n" + multiWorker
 	case r.tensorFlow() && wrapper != "":
-		return wrapper + " uses the devices of one machine only, and ignores TF_CONFIG", "Replace " + wrapper + ", at the start of the program:\n" + multiWorker
+		return wrapper + " uses the devices of one machine only, and ignores TF_CONFIG", "Replace " + wrapper + ", at the start of the program:\n" + multiWorker + keras3Hint(r)
 	case r.tensorFlow():
-		return "the model is trained under no distribution strategy", "Make a strategy at the start of the program:\n" + multiWorker
+		return "the model is trained under no distribution strategy", "Make a strategy at the start of the program:\n" + multiWorker + keras3Hint(r)
 	case r.Group == nil:
 		return "none has joined a process group", "Join the group and wrap the model:\n    torch.distributed.init_process_group()\n" + wrapInDDP + lightningHint(r)
 	case r.groupSize() == 1:
@@ -65,6 +68,13 @@ func whyAlone(r rank) (cause, fix string) {
 			"Call the wrapper itself, not its .module or the model that it was made from, and end each step outside no_sync():\n" + wrapInDDP + "\n    loss = criterion(model(inputs), targets)"
 	}
 	return "they have joined a process group, but no gradients go through it", "Wrap the model after init_process_group, and train through the wrapper:\n" + wrapInDDP
+}
+
+func keras3Hint(r rank) string {
+	if !strings.HasPrefix(r.Versions["keras"], "3.") || r.Versions["tf_keras"] != "" {
+		return ""
+	}
+	return "\nKeras 3's fit does not work under that strategy. " + keras3Fix
 }
 
 func lightningHint(r rank) string {
@@ -137,6 +147,16 @@ func mirroredAhead(f *Facts) *Finding {
 		}
 	}
 	return nil
+}
+
+// tasksApart tells of a plain Job's tasks that each train alone, which only their author can judge.
+func tasksApart(f *Facts) string {
+	apart := cohort(slices.DeleteFunc(f.ranks(), func(r rank) bool { return r.Training == nil || !f.mayWorkApart(r) }))
+	if apart.replicas() < 2 {
+		return ""
+	}
+	return fmt.Sprintf("Each of %d tasks trains without a group, which in a plain Job may be meant. If they are to train one model, "+
+		"add the annotation trainyard.dev/restart-group: \"true\", and they are judged as workers.", apart.replicas())
 }
 
 // stepsUnseen owns up to workers that may have trained in a way that the hook does not follow, or not at all.

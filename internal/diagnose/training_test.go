@@ -43,6 +43,11 @@ func (f Facts) withRoles(roles ...string) Facts {
 	return f
 }
 
+func (f Facts) together() Facts {
+	f.Job.Together = true
+	return f
+}
+
 // inOneReplica moves all processes into the first.
 func (f Facts) inOneReplica() Facts {
 	f.Replicas[0].Report.Processes = append(f.Replicas[0].Report.Processes, f.Replicas[1].Report.Processes...)
@@ -134,8 +139,12 @@ func TestWorkersNotSynchronised(t *testing.T) {
 		"the loss outweighs a tiny model": {finding: "no gradients go through it", facts: pairOf(
 			collectives(observe.Exchange{Calls: 100, Bytes: 400}), sending(30000), func(_ int, p *observe.Process) { p.Training.ModelBytes = 400 },
 		)},
-		"DDP bypassed on GPUs":    {facts: pairOf(onGPU, idleGroup, inDDP).whileRunning(), finding: ".module"},
-		"an idle group, for long": {facts: pairOf(idleGroup, lasting(1000, 60)).whileRunning(), finding: "DistributedDataParallel(model)"},
+		"DDP bypassed on GPUs":      {facts: pairOf(onGPU, idleGroup, inDDP).whileRunning(), finding: ".module"},
+		"an idle group, for long":   {facts: pairOf(idleGroup, lasting(1000, 60)).whileRunning(), finding: "DistributedDataParallel(model)"},
+		"tasks that restart as one": {facts: pairOf().withRoles("", "").together(), finding: "none has joined a process group"},
+		"Keras 3": {finding: "TF_USE_LEGACY_KERAS", facts: pairOf(underStrategy("MirroredStrategy", 1), func(_ int, p *observe.Process) {
+			p.Versions = map[string]string{"keras": "3.10.0"}
+		})},
 		"a plain Job in a group":  {facts: pairOf(idleGroup).withRoles("", ""), finding: "no gradients go through it"},
 		"one replica's own group": {facts: pairOf(idleGroup).inOneReplica(), finding: "no gradients go through it"},
 		"a group in each replica": {facts: pairOf(busyGroup, inDDP).withCopies(func(int, *observe.Process) {}), finding: "--standalone"},
@@ -144,7 +153,6 @@ func TestWorkersNotSynchronised(t *testing.T) {
 		"all-reduce by hand":      {facts: pairOf(onGPU, collectives(observe.Exchange{Calls: 400, Bytes: 100 * megabyte, Bulk: 99 * megabyte}))},
 		"sockets of its own":      {facts: pairOf(sending(100 * megabyte))},
 		"TensorFlow's ring":       {facts: pairOf(multiWorker, sending(100*megabyte))},
-		"independent tasks":       {facts: pairOf().withRoles("", "")},
 		"an evaluator that tunes": {facts: pairOf().withRoles("chief", "evaluator")},
 		"one replica":             {facts: pairOf().inOneReplica()},
 		"trains nothing":          {facts: pairOf(func(_ int, p *observe.Process) { p.Training, p.Progress = nil, nil })},
@@ -156,6 +164,7 @@ func TestWorkersNotSynchronised(t *testing.T) {
 		"steps by hand": {doubt: "No training step", facts: pairOf(func(_ int, p *observe.Process) {
 			p.Training, p.Progress, p.Versions = nil, nil, map[string]string{"torch": "2.10"}
 		})},
+		"independent tasks":      {facts: pairOf().withRoles("", ""), doubt: "may be meant"},
 		"only one trains":        {facts: pairOf(onlyFirst), doubt: "Only worker-0"},
 		"just begun":             {facts: pairOf(lasting(101, 5)).whileRunning(), doubt: "long enough"},
 		"ended at once":          {facts: pairOf(lasting(2, 5)), doubt: "4 steps"},

@@ -59,6 +59,7 @@ func (s Sources) Gather(ctx context.Context, w workload.Workload, pods []*corev1
 		Starting: summary.State == workload.Starting, Message: summary.Message,
 	}}}
 	g.Job.StallTimeout, _ = time.ParseDuration(w.GetAnnotations()[trainyard.StallTimeout]) // a bad one has failed the job
+	g.Job.Together = job.RestartsTogether(w)
 	g.Job.Interrupted = summary.State == workload.Failed && interruption.MatchString(summary.Reason+" "+summary.Message)
 	g.findRuns(ctx, summary.State == workload.Failed && !g.Job.Interrupted)
 	if g.longSinceRestart() && !g.Thorough && !g.Job.Ended {

@@ -23,9 +23,15 @@ type Request struct {
 
 var requestForm = regexp.MustCompile(`^(?:(\d+)|([a-z](?:[a-z0-9._+-]{0,48}[a-z0-9])?)(?::(\d+))?)$`)
 
+// bareProfile is a slice as nvidia-smi names it.
+var bareProfile = regexp.MustCompile(`^\d+g\.\d+gb`)
+
 // ParseRequest reads COUNT, MODEL or MODEL:COUNT.
 func ParseRequest(text string) (Request, error) {
-	if match := requestForm.FindStringSubmatch(strings.ToLower(text)); match != nil && match[2] != "all" && match[2] != "auto" {
+	if text = strings.ToLower(text); bareProfile.MatchString(text) {
+		text = "mig-" + text
+	}
+	if match := requestForm.FindStringSubmatch(text); match != nil && match[2] != "all" && match[2] != "auto" {
 		count, err := strconv.Atoi(match[1] + match[3])
 		if match[1]+match[3] == "" {
 			count, err = 1, nil

@@ -85,6 +85,7 @@ func TestResolve(t *testing.T) {
 		{"a10g:4", "eks l4", "on [eks]"},
 		{"a100-80gb", "mixed single gke-mig", "nvidia.com/gpu on [mixed]"},
 		{"rtx4090", "rtx bare", "on [rtx]"},
+		{"1g.10gb", "mixed l4", "nvidia.com/mig-1g.10gb on [mixed]"},
 		{"mig-1g.10gb", "mixed l4", "nvidia.com/mig-1g.10gb on [mixed]"},
 		{"mig-1g.10gb+me", "mixed", "nvidia.com/mig-1g.10gb.me on [mixed]"},
 		{"mig-1g.10gb", "single mixed l4", "nvidia.com/gpu on [single]"},

@@ -23,14 +23,14 @@ func isOurs(object *metav1.PartialObjectMetadata) bool {
 	return by == manager || by == "Helm" && object.Annotations[helmNamespace] == deploy.Namespace
 }
 
-// CheckNotHelms refuses an installation that is a release of Helm's, and names Helm's command for the job.
-func CheckNotHelms(ctx context.Context, cluster client.Reader, helmCommand string) error {
+// CheckNotHelms refuses an installation that is a release of Helm's, and names Helm's command for the job, and what follows the release in it.
+func CheckNotHelms(ctx context.Context, cluster client.Reader, helmCommand, rest string) error {
 	var operator appsv1.Deployment
 	if err := cluster.Get(ctx, operatorKey, &operator); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	if release := operator.Annotations[helmRelease]; release != "" {
-		return fmt.Errorf("this installation is Helm's release %s, so nothing was changed; use: helm -n %s %s %[1]s", release, deploy.Namespace, helmCommand)
+		return fmt.Errorf("this installation is Helm's release %s, so nothing was changed; use: helm -n %s %s %[1]s%[4]s", release, deploy.Namespace, helmCommand, rest)
 	}
 	return nil
 }

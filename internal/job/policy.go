@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -160,6 +161,12 @@ func seconds[T int32 | int64](j *Job, path *field.Path, count *T) *time.Duration
 		return nil
 	}
 	return new(time.Duration(min(int64(*count), int64(longestWait/time.Second))) * time.Second)
+}
+
+// RestartsTogether reports whether a job has asked for all its pods to be replaced when one fails.
+func RestartsTogether(object metav1.Object) bool {
+	on, _ := parseSwitch(object.GetAnnotations()[trainyard.RestartGroup]) // a bad value has failed the job
+	return on
 }
 
 func parseSwitch(text string) (bool, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -91,7 +92,7 @@ func TestAManifestReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"PowerShell":        utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16 big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
 		"UTF-16 unmarked":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"no-break spaces":   edit(clean, "  ", "\u00a0 ", ": ", ":\u00a0", "- ", "-\u00a0"),
+		"no-break spaces":   edit(clean, ": ", ":\u00a0", "- ", "-\u00a0"),
 		"legacy comment":    "# caf\xe9 \xc7\xd1\xb1\xdb\n" + clean,
 		"empty documents":   "---\n# nothing\n---\n" + clean + "---\n",
 		"List":              "apiVersion: v1\nkind: List\nmetadata: {resourceVersion: ''}\nitems:\n" + indent(clean),
@@ -196,6 +197,16 @@ func TestDoubtfulValuesAreWarnedAbout(t *testing.T) {
 		if file := read(text); file.Refused() || len(file.Findings()) != 1 || file.Findings()[0].ID != id {
 			t.Errorf("want the warning %s, got %+v", id, file.Findings())
 		}
+	}
+}
+
+func TestIndentationThatKubectlRefusesIsReadWithAWarning(t *testing.T) {
+	file := read(edit(clean, "  ", "\u00a0 "))
+	if findings := file.Findings(); file.Refused() || len(findings) != 1 || !strings.Contains(findings[0].Message, "kubectl") {
+		t.Fatalf("got %+v", findings)
+	}
+	if got, want := file.Objects[0].Object, read(clean).Objects[0].Object; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -22,7 +22,8 @@ var (
 	spaces   = strings.NewReplacer("\u00a0", " ", "\u2007", " ", "\u202f", " ", "\n\ufeff", "\n", "\n\u200b", "\n")
 	// spaceInValue finds a no-break space between two words of a value, as
 	// opposed to one in the layout or in a comment.
-	spaceInValue = regexp.MustCompile(`(?m)^[^#\n]*[^\s:,#\[{?` + noBreakSpaces + `-][` + noBreakSpaces + `]+[^\s#\]}` + noBreakSpaces + `]`)
+	spaceInValue  = regexp.MustCompile(`(?m)^[^#\n]*[^\s:,#\[{?` + noBreakSpaces + `-][` + noBreakSpaces + `]+[^\s#\]}` + noBreakSpaces + `]`)
+	spaceInIndent = regexp.MustCompile(`(?m)^ *[` + noBreakSpaces + `]`)
 )
 
 // setText turns a file as editors, shells and browsers save it into plain UTF-8
@@ -43,6 +44,12 @@ func (f *File) setText(data []byte) {
 			ID: "no-break-space", Severity: Warning, Line: strings.Count(text[:at[0]], "\n") + 1,
 			Message: "no-break spaces inside values are read as ordinary spaces",
 			Fix:     `retype them; to keep one, write \u00a0 inside double quotes`,
+		})
+	} else if at := spaceInIndent.FindStringIndex(text); at != nil {
+		f.add(Finding{
+			ID: "no-break-space", Severity: Warning, Line: strings.Count(text[:at[0]], "\n") + 1,
+			Message: "no-break spaces in the indentation are read as ordinary spaces here, but kubectl cannot read the file",
+			Fix:     "replace them with ordinary spaces; they come from copying a web page",
 		})
 	}
 }

@@ -49,6 +49,17 @@ func TestAJobsLifeOnACluster(t *testing.T) {
 	expectIn(t, string(table), `"name":"State"`, `"name":"Age"`, `"cells":["t","Succeeded",`)
 }
 
+func TestAWideJobGetsAllItsPodsAndFewEvents(t *testing.T) {
+	const workers = 600 // more than one pass makes
+	c := newCluster(t)
+	c.create(torchJob(workers, "", "Never", "true"))
+	await(t, fmt.Sprint(workers+1, " pods"), func() string { return fmt.Sprint(len(c.names("Pod")), " pods") })
+	await(t, "SuccessfulCreateService", c.events)
+	if count := strings.Count(c.events(), "SuccessfulCreatePod"); count < 1 || count > 3 {
+		t.Errorf("%d events tell of the pods", count)
+	}
+}
+
 func TestTheScaleSubresource(t *testing.T) {
 	c := newCluster(t)
 	c.create(torchJob(1, "", "Never", "true"))

@@ -40,7 +40,8 @@ func (h Home) checkFormat() (marked bool, err error) {
 	case err != nil || found < 1:
 		return true, fmt.Errorf("%s holds %.20q, which is not the number of a format; restore it, or set TRAINYARD_HOME to another folder", h.Path(formatFile), data)
 	case found > Format:
-		return true, fmt.Errorf("%s was written by a newer Trainyard: it has format %d, and this one knows only %d; upgrade this one, or set TRAINYARD_HOME to another folder", h, found, Format)
+		return true, fmt.Errorf("%s was written by a newer Trainyard: it has format %d, and this one knows only %d; upgrade this one, use the one that last ran there, %s, or set TRAINYARD_HOME to another folder",
+			h, found, Format, h.Executable())
 	}
 	// Any other fault of the store fails only what needs it.
 	if err := store.New(h.Store()).CheckFormat(context.Background()); errors.Is(err, store.ErrNewer) {
