@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -135,7 +136,7 @@ func (e Expr) Required(what string) Expr {
 
 // Verbatim gives the value as text in which Kubernetes expands no $(NAME).
 func (e Expr) Verbatim() Expr {
-	return e.Then(func(value any) (any, error) { return verbatim(strings.ReplaceAll(Text(value), "$", "$$")), nil })
+	return e.Then(func(value any) (any, error) { return verbatim(doubleDollars(Text(value))), nil })
 }
 
 // verbatim is text whose dollar signs are doubled.
@@ -172,22 +173,48 @@ func Join(parts ...Expr) Expr {
 }
 
 // JoinTexts joins values, and keeps the text before a Verbatim one from forming a $(NAME) with it.
+// Within a shell's $(command), which Kubernetes leaves as it is, the value's dollar signs would also stay doubled.
 func JoinTexts(values []any) string {
-	var text strings.Builder
+	var text []byte
+	settled, inCommand := 0, false // no $ is open before settled
 	for _, value := range values {
+		part := Text(value)
 		if _, isVerbatim := value.(verbatim); isVerbatim {
-			before, opened := strings.CutSuffix(text.String(), "(")
-			if dollars := len(before) - len(strings.TrimRight(before, "$")); dollars%2 == 1 {
-				text.Reset()
-				if text.WriteString(before + "$"); opened {
-					text.WriteByte('(')
-				}
+			settled += openDollar(text[settled:])
+			if open := string(text[settled:]); open == "$" || open == "$(" || open != "" && strings.ContainsAny(part, "$)") {
+				text = append(text[:settled], doubleDollars(open)...)
+				settled, inCommand = len(text), len(open) > len("$(")
 			}
+		} else if inCommand {
+			inside, _, closed := strings.Cut(part, ")")
+			part, inCommand = doubleDollars(inside)+part[len(inside):], !closed
 		}
-		text.WriteString(Text(value))
+		text = append(text, part...)
 	}
-	return text.String()
+	return string(text)
 }
+
+// openDollar finds the $, or the $( without its ), that Kubernetes would read together with what follows a text. Without one it gives the text's length.
+func openDollar(text []byte) int {
+	for i := 0; i < len(text); i++ {
+		switch {
+		case text[i] != '$':
+		case i+1 == len(text):
+			return i
+		case text[i+1] == '(':
+			length := bytes.IndexByte(text[i:], ')')
+			if length < 0 {
+				return i
+			}
+			i += length
+		default:
+			i++
+		}
+	}
+	return len(text)
+}
+
+func doubleDollars(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // Tree gives a JSON value in which each string, keys too, is replaced by what parse makes of it.
 // The path holds the keys that lead to the string.

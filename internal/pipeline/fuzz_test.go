@@ -58,6 +58,8 @@ func FuzzAVerbatimValueIsNeverExpanded(f *testing.F) {
 	f.Add("--a=", "$(HOME)")
 	f.Add("$", "(HOME)")
 	f.Add("$$$(", "HOME)$")
+	f.Add("$($", "HOME)")
+	f.Add("$(echo ", "a$b)")
 	f.Fuzz(func(t *testing.T, before, value string) {
 		joined, err := Join(Constant(before), Constant(value).Verbatim()).Eval(nil)
 		if got := expansion.Expand(Text(joined), func(string) string { return "<variable>" }); err != nil || !strings.HasSuffix(got, value) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"k8s.io/kubernetes/third_party/forked/golang/expansion"
 )
 
 func TestNumbersKeepTheirValues(t *testing.T) {
@@ -36,6 +38,21 @@ func TestAValueTooDeepForARecordIsRefused(t *testing.T) {
 		value, err := List.Convert(strings.Repeat("[", levels) + strings.Repeat("]", levels))
 		if _, wrapped := AnyType.Convert([]any{value}); !errors.Is(err, want) || err == nil && wrapped == nil {
 			t.Errorf("%d levels give %v, and one more %v", levels, err, wrapped)
+		}
+	}
+}
+
+func TestAValueWithinAShellsCommandKeepsItsDollarSigns(t *testing.T) {
+	variables := expansion.MappingFuncFor(map[string]string{"HOME": "/home", "A_b": "named"})
+	for _, c := range [][4]string{
+		{"x=$(echo $$ ", "a$b", " $$) $(HOME)", "x=$(echo $$ a$b $$) /home"},
+		{"x=$(echo $$ ", "plain", " $$) $(HOME)", "x=$(echo $$ plain $$) /home"},
+		{"$(HO", "ME)", "", "$(HOME)"},
+		{"$(A_", "b", ")", "named"},
+	} {
+		joined, err := Join(Constant(c[0]), Constant(c[1]).Verbatim(), Constant(c[2])).Eval(nil)
+		if got := expansion.Expand(Text(joined), variables); err != nil || got != c[3] {
+			t.Errorf("%q gives %q, %v", c, got, err)
 		}
 	}
 }

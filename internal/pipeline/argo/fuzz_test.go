@@ -62,7 +62,7 @@ func FuzzAValueDoesNotChangeAComparison(f *testing.F) {
 }
 
 func FuzzMatcher(f *testing.F) {
-	fuzztest.Texts(f, "status.succeeded > 0", "status.conditions.0.type in (Complete), !spec")
+	fuzztest.Texts(f, "status.succeeded > 0", "status.conditions.0.type in (Complete), !spec", "\x00")
 	object := map[string]any{"status": map[string]any{"succeeded": int64(1), "conditions": []any{map[string]any{"type": "Complete"}}}}
 	f.Fuzz(func(t *testing.T, condition string) {
 		all, _ := matcher(condition, true)

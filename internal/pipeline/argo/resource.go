@@ -141,6 +141,9 @@ func matcher(condition string, all bool) (func(map[string]any) bool, error) {
 		return nil, nil
 	}
 	terms, err := labels.ParseToRequirements(condition)
+	if strings.Contains(condition, "\x00") { // the parser takes it for the end
+		err = errors.New("it holds a NUL")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the condition %s cannot be read: %w; write it like status.succeeded > 0", pipeline.Excerpt(condition), err)
 	}
