@@ -1,9 +1,11 @@
-// Package fuzztest seeds fuzz targets that take one text.
+// Package fuzztest makes the inputs of fuzz targets.
 package fuzztest
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -28,4 +30,26 @@ func Files(f *testing.F, pattern string) {
 		}
 		f.Add(string(data))
 	}
+}
+
+// Replaced copies a JSON value, with another in the place that left counts down to.
+func Replaced(tree any, left *int, value any) any {
+	if *left--; *left == -1 {
+		return value
+	}
+	switch tree := tree.(type) {
+	case []any:
+		items := make([]any, len(tree))
+		for i, item := range tree {
+			items[i] = Replaced(item, left, value)
+		}
+		return items
+	case map[string]any:
+		fields := map[string]any{}
+		for _, key := range slices.Sorted(maps.Keys(tree)) {
+			fields[key] = Replaced(tree[key], left, value)
+		}
+		return fields
+	}
+	return tree
 }

@@ -2,8 +2,6 @@ package source
 
 import (
 	"bytes"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -127,32 +125,10 @@ func FuzzParseWithAValueReplaced(f *testing.F) {
 		var texts []string
 		left := int(place)
 		for _, document := range seeds[int(format)%len(seeds)] {
-			texts = append(texts, pipeline.JSON(replaced(document, &left, value)))
+			texts = append(texts, pipeline.JSON(fuzztest.Replaced(document, &left, value)))
 		}
 		expectRunnableOrRefused(t, strings.Join(texts, "\n---\n"))
 	})
-}
-
-// replaced copies a tree, with another value in the place that a count leads to.
-func replaced(tree any, left *int, value any) any {
-	if *left--; *left == -1 {
-		return value
-	}
-	switch tree := tree.(type) {
-	case []any:
-		items := make([]any, len(tree))
-		for i, item := range tree {
-			items[i] = replaced(item, left, value)
-		}
-		return items
-	case map[string]any:
-		fields := map[string]any{}
-		for _, key := range slices.Sorted(maps.Keys(tree)) {
-			fields[key] = replaced(tree[key], left, value)
-		}
-		return fields
-	}
-	return tree
 }
 
 func expectRunnableOrRefused(t *testing.T, text string) {
