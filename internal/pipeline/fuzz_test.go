@@ -61,6 +61,9 @@ func FuzzAVerbatimValueIsNeverExpanded(f *testing.F) {
 	f.Add("$($", "HOME)")
 	f.Add("$(echo ", "a$b)")
 	f.Fuzz(func(t *testing.T, before, value string) {
+		if !utf8.ValidString(before) || !utf8.ValidString(value) { // JSON, and so a pod, holds nothing else
+			return
+		}
 		joined, err := Join(Constant(before), Constant(value).Verbatim()).Eval(nil)
 		if got := expansion.Expand(Text(joined), func(string) string { return "<variable>" }); err != nil || !strings.HasSuffix(got, value) {
 			t.Errorf("%q becomes %q: %v", joined, got, err)

@@ -44,6 +44,7 @@ func FuzzRequirement(f *testing.F) {
 	f.Add(`A_b[c, d] (>=1.0,!=1.5.*,~=1.2) ; python_version < "3.11" and (os_name != 'nt' or "x" not in extra)`, "1!2.0rc1.post2+cpu")
 	f.Add("a @ https://example.invalid/a.whl ; extra == 'b'", "3.9")
 	f.Add("a@;", "")
+	f.Add("a @ b ;c ; extra == 'd'", "")
 	f.Add("^0.1.2, ~1, 2.*", "")
 	f.Fuzz(func(t *testing.T, text, version string) {
 		if versions, ok := poetryVersions(text); ok {

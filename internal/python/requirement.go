@@ -3,6 +3,7 @@ package python
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -59,12 +60,13 @@ func cutExtras(text string) (extras []string, rest string) {
 
 // cutMarker splits a URL or path from its marker. A semicolon within a URL has no space beside it.
 func cutMarker(text string) (location, marker string) {
-	location, marker, found := strings.Cut(text, "; ")
-	if !found {
-		location, marker, _ = strings.Cut(text, " ;")
+	if at := markerStart.FindStringIndex(text); at != nil {
+		text, marker = text[:at[0]], text[at[1]:]
 	}
-	return strings.TrimSpace(location), strings.TrimSpace(marker)
+	return strings.TrimSpace(text), strings.TrimSpace(marker)
 }
+
+var markerStart = regexp.MustCompile(`\s;|;\s`)
 
 // normalize spells a name as indexes compare it (PEP 503).
 func normalize(name string) string {
