@@ -246,6 +246,8 @@ func TestBadScriptsMakeNoJob(t *testing.T) {
 		_, stderr := m.run(test.status, append([]string{"run"}, strings.Fields(test.args)...)...)
 		expectIn(t, stderr, test.want)
 	}
+	check(t, os.Truncate(filepath.Join(m.dir, m.write("big/hole", "")), 129<<30))
+	expectIn(t, m.refusal("run", "train.py", "--max-size", "1Ti"), "128 GiB") // the store's limit, before any packing
 	if left := m.output("ls") + m.output("ls", "--stored"); left != "" {
 		t.Errorf("there remains\n%s", left)
 	}
