@@ -132,6 +132,9 @@ func (r *findingsReconciler) Reconcile(ctx context.Context, request reconcile.Re
 func (r *findingsReconciler) look(ctx context.Context, w workload.Workload, summary workload.Summary, last *look) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
+	if summary.Reason == workload.NoController { // after an outage or a burst, the job's own reconciler has yet to reach it
+		return reconcile.Result{}, nil
+	}
 	if summary.State == workload.Suspended || summary.State == workload.Queued && r.waitsItsTurn(w.GetUID()) {
 		return reconcile.Result{}, nil
 	}

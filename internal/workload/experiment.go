@@ -60,7 +60,7 @@ func (s *Summary) readExperiment(experiment *katibv1.Experiment, now time.Time) 
 	case tune.Paused(experiment.Annotations):
 		s.State = Suspended
 	case present.Type == "" && now.Sub(s.CreatedAt.Time) > unattendedAfter:
-		s.set(Starting, "NoController", "no controller has taken the search up; check that this release of Trainyard is installed, with a file store")
+		s.set(Starting, NoController, "no controller has taken the search up; check that this release of Trainyard is installed, with a file store")
 	case present.Reason == string(Queued):
 		s.set(Queued, present.Reason, present.Message)
 	case present.Type != katibv1.Running:

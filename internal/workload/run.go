@@ -29,7 +29,7 @@ func (s *Summary) readRun(run *v1alpha1.PipelineRun, now time.Time) {
 	case run.Spec.Suspend && !run.Finished():
 		s.State, s.StartedAt = Suspended, status.StartedAt
 	case status.State == "" && now.Sub(s.CreatedAt.Time) > unattendedAfter:
-		s.set(Starting, "NoController", "no controller has taken the run up; check that Trainyard is installed, with a file store")
+		s.set(Starting, NoController, "no controller has taken the run up; check that Trainyard is installed, with a file store")
 	case s.State == Suspended: // it has been resumed since
 		s.State = Starting
 	case run.State() == status.State:

@@ -44,6 +44,9 @@ func (s State) Final() bool { return s == Succeeded || s == Failed }
 // unattendedAfter is how long a controller may take to notice a job.
 const unattendedAfter = 15 * time.Second
 
+// NoController is the reason of work that no controller has noticed in time.
+const NoController = "NoController"
+
 // Summary is a job as the commands show it. Its JSON form is a promise.
 type Summary struct {
 	Name      string `json:"name"`
@@ -173,7 +176,7 @@ func (s *Summary) readKubeflow(j *job.Job, now time.Time) {
 	case is(kubeflowv1.JobRunning) != nil:
 		s.State = Running
 	case len(j.Status.Conditions) == 0 && now.Sub(s.CreatedAt.Time) > unattendedAfter:
-		s.set(Starting, "NoController", "no controller has taken the job up; check that Trainyard is installed, and that managedBy names no other")
+		s.set(Starting, NoController, "no controller has taken the job up; check that Trainyard is installed, and that managedBy names no other")
 	default:
 		s.State = Starting
 	}
@@ -227,7 +230,7 @@ func (s *Summary) readPlain(plain *batchv1.Job, pods []*corev1.Pod) {
 	case suspended && ledger.Why != "":
 		s.set(Queued, job.QueuedReason, ledger.Why)
 	case suspended && plain.Annotations[trainyard.Ledger] == "" && time.Since(s.CreatedAt.Time) > unattendedAfter:
-		s.set(Starting, "NoController", "no controller has taken the job up; check that Trainyard is installed, or remove its label "+trainyard.Queue+" and resume it")
+		s.set(Starting, NoController, "no controller has taken the job up; check that Trainyard is installed, or remove its label "+trainyard.Queue+" and resume it")
 	case suspended:
 		s.State = Starting
 	case ran || len(pods) == 0 && ptr.Deref(plain.Status.Ready, 0) > 0:
