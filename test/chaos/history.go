@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"math"
+	"path"
 	"slices"
 )
 
@@ -93,6 +94,20 @@ func (h *history) wasHit(e *execution) bool {
 		}
 		return b.aimed < e.started && slices.ContainsFunc(h.byUnit[e.Unit], func(peer *execution) bool { return peer.Pod == b.Pod })
 	})
+}
+
+// committedBefore returns the highest step that an earlier attempt was seen to commit as a checkpoint before an execution began.
+func (h *history) committedBefore(e *execution) (highest int) {
+	for _, event := range h.events[:e.started] {
+		if event.What != Stored || path.Base(path.Dir(event.Name)) != "checkpoints" {
+			continue
+		}
+		id, step := event.Stamp.split()
+		if writer := h.byID[id]; writer != nil && writer.Unit == e.Unit && writer.Attempt < e.Attempt {
+			highest = max(highest, step)
+		}
+	}
+	return highest
 }
 
 // superseded returns the place from which an execution may store nothing: a later attempt has begun, or its pod is gone.

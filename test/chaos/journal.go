@@ -26,7 +26,7 @@ const (
 
 // What the run tells.
 const (
-	Submit   What = "submit"   // Run
+	Submit   What = "submit"   // Run, whose name is its kind and a number
 	Accepted What = "accepted" // Run
 	Refused  What = "refused"  // Run, Problem
 	Owed     What = "owed"     // Run, Unit, Rank, Name (its output, if any): work that the run must do if it is accepted

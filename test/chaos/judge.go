@@ -34,8 +34,11 @@ func (v *Verdict) check(things string, holds bool, format string, args ...any) {
 	}
 }
 
-// Judge holds a journal against every invariant. One that had nothing to check has failed.
-func Judge(events []Event) (verdicts []Verdict) {
+// Demands are what a journal must hold, so that no invariant holds for want of evidence. They name the things of each invariant.
+type Demands map[string][]string
+
+// Judge holds a journal against every invariant. One that had nothing to check, or none of a thing that is demanded, has failed.
+func Judge(events []Event, demands Demands) (verdicts []Verdict) {
 	h := index(events)
 	for _, rule := range []struct {
 		invariant string
@@ -47,6 +50,11 @@ func Judge(events []Event) (verdicts []Verdict) {
 		v := Verdict{Invariant: rule.invariant, Checked: map[string]int{}}
 		if rule.judge(&v); len(v.Checked) == 0 {
 			v.Violations = []string{"the journal has nothing to check"}
+		}
+		for _, things := range demands[rule.invariant] {
+			if v.Checked[things] == 0 {
+				v.Violations = append(v.Violations, "the journal has no "+things+" to check")
+			}
 		}
 		verdicts = append(verdicts, v)
 	}
@@ -64,6 +72,17 @@ func (h *history) judgeRuns(v *Verdict) {
 	}
 	for _, run := range slices.Sorted(maps.Keys(states)) {
 		v.check("runs", states[run] == "Succeeded", "%s is %s", run, states[run])
+	}
+	kindOf := func(run string) string { return strings.TrimRight(run, "0123456789") }
+	served := map[string]bool{}
+	for run := range states {
+		served[kindOf(run)] = true
+	}
+	for _, refused := range h.of(Refused) {
+		if kind := kindOf(refused.Run); !served[kind] {
+			served[kind] = true
+			v.check("runs", false, "every run like %s was refused: %s", refused.Run, refused.Problem)
+		}
 	}
 	results := h.of(Result)
 	for _, owed := range h.of(Owed) {
@@ -98,7 +117,7 @@ func (h *history) judgeRepeats(v *Verdict) {
 	for _, read := range h.of(Read) {
 		if e := h.byID[read.Execution]; read.Name == "checkpoint" && e.started < h.superseded(e) {
 			_, step := read.Stamp.split()
-			before := reached[replica{e.Unit, e.Rank}]
+			before := max(reached[replica{e.Unit, e.Rank}], h.committedBefore(e))
 			if reached[replica{e.Unit, e.Rank}] = max(step, before); step > 0 || before > 0 {
 				v.check("resumptions", step >= before, "%s went back from the checkpoint of step %d to that of step %d", e.Pod, before, step)
 			}

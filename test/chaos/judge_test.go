@@ -24,7 +24,7 @@ func result(stamp Stamp) Event {
 }
 
 func stored(attempt int, stamp Stamp) Event {
-	return Event{What: Stored, Name: "list", Attempt: attempt, Stamp: stamp}
+	return Event{What: Stored, Name: "checkpoints/0.json", Attempt: attempt, Stamp: stamp}
 }
 
 // soundJournal is that of a job whose pod is deleted, writes once more in vain, and is replaced.
@@ -74,6 +74,8 @@ func TestEachInvariantTripsOnItsOwnViolationsAlone(t *testing.T) {
 		{"a run vanishes", without(Outcome), NothingLost, "job is lost"},
 		{"a run hangs", adding(Event{What: Outcome, Run: "job", Name: "Running"}), NothingLost, "job is Running"},
 		{"a refused run hangs", adding(Event{What: Outcome, Run: "half", Name: "Starting"}), NothingLost, "half is Starting"},
+		{"a kind of run is always refused", adding(Event{What: Refused, Run: "search1"}), NothingLost, "every run like search1"},
+		{"a run is refused once", adding(Event{What: Refused, Run: "job2"}), "", ""},
 		{"success without the work", without(Done), NothingLost, "never came to its end"},
 		{"success without the output", without(Result), NothingLost, "output of rank 0"},
 		{"a start after success", adding(start("c", 1)), NothingRepeated, "after it had succeeded"},
@@ -83,6 +85,8 @@ func TestEachInvariantTripsOnItsOwnViolationsAlone(t *testing.T) {
 		{"a repeat for its own pod's loss", finishedFirst(Event{What: Aim, Pod: "job-0"}), "", ""},
 		{"a repeat for its node's loss", finishedFirst(Event{What: Aim, Pod: AnyPod}, Event{What: Healed}), "", ""},
 		{"an older checkpoint", both(without(Result), before(Finished, start("c", 2), resume("c", "a:1"), write("c:3"), result("c:3"))), NothingRepeated, "went back from the checkpoint of step 2"},
+		{"no checkpoint comes back", both(without(Read), before(Done, Event{What: Read, Execution: "b", Name: "checkpoint"})), NothingRepeated, "step 2 to that of step 0"},
+		{"no commit is seen", without(Stored), NothingStale, "no commits to check"},
 		{"a deleted pod's write is stored", before(Done, stored(1, "a:3")), NothingStale, "a:3 was kept"},
 		{"a deleted pod's write is restored", before(Done, Event{What: Read, Execution: "b", Name: "input", Stamp: "a:3", Sum: result("a:3").Sum}), NothingStale, "a:3 was kept"},
 		{"ranks begin apart", before(Done, Event{What: Start, Execution: "c", Unit: "job", Rank: 1, Attempt: 1}, resume("c", "a:1")), NothingStale, "began from both"},
@@ -101,7 +105,7 @@ func TestEachInvariantTripsOnItsOwnViolationsAlone(t *testing.T) {
 		{"a process", adding(Event{What: Resource, Name: "processes/7", Problem: "still runs"}), NothingLeft, "7 still runs"},
 		{"no evidence", without(Resource), NothingLeft, "nothing to check"},
 	} {
-		for _, verdict := range Judge(test.change(soundJournal())) {
+		for _, verdict := range Judge(test.change(soundJournal()), Demands{NothingStale: {"commits"}}) {
 			said := strings.Join(verdict.Violations, "; ")
 			if tripped := said != ""; tripped != (verdict.Invariant == test.invariant) || tripped && !strings.Contains(said, test.says) {
 				t.Errorf("%s: %q has the violations %q; want %q of %q alone", test.name, verdict.Invariant, said, test.says, test.invariant)

@@ -125,12 +125,29 @@ func (c *chaosRun) play(pace time.Duration, harms []harm) {
 	c.judge()
 }
 
+// demands leave out late writes, which need luck.
+func (c *chaosRun) demands() chaos.Demands {
+	demands := chaos.Demands{
+		chaos.NothingLost: {"runs", "replicas", "outputs"}, chaos.NothingRepeated: {"starts"},
+		chaos.NothingStale: {"commits", "outputs", "starting points"}, chaos.NothingShared: {"tallies"},
+		chaos.NothingCorrupt: {"files read by pods", "downloads", "stored files", "log lines"}, chaos.NothingLeft: {"processes", "pods", "files"},
+	}
+	if !c.short {
+		demands[chaos.NothingRepeated] = append(demands[chaos.NothingRepeated], "resumptions")
+	}
+	if !c.isCluster {
+		demands[chaos.NothingShared] = append(demands[chaos.NothingShared], "loans")
+		demands[chaos.NothingLeft] = append(demands[chaos.NothingLeft], "ports")
+	}
+	return demands
+}
+
 func (c *chaosRun) judge() {
 	text, err := os.ReadFile(c.journal.Name())
 	c.check(err)
 	events, err := chaos.Parse(text)
 	c.check(err)
-	verdicts := chaos.Judge(events)
+	verdicts := chaos.Judge(events, c.demands())
 	for _, verdict := range verdicts {
 		if count := len(verdict.Violations); count > 0 {
 			c.Errorf("%s, but:\n%s", verdict.Invariant, lines(verdict.Violations[:min(count, 20)]))
