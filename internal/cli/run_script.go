@@ -145,6 +145,9 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 	s.origin = func() trainyard.Origin {
 		origin := revision()
 		origin.Project, origin.Script, origin.Code, origin.Omitted = s.source.Root, spec.Script, spec.Code, omitted
+		if flags.maxSize != project.DefaultLimit {
+			origin.MaxSize = int64(flags.maxSize)
+		}
 		return origin
 	}
 	s.sayOnce(fmt.Sprintf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework))
@@ -197,6 +200,7 @@ func repack(origin trainyard.Origin) (*project.Archive, error) {
 	if err := source.Inspect(true); err != nil {
 		return nil, err
 	}
-	archive, _, err := source.Snapshot(store.MaxBlobSize, append(ownFolders(), origin.Omitted...)...) // it may have been made with --max-size
+	limit := min(max(origin.MaxSize, project.DefaultLimit), store.MaxBlobSize)
+	archive, _, err := source.Snapshot(limit, append(ownFolders(), origin.Omitted...)...)
 	return archive, err
 }
