@@ -34,12 +34,23 @@ func MaroonedAt(pod *corev1.Pod) time.Time {
 		!slices.ContainsFunc(pod.Status.InitContainerStatuses, wasMade) && !slices.ContainsFunc(pod.Status.ContainerStatuses, wasMade) {
 		return time.Time{}
 	}
+	if hasFailedInitContainer(pod) { // its kubelet is about to fail it, though its clock may say that this was long ago
+		return time.Time{}
+	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReadyToStartContainers && condition.Status == corev1.ConditionFalse {
 			return condition.LastTransitionTime.Add(maroonedAfter)
 		}
 	}
 	return time.Time{}
+}
+
+// hasFailedInitContainer leaves out sidecars, whose failure does not end a pod.
+func hasFailedInitContainer(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
+		isSidecar := func(c corev1.Container) bool { return c.Name == status.Name && c.RestartPolicy != nil }
+		return status.State.Terminated != nil && status.State.Terminated.ExitCode != 0 && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar)
+	})
 }
 
 // abandon removes the pods of lost nodes without waiting for a word from there, and begins a

@@ -62,6 +62,24 @@ func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 	}
 }
 
+func TestAPodWhoseInitContainerFailedIsLeftToItsKubelet(t *testing.T) {
+	for name, want := range map[string]bool{"sidecar": true, "setup": false} {
+		pod := &corev1.Pod{
+			Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, InitContainers: []corev1.Container{
+				{Name: "sidecar", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}, {Name: "setup"},
+			}},
+			Status: corev1.PodStatus{
+				Phase:                 corev1.PodPending,
+				InitContainerStatuses: []corev1.ContainerStatus{{Name: name, ContainerID: "containerd://1", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}}},
+				Conditions:            []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}},
+			},
+		}
+		if got := !job.MaroonedAt(pod).IsZero(); got != want {
+			t.Errorf("after the failure of %s, marooned is %t", name, got)
+		}
+	}
+}
+
 func TestAPodWhoseNodeRestartedAfterItsInitContainerIsReplacedForFree(t *testing.T) {
 	for initContainer, want := range map[string]bool{"containerd://1": true, "": false} {
 		s := newScene(t, "PyTorchJob", "runPolicy: {backoffLimit: 0}, pytorchReplicaSpecs: {Master: {restartPolicy: Never, POD}}").settle()
