@@ -126,7 +126,7 @@ func v1Values(values pipeline.Values) doc {
 	return doc{"parameters": v1Parameters(values.Parameters), "artifacts": artifacts}
 }
 
-// v1Metrics warns of a file that it cannot read.
+// v1Metrics warns of a file that it cannot read in full, and shows what it could.
 func (x *request) v1Metrics(r *run, steps pipeline.Steps) (shown []doc) {
 	having := slices.DeleteFunc(steps.Sorted(""), func(step pipeline.Step) bool {
 		return step.IsGroup() || !slices.ContainsFunc(step.Outputs.Artifacts[metrics.KFPArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil })
@@ -135,7 +135,6 @@ func (x *request) v1Metrics(r *run, steps pipeline.Steps) (shown []doc) {
 		all, err := outputs.ReadKFPMetrics(x.ctx, outputs.Stored{Files: x.Files, Job: store.Job{Namespace: r.Namespace, Name: r.Name, UID: string(r.UID)}}, step)
 		if err != nil {
 			x.warn("the metrics of step " + step.Name + " cannot be read: " + err.Error())
-			continue
 		}
 		for _, metric := range all {
 			shown = append(shown, doc{"name": metric.Name, "node_id": step.Name, "number_value": metric.Value, "format": metric.Format})

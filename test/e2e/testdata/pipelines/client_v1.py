@@ -27,7 +27,8 @@ def shell(name, script, output):
 less = shell("less", 'expr "$1" - 1 >"$2" || true', "left")
 score = shell(
     "score",
-    """printf '{"metrics": [{"name": "n", "numberValue": %s}]}' "$1" >"$2" """,
+    """printf '{"metrics": [{"name": "bad", "numberValue": "n/a"}, """
+    """{"name": "n", "numberValue": %s}]}' "$1" >"$2" """,
     "mlpipeline_metrics",
 )
 
