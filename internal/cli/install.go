@@ -37,7 +37,7 @@ func (a *app) installCommand() *cobra.Command {
 				if err := a.connectCluster(ctx, "install"); err != nil {
 					return err
 				}
-				err := install.CheckNotHelms(ctx, a.target.Client, "upgrade", " CHART --reset-then-reuse-values")
+				err := install.CheckNotHelms(ctx, a.target.Client, "upgrade", " CHART --reset-then-reuse-values --set image=IMAGE")
 				if err != nil {
 					return err
 				}

@@ -48,7 +48,7 @@ func (f *File) setText(data []byte) {
 	} else if at := spaceInIndent.FindStringIndex(text); at != nil {
 		f.add(Finding{
 			ID: "no-break-space", Severity: Warning, Line: strings.Count(text[:at[0]], "\n") + 1,
-			Message: "no-break spaces in the indentation are read as ordinary spaces here, but kubectl cannot read the file",
+			Message: "no-break spaces in the indentation are read as ordinary spaces here, but kubectl does not take them for indentation",
 			Fix:     "replace them with ordinary spaces; they come from copying a web page",
 		})
 	}
