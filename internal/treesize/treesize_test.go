@@ -1,6 +1,7 @@
 package treesize
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -32,7 +33,7 @@ func TestNestingIsCountedThroughAliases(t *testing.T) {
 func TestEveryWayToWriteAValueIsCountedBeforeParsing(t *testing.T) {
 	for _, value := range []string{"a,", "[", "{", "- ", "-\n", "-\u2028", "? ", "a:\t", "---\r"} {
 		var meter Meter
-		if half := strings.Repeat(value, maxValues/2); meter.Text(half) != nil || meter.Text(half) != nil || meter.Text(value) == nil {
+		if half := strings.Repeat(value, maxValues/2); errors.Join(meter.Text(half), meter.Text(half)) != nil || meter.Text(value) == nil {
 			t.Errorf("%q is not counted once", value)
 		}
 	}

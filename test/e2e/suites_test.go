@@ -16,11 +16,15 @@ type scenario struct {
 	run  func(*session)
 }
 
+// longTensorFlow takes minutes, and needs nothing of a user that script-tensorflow does not, so the ordinary user is spared it.
+var longTensorFlow = []scenario{
+	{"tensorflow", trainTensorFlow},
+	{"parameter-server", trainWithParameterServer},
+}
+
 // everywhere holds the scenarios that must pass on every target.
 var everywhere = []scenario{
 	{"pytorch", trainPyTorch},
-	{"tensorflow", trainTensorFlow},
-	{"parameter-server", trainWithParameterServer},
 	{"lightning", trainLightning},
 	{"kubectl", applyAndWatchWithKubectl},
 	{"scale", scaleWithKubectl},
@@ -90,7 +94,7 @@ var exhaustion = []scenario{
 func TestLocal(t *testing.T) {
 	local := startLocal(t, "process")
 	local.interrupted = []string{"tensorflow"}
-	local.playTogether(t, slices.Concat(everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
+	local.playTogether(t, slices.Concat(longTensorFlow, everywhere, scripts, resizing, otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
 		{"metrics-keras", readRealOutput("keras_fit.py")}, {"metrics-lightning", readRealOutput("lightning_fit.py")},
 		{"pipeline-client-v2", useWholeClient("kfp2", "client_v2.py")}, {"pipeline-client-v1", useWholeClient("kfp1", "client_v1.py")},
 	})...)
@@ -149,7 +153,7 @@ func TestCluster(t *testing.T) {
 	cluster.install(t)
 	cluster.play(t, scenario{"no-helper-image", useOnlyTheUsersImage})
 	cluster.install(t, "--observe")
-	anywhere, needTools := slices.Concat(everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
+	anywhere, needTools := slices.Concat(longTensorFlow, everywhere, scripts, resizing), slices.Concat(otherFrameworks, mpi, trainJobs, pipelines, tuning, []scenario{
 		{"pipeline-api", askOperatorFromPod}, {"metrics-lightning", as(pluginUser, readRealOutput("lightning_fit.py"))},
 	})
 	if cluster.testcluster != "" {
