@@ -1,7 +1,6 @@
 package treesize
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -33,7 +32,8 @@ func TestNestingIsCountedThroughAliases(t *testing.T) {
 func TestEveryWayToWriteAValueIsCountedBeforeParsing(t *testing.T) {
 	for _, value := range []string{"a,", "[", "{", "- ", "-\n", "-\u2028", "? ", "a:\t", "---\r"} {
 		var meter Meter
-		if half := strings.Repeat(value, maxValues/2); errors.Join(meter.Text(half), meter.Text(half)) != nil || meter.Text(value) == nil {
+		half := strings.Repeat(value, maxValues/2)
+		if first, second := meter.Text(half), meter.Text(half); first != nil || second != nil || meter.Text(value) == nil {
 			t.Errorf("%q is not counted once", value)
 		}
 	}

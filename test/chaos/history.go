@@ -96,14 +96,14 @@ func (h *history) wasHit(e *execution) bool {
 	})
 }
 
-// committedBefore returns the highest step that an earlier attempt was seen to commit as a checkpoint before an execution began.
+// committedBefore returns the highest step that its rank, in an earlier attempt, was seen to commit as a checkpoint before an execution began.
 func (h *history) committedBefore(e *execution) (highest int) {
-	for _, event := range h.events[:e.started] {
+	for at, event := range h.events[:e.started] {
 		if event.What != Stored || path.Base(path.Dir(event.Name)) != "checkpoints" {
 			continue
 		}
 		id, step := event.Stamp.split()
-		if writer := h.byID[id]; writer != nil && writer.Unit == e.Unit && writer.Attempt < e.Attempt {
+		if writer := h.byID[id]; writer != nil && writer.Unit == e.Unit && writer.Rank == e.Rank && writer.Attempt < e.Attempt && at < h.superseded(writer) {
 			highest = max(highest, step)
 		}
 	}

@@ -84,7 +84,7 @@ func TestEachInvariantTripsOnItsOwnViolationsAlone(t *testing.T) {
 		{"a repeat for a fault that was over", both(finishedFirst(), before(Submit, Event{What: Aim, Pod: AnyPod}, Event{What: Healed})), NothingRepeated, "no fault hit"},
 		{"a repeat for its own pod's loss", finishedFirst(Event{What: Aim, Pod: "job-0"}), "", ""},
 		{"a repeat for its node's loss", finishedFirst(Event{What: Aim, Pod: AnyPod}, Event{What: Healed}), "", ""},
-		{"an older checkpoint", both(without(Result), before(Finished, start("c", 2), resume("c", "a:1"), write("c:3"), result("c:3"))), NothingRepeated, "went back from the checkpoint of step 2"},
+		{"an older checkpoint", both(without(Result), before(Finished, start("c", 2), resume("c", "a:1"), write("c:3"), result("c:3"))), NothingRepeated, "went back from the checkpoint of step 3"},
 		{"no checkpoint comes back", both(without(Read), before(Done, Event{What: Read, Execution: "b", Name: "checkpoint"})), NothingRepeated, "step 2 to that of step 0"},
 		{"no commit is seen", without(Stored), NothingStale, "no commits to check"},
 		{"a deleted pod's write is stored", before(Done, stored(1, "a:3")), NothingStale, "a:3 was kept"},
