@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/raft/v3/raftpb"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -93,19 +94,25 @@ func startEtcd(ctx context.Context, opts Options) (*embed.Etcd, error) {
 	config.ListenPeerUrls = nil
 	config.EnableGRPCGateway = false
 	config.LogLevel = "error"
-	// A lone member has nobody to wait for before it elects itself.
-	config.TickMs, config.ElectionMs = 20, 100
+	// A lone member has nobody to send heartbeats to, and each tick wakes an idle process.
+	config.TickMs, config.ElectionMs = 500, 2500
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-etcd.Server.ReadyNotify():
-		return etcd, nil
-	case err := <-etcd.Err():
-		return nil, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	self := new(uint64(etcd.Server.MemberID()))
+	for {
+		select {
+		case <-etcd.Server.ReadyNotify():
+			return etcd, nil
+		case err := <-etcd.Err():
+			return nil, err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+			// Nor has it anybody to wait for before it elects itself. If this is ignored, the timeout does the same.
+			_ = etcd.Server.Process(ctx, &raftpb.Message{Type: new(raftpb.MsgTimeoutNow), From: self, To: self})
+		}
 	}
 }
 
