@@ -253,8 +253,8 @@ func (d *Desk) Start(ctx context.Context) error {
 	for ctx.Err() == nil {
 		began := time.Now()
 		wakeAt := d.pass(ctx)
-		// However busy the cluster, reconcilers get the lock for most of the time.
-		pause(ctx, 2*time.Since(began), nil)
+		// However busy the cluster, reconcilers get the lock and the cores for most of the time.
+		pause(ctx, 5*time.Since(began), nil)
 		pause(ctx, time.Until(wakeAt), d.changed)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,6 +45,8 @@ const (
 	renewAfter = 30 * time.Minute
 	// lookPatience bounds one look at a job, and longestEvent is the most of a message that all clients show.
 	lookPatience, longestEvent = 30 * time.Second, 1000
+	// However many jobs of a kind are under way, they get looksPerSecond repeated looks in all.
+	looksPerSecond = 25
 )
 
 // findingsReconciler writes what is wrong with the jobs of one kind as events. It is
@@ -55,7 +58,8 @@ type findingsReconciler struct {
 	sources evidence.Sources
 	desk    *admission.Desk
 	// looks maps a job's name to its look. It only saves requests.
-	looks sync.Map
+	looks  sync.Map
+	budget *rate.Limiter
 }
 
 // look is when a job is next looked at, and what has been said of it.
@@ -75,7 +79,7 @@ type saying struct {
 }
 
 func addFindingsReconciler(mgr manager.Manager, r *findingsReconciler) error {
-	r.client, r.live = mgr.GetClient(), mgr.GetAPIReader()
+	r.client, r.live, r.budget = mgr.GetClient(), mgr.GetAPIReader(), rate.NewLimiter(looksPerSecond, looksPerSecond)
 	return builder.ControllerManagedBy(mgr).Named(strings.ToLower(r.kind.Kind)+"-findings").For(r.newObject()).Watches(&corev1.Pod{}, ownedBy(r.kind.GroupKind())).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 2, RateLimiter: backoff()}).Complete(r)
 }
@@ -157,9 +161,11 @@ func (r *findingsReconciler) look(ctx context.Context, w workload.Workload, summ
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	pause := evidence.Pace(time.Since(w.GetCreationTimestamp().Time))
+	var pause time.Duration
 	if summary.State.Final() {
 		pause, last.settled = lastReports, last.ended || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !job.Ended(pod) })
+	} else {
+		pause = max(evidence.Pace(time.Since(w.GetCreationTimestamp().Time)), r.budget.Reserve().Delay())
 	}
 	last.due, last.ended = time.Now().Add(pause), summary.State.Final()
 	return reconcile.Result{RequeueAfter: pause}, nil

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/fake"
@@ -27,7 +28,7 @@ func TestAJobThatWaitedForTheOperatorGetsNoWarning(t *testing.T) {
 		}}}
 		w.SetCreationTimestamp(metav1.NewTime(time.Now().Add(-time.Hour)))
 		core := fake.NewClientset().CoreV1()
-		r := &findingsReconciler{kind: w.GroupVersionKind(), client: noPods{}, sources: evidence.Sources{Core: core}}
+		r := &findingsReconciler{kind: w.GroupVersionKind(), client: noPods{}, budget: rate.NewLimiter(1, 1), sources: evidence.Sources{Core: core}}
 		if _, err := r.look(t.Context(), w, w.Summarize(nil, time.Now()), &look{said: map[string]saying{}}); err != nil {
 			t.Fatal(err)
 		}
