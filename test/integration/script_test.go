@@ -215,13 +215,13 @@ func TestAPrintedManifestRuns(t *testing.T) {
 }
 
 func TestAPrintedManifestsProjectIsNotPackedBeyondItsLimit(t *testing.T) {
+	m := newMachine(t)
+	hole := filepath.Join(m.dir, m.write("hole", ""))
 	for size, want := range map[string]string{"500Mi": "limit of 500 MiB", "600Mi": "limit of 600 MiB"} {
-		t.Run(size, func(t *testing.T) {
-			m := newMachine(t)
-			path := m.write("job.yaml", m.output("run", "--dry-run", "--max-size", size, "--", "sh", m.write("job.sh", "echo "+size)))
-			check(t, os.Truncate(filepath.Join(m.dir, m.write("hole", "")), 50<<30))
-			expectIn(t, m.refusal("run", path), want)
-		})
+		check(t, os.Truncate(hole, 0))
+		path := m.write("job.yaml", m.output("run", "--dry-run", "--max-size", size, "--", "sh", m.write("job.sh", "true")))
+		check(t, os.Truncate(hole, 50<<30))
+		expectIn(t, m.refusal("run", path), want)
 	}
 }
 
