@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 const module = "github.com/trainyard-ml/trainyard"
@@ -65,12 +67,12 @@ func unpackAndRun(s *session, clone string) {
 
 // goInstallAndRun publishes the work tree in a git repository on this machine, which git takes for the module's own.
 func goInstallAndRun(s *session, clone string) {
-	const version = "v0.0.1-e2e"
+	// A new one each time: Go's build cache trusts that a version's files never change, and remembers their imports.
+	version := fmt.Sprint("v0.0.1-e2e.", time.Now().UnixNano())
 	gopath, repository := s.TempDir(), s.dir
 	modules := strings.TrimSpace(s.command("go", "env", "GOMODCACHE").ok())
-	forget := func() { s.forgetModule(modules, version) }
-	forget()
-	s.Cleanup(forget)
+	s.forgetModule(modules, version)
+	s.Cleanup(func() { s.forgetModule(modules, version) })
 	s.exported = []string{
 		"GOBIN=" + gopath, "GOPRIVATE=" + module, "GOPROXY=off", "GOSUMDB=off", "CGO_ENABLED=0", "GOFLAGS=-modcacherw",
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(s.folderOf(files{"config": `[url "file://` + repository + `"]
