@@ -34,6 +34,41 @@ linters:
               desc: only internal/local/controlplane embeds Kubernetes
             - pkg: go.etcd.io/etcd
               desc: only internal/local/controlplane embeds etcd
+        direction:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/cli/**"
+            - "!**/internal/controller/**"
+            - "!**/internal/local/**"
+            - "!**/internal/operator/**"
+            - "!**/internal/server/**"
+            - "!**/internal/web/**"
+          list-mode: lax
+          # These describe this machine, and run no pod or server.
+          allow:
+            - github.com/trainyard-ml/trainyard/internal/local/home
+            - github.com/trainyard-ml/trainyard/internal/local/launch
+            - github.com/trainyard-ml/trainyard/internal/local/support
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal/cli
+              desc: logic imports nothing that drives it; move the shared name down
+            - pkg: github.com/trainyard-ml/trainyard/internal/controller
+              desc: logic imports nothing that drives it; move the shared name down
+            - pkg: github.com/trainyard-ml/trainyard/internal/local
+              desc: logic imports nothing that drives it; move the shared name down
+            - pkg: github.com/trainyard-ml/trainyard/internal/operator
+              desc: logic imports nothing that drives it; move the shared name down
+            - pkg: github.com/trainyard-ml/trainyard/internal/server
+              desc: logic imports nothing that drives it; move the shared name down
+            - pkg: github.com/trainyard-ml/trainyard/internal/web
+              desc: logic imports nothing that drives it; move the shared name down
+        watcher:
+          files: ["$all", "!$test", "!**/internal/agent/**", "!**/internal/local/node/**"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal/observe/watch
+              desc: only what runs a replica watches it; shared names belong in internal/observe
         black-box:
           files: ["**/test/e2e/**"]
           deny:

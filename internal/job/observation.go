@@ -12,7 +12,6 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/observe"
-	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 )
 
 const (
@@ -61,7 +60,7 @@ func Observe(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main *corev1.Containe
 	if pod.Annotations[defaultContainer] == "" && main.Name == spec.Containers[0].Name {
 		pod.Annotations[defaultContainer] = main.Name
 	}
-	if peers > watch.WideJob {
+	if peers > observe.JobRate {
 		setVariable(main, observe.PeersVariable, strconv.Itoa(peers))
 		if i := slices.IndexFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == observeName }); i >= 0 {
 			setVariable(&spec.InitContainers[i], observe.PeersVariable, strconv.Itoa(peers))

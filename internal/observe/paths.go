@@ -17,6 +17,10 @@ const (
 	ProcessesFolder = "processes"
 )
 
+// JobRate is about the most reports a second that all the replicas of one job send. A job with more
+// replicas than that gets PeersVariable.
+const JobRate = 25
+
 // HookFirst puts the hook's folder before a PYTHONPATH. It adds no empty entry, which would mean the working folder.
 func HookFirst(folder, path string) string {
 	if path == "" {

@@ -24,7 +24,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
-	"github.com/trainyard-ml/trainyard/internal/local/node"
+	"github.com/trainyard-ml/trainyard/internal/local/support"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 )
 
@@ -108,7 +108,7 @@ func CheckRuntime(file *manifest.File, runtime launch.Runtime) error {
 			return err
 		}
 		for _, group := range groups {
-			refused, ignored := node.Unsupported(group.Spec, runtime)
+			refused, ignored := support.Review(group.Spec, runtime)
 			for _, problem := range slices.Concat(refused, ignored) {
 				problem.Field = group.Path.String() + "." + problem.Field
 				problem.Detail = "is not supported here: " + problem.Detail

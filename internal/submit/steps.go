@@ -15,7 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/fit"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
-	"github.com/trainyard-ml/trainyard/internal/local/node"
+	"github.com/trainyard-ml/trainyard/internal/local/support"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/step"
@@ -46,7 +46,7 @@ func CheckSteps(file *manifest.File, machine *fit.Machine, runtime launch.Runtim
 			report("unsupported", false, "it passes values or files, which a container can do only on Linux or a cluster; add --runtime process or --context")
 		}
 		spec := &sample.Pod.Spec
-		refused, ignored := node.Unsupported(spec, runtime)
+		refused, ignored := support.Review(spec, runtime)
 		for i, problem := range append(refused, ignored...) {
 			if !strings.HasSuffix(problem.Field, "containers[0].command") {
 				report("unsupported", i >= len(refused), "%s is not supported here: %s", problem.Field, problem.Detail)

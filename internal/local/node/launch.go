@@ -22,6 +22,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 	"github.com/trainyard-ml/trainyard/internal/local/node/volume"
+	"github.com/trainyard-ml/trainyard/internal/local/support"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
@@ -60,7 +61,7 @@ func (w *worker) launch(ctx context.Context, pod *corev1.Pod, container *corev1.
 		}
 		settings = &fresh
 	}
-	refused, ignored := Unsupported(&pod.Spec, settings.Runtime)
+	refused, ignored := support.Review(&pod.Spec, settings.Runtime)
 	if len(refused) > 0 {
 		return errors.New(describeFields(refused...))
 	}

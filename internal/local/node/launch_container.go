@@ -22,6 +22,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 	"github.com/trainyard-ml/trainyard/internal/local/node/volume"
+	"github.com/trainyard-ml/trainyard/internal/local/support"
 )
 
 // engineMemory is how long the answer to "which engine works" is believed.
@@ -94,7 +95,7 @@ func (l *launching) applyMounts(ctx context.Context, request *engine.Request) er
 	var err error
 	request.Mounts, err = l.mounts(ctx, func(mount corev1.VolumeMount) bool {
 		source := volume.Find(&l.pod.Spec, mount.Name)
-		if !isSharedMemory(mount) || source == nil || source.EmptyDir == nil {
+		if !support.IsSharedMemory(mount) || source == nil || source.EmptyDir == nil {
 			return false
 		}
 		if limit := source.EmptyDir.SizeLimit; limit != nil && !limit.IsZero() {

@@ -15,16 +15,16 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
-	"github.com/trainyard-ml/trainyard/internal/local/node/volume"
+	"github.com/trainyard-ml/trainyard/internal/local/support"
 )
 
 // asProcess describes the container as a command on the host.
 func (l *launching) asProcess(ctx context.Context, settings launch.Settings) (shim.Spec, error) {
-	mounts, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return isSharedMemory(mount) || isMovable(mount) })
+	mounts, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return support.IsSharedMemory(mount) || support.IsMovable(mount) })
 	if err != nil {
 		return shim.Spec{}, err
 	}
-	moved, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return !isMovable(mount) })
+	moved, err := l.mounts(ctx, func(mount corev1.VolumeMount) bool { return !support.IsMovable(mount) })
 	if err != nil {
 		return shim.Spec{}, err
 	}
@@ -90,10 +90,6 @@ func (l *launching) startFolder(submitted string, mounts []shim.Mount) string {
 	l.warnOnce(l.pod, fmt.Sprintf("The workingDir %s of container %s does not exist on this machine, so it starts in %s.",
 		l.container.WorkingDir, l.container.Name, submitted))
 	return submitted
-}
-
-func isSharedMemory(mount corev1.VolumeMount) bool {
-	return volume.Target(mount) == volume.SharedMemory
 }
 
 // within reports whether a clean path is folder or lies under it.

@@ -10,10 +10,6 @@ import (
 const (
 	shortestPause = 2 * time.Second
 	longestPause  = 30 * time.Second
-	// jobRate is about the most reports a second that all the replicas of one job send.
-	jobRate = 25
-	// WideJob is the number of replicas above which that slows them.
-	WideJob = jobRate
 )
 
 // pause is the time from one report to the next in a run of some age. News cuts it short, but
@@ -23,7 +19,7 @@ func pause(age time.Duration, peers int, news bool) time.Duration {
 	if news {
 		wait /= 6
 	}
-	return max(wait, time.Duration(peers)*time.Second/jobRate)
+	return max(wait, time.Duration(peers)*time.Second/observe.JobRate)
 }
 
 // isNews reports whether a process has come, or has changed in a way that somebody may be waiting to hear of.

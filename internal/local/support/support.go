@@ -1,23 +1,26 @@
-package node
+// Package support says what of a pod this machine can run, so that a command refuses what the node would.
+package support
 
 import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 	"github.com/trainyard-ml/trainyard/internal/local/node/volume"
 )
 
-// Unsupported lists what in a pod cannot run on this machine (refused), and what
+// Review lists what in a pod cannot run on this machine (refused), and what
 // runs but has no effect here (ignored). Paths are relative to the pod's spec, and
 // each Detail gives the cause and the fix. Auto is judged as Container.
-func Unsupported(spec *corev1.PodSpec, runtime launch.Runtime) (refused, ignored field.ErrorList) {
+func Review(spec *corev1.PodSpec, runtime launch.Runtime) (refused, ignored field.ErrorList) {
 	return review(spec, runtime, shim.CanMount)
 }
 
@@ -108,7 +111,7 @@ func (r *reviewer) container(path *field.Path, container *corev1.Container) {
 }
 
 func (r *reviewer) mount(path *field.Path, mount corev1.VolumeMount) {
-	if r.process && (isSharedMemory(mount) || isMovable(mount)) {
+	if r.process && (IsSharedMemory(mount) || IsMovable(mount)) {
 		return
 	}
 	r.mounted[mount.Name] = true
@@ -137,4 +140,15 @@ func (r *reviewer) volume(path *field.Path, source *corev1.Volume) {
 		r.ignoreIf(part.ConfigMap == nil && part.Secret == nil && part.DownwardAPI == nil, path.Child("projected", "sources").Index(index),
 			"tokens and certificates are not projected on one machine; put credentials in a Secret")
 	}
+}
+
+// IsSharedMemory reports whether a mount is at /dev/shm, where a process uses this machine's own.
+func IsSharedMemory(mount corev1.VolumeMount) bool {
+	return volume.Target(mount) == volume.SharedMemory
+}
+
+// IsMovable reports whether a mount is one that Trainyard added. A process finds
+// it at its real path and on its PATH, and so needs no mount namespace for it.
+func IsMovable(mount corev1.VolumeMount) bool {
+	return strings.HasPrefix(mount.Name, job.MovablePrefix)
 }

@@ -1,4 +1,4 @@
-package node
+package support
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 )
 
-func TestUnsupportedWithoutMountNamespaces(t *testing.T) {
+func TestReviewWithoutMountNamespaces(t *testing.T) {
 	mounting := func(volume, mount string) string {
 		return "{volumes: [{name: v, " + volume + "}], containers: [{command: [x], volumeMounts: [{name: v, " + mount + "}]}]}"
 	}
