@@ -112,7 +112,7 @@ func runsOf(pod *corev1.Pod) []*run {
 func telling(pod *corev1.Pod) corev1.ContainerStatus {
 	for i, status := range pod.Status.InitContainerStatuses {
 		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-		if exit != nil && exit.ExitCode != 0 && i < len(pod.Spec.InitContainers) && pod.Spec.InitContainers[i].RestartPolicy == nil {
+		if exit != nil && exit.ExitCode != 0 && i < len(pod.Spec.InitContainers) && !job.IsSidecar(&pod.Spec.InitContainers[i]) {
 			return status
 		}
 	}

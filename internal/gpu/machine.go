@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trainyard-ml/trainyard/internal/gpu/smi"
+	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
 // VisibleVariable tells CUDA which devices a process may use.
@@ -186,7 +187,7 @@ func (g Grant) For(spec *corev1.PodSpec, container string) []string {
 func share(spec *corev1.PodSpec, give func(container string, name corev1.ResourceName, start, end int)) {
 	taken := map[corev1.ResourceName]int{}
 	for i, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		stays := i >= len(spec.InitContainers) || container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		stays := i >= len(spec.InitContainers) || job.IsSidecar(&container)
 		for name, count := range asked(&container) {
 			if give(container.Name, name, taken[name], taken[name]+count); stays {
 				taken[name] += count

@@ -48,7 +48,7 @@ func MaroonedAt(pod *corev1.Pod) time.Time {
 // hasFailedInitContainer leaves out sidecars, whose failure does not end a pod.
 func hasFailedInitContainer(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool {
-		isSidecar := func(c corev1.Container) bool { return c.Name == status.Name && c.RestartPolicy != nil }
+		isSidecar := func(c corev1.Container) bool { return c.Name == status.Name && IsSidecar(&c) }
 		return status.State.Terminated != nil && status.State.Terminated.ExitCode != 0 && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar)
 	})
 }

@@ -63,10 +63,11 @@ func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 }
 
 func TestAPodWhoseInitContainerFailedIsLeftToItsKubelet(t *testing.T) {
-	for name, want := range map[string]bool{"sidecar": true, "setup": false} {
+	for name, want := range map[string]bool{"sidecar": true, "setup": false, "once": false} {
 		pod := &corev1.Pod{
 			Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, InitContainers: []corev1.Container{
 				{Name: "sidecar", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}, {Name: "setup"},
+				{Name: "once", RestartPolicy: new(corev1.ContainerRestartPolicyNever)},
 			}},
 			Status: corev1.PodStatus{
 				Phase:                 corev1.PodPending,
@@ -76,6 +77,18 @@ func TestAPodWhoseInitContainerFailedIsLeftToItsKubelet(t *testing.T) {
 		}
 		if got := !job.MaroonedAt(pod).IsZero(); got != want {
 			t.Errorf("after the failure of %s, marooned is %t", name, got)
+		}
+	}
+}
+
+func TestOnlyASidecarAtWorkIsNoProgress(t *testing.T) {
+	for policy, want := range map[corev1.ContainerRestartPolicy]bool{"Always": true, "OnFailure": false, "Never": false} {
+		pod := &corev1.Pod{
+			Spec:   corev1.PodSpec{InitContainers: []corev1.Container{{RestartPolicy: &policy}}},
+			Status: corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}},
+		}
+		if got := job.Starting(pod); got != want {
+			t.Errorf("with the policy %s, starting is %t", policy, got)
 		}
 	}
 }

@@ -189,13 +189,18 @@ func RunningSince(pod *corev1.Pod) time.Time {
 	return since
 }
 
+// IsSidecar reports whether an init container runs alongside the main ones. With any other policy it runs before them.
+func IsSidecar(initContainer *corev1.Container) bool {
+	return initContainer.RestartPolicy != nil && *initContainer.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
 // Starting reports whether a pod has yet to run anything that it is waiting for. An init container at work is progress.
 func Starting(pod *corev1.Pod) bool {
 	if pod.Status.Phase != corev1.PodPending {
 		return false
 	}
 	for i, status := range pod.Status.InitContainerStatuses {
-		if status.State.Running != nil && i < len(pod.Spec.InitContainers) && pod.Spec.InitContainers[i].RestartPolicy == nil {
+		if status.State.Running != nil && i < len(pod.Spec.InitContainers) && !IsSidecar(&pod.Spec.InitContainers[i]) {
 			return false
 		}
 	}

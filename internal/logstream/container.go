@@ -178,7 +178,7 @@ func Over(pod *corev1.Pod, status *corev1.ContainerStatus) bool {
 	}
 	i := slices.IndexFunc(pod.Spec.InitContainers, func(container corev1.Container) bool { return container.Name == status.Name })
 	if i >= 0 {
-		return exit.ExitCode == 0 && pod.Spec.InitContainers[i].RestartPolicy == nil
+		return exit.ExitCode == 0 && !job.IsSidecar(&pod.Spec.InitContainers[i])
 	}
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && exit.ExitCode == 0
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/local/node/lifecycle"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
@@ -162,7 +163,7 @@ func hostname(pod *corev1.Pod) string {
 
 // stopRank is highest for all but sidecars, which follow in reverse order.
 func stopRank(pod *corev1.Pod, container string) int {
-	index := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container && lifecycle.IsSidecar(&c) })
+	index := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container && job.IsSidecar(&c) })
 	if index < 0 {
 		return len(pod.Spec.InitContainers)
 	}

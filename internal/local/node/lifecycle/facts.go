@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/local/node/probe"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
 )
@@ -101,11 +102,6 @@ type member struct {
 	restarts bool
 }
 
-// IsSidecar reports whether an init container runs alongside the main ones.
-func IsSidecar(initContainer *corev1.Container) bool {
-	return initContainer.RestartPolicy != nil && *initContainer.RestartPolicy == corev1.ContainerRestartPolicyAlways
-}
-
 // members lists the containers in starting order.
 func (f Facts) members() []member {
 	var members []member
@@ -115,7 +111,7 @@ func (f Facts) members() []member {
 		members = append(members, m)
 	}
 	for index := range f.Pod.Spec.InitContainers {
-		if spec := &f.Pod.Spec.InitContainers[index]; IsSidecar(spec) {
+		if spec := &f.Pod.Spec.InitContainers[index]; job.IsSidecar(spec) {
 			add(spec, roleSidecar)
 		} else {
 			add(spec, roleInit)
