@@ -67,7 +67,8 @@ type look struct {
 	uid types.UID
 	// version is the job's resourceVersion when it was last found not to be due.
 	version string
-	due     time.Time
+	// at is when the last whole look began.
+	at, due time.Time
 	ended   bool
 	settled bool
 	said    map[string]saying
@@ -136,12 +137,11 @@ func (r *findingsReconciler) Reconcile(ctx context.Context, request reconcile.Re
 func (r *findingsReconciler) look(ctx context.Context, w workload.Workload, summary workload.Summary, last *look) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
-	if summary.Reason == workload.NoController { // after an outage or a burst, the job's own reconciler has yet to reach it
+	if r.onlyWaits(w.GetUID(), summary) {
 		return reconcile.Result{}, nil
 	}
-	if summary.State == workload.Suspended || summary.State == workload.Queued && r.waitsItsTurn(w.GetUID()) {
-		return reconcile.Result{}, nil
-	}
+	began, sources := time.Now(), r.sources
+	sources.LastLook = last.at
 	pods, err := r.podsOf(ctx, w)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -154,7 +154,7 @@ func (r *findingsReconciler) look(ctx context.Context, w workload.Workload, summ
 		return reconcile.Result{}, nil
 	}
 	if !quiet {
-		for _, finding := range diagnose.Diagnose(r.sources.Gather(ctx, w, pods)).Findings {
+		for _, finding := range diagnose.Diagnose(sources.Gather(ctx, w, pods)).Findings {
 			err = errors.Join(err, r.announce(ctx, w, finding, last))
 		}
 	}
@@ -167,13 +167,15 @@ func (r *findingsReconciler) look(ctx context.Context, w workload.Workload, summ
 	} else {
 		pause = max(evidence.Pace(time.Since(w.GetCreationTimestamp().Time)), r.budget.Reserve().Delay())
 	}
-	last.due, last.ended = time.Now().Add(pause), summary.State.Final()
+	last.at, last.due, last.ended = began, time.Now().Add(pause), summary.State.Final()
 	return reconcile.Result{RequeueAfter: pause}, nil
 }
 
-// waitsItsTurn is true of most queued jobs, of which there may be thousands, and is no fault.
-func (r *findingsReconciler) waitsItsTurn(uid types.UID) bool {
-	return slices.Contains([]queue.Reason{queue.NoRoom, queue.MakingRoom, queue.OverQuota}, r.desk.WaitOf(uid))
+// onlyWaits is true of a job that is suspended, that waits its turn as thousands may, or that its own
+// reconciler has yet to reach after an outage or a burst. None of those is a fault.
+func (r *findingsReconciler) onlyWaits(uid types.UID, summary workload.Summary) bool {
+	return summary.State == workload.Suspended || summary.Reason == workload.NoController ||
+		summary.State == workload.Queued && slices.Contains([]queue.Reason{queue.NoRoom, queue.MakingRoom, queue.OverQuota}, r.desk.WaitOf(uid))
 }
 
 func (r *findingsReconciler) podsOf(ctx context.Context, w workload.Workload) ([]*corev1.Pod, error) {

@@ -47,6 +47,8 @@ type Sources struct {
 	Local bool
 	// Thorough also reads the logs of a job that is running well, and has for a while.
 	Thorough bool
+	// LastLook, if set, is when the asker last gathered this job's facts, which may be longer ago than its Pace.
+	LastLook time.Time
 }
 
 // Gather collects the facts about a job that has these pods.
@@ -136,10 +138,14 @@ func (g *gathering) findRuns(ctx context.Context, failed bool) {
 	}
 }
 
-// longSinceRestart says that whoever looks at the job at its Pace has been told why it restarted.
+// longSinceRestart says that whoever looks at the job at its Pace, or last did at LastLook, has been told why it restarted.
 func (g *gathering) longSinceRestart() bool {
+	looked := g.Now.Add(-slowestPace)
+	if !g.LastLook.IsZero() && g.LastLook.Before(looked) {
+		looked = g.LastLook
+	}
 	return len(g.latest) > 0 && !slices.ContainsFunc(g.latest, func(r *run) bool {
-		return r.started.IsZero() && (r.Exit == nil || r.Exit.ExitCode != 0) || g.Now.Sub(r.started) < 2*slowestPace
+		return r.started.IsZero() && (r.Exit == nil || r.Exit.ExitCode != 0) || looked.Sub(r.started) < slowestPace
 	})
 }
 
