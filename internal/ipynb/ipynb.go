@@ -30,6 +30,7 @@ const (
 	maxSize = 64 << 20
 	format  = 4
 	resave  = "open it in Jupyter and save it again"
+	setType = `set it to "code", "markdown" or "raw" in a text editor`
 )
 
 // Is reports whether a path names a notebook.
@@ -123,6 +124,11 @@ func parse(data []byte) (cells []Cell, err error) {
 		return nil, fmt.Errorf("is for a kernel of %.40q, and only Python's cells can be run; use a command, as in: trainyard run -- jupyter execute NOTEBOOK", language)
 	}
 	for i, cell := range notebook.Cells {
+		if cell.Type == "" {
+			return nil, fmt.Errorf("has no cell_type in cell %d, so it is unknown whether that should run; %s", i+1, setType)
+		} else if !slices.Contains([]string{"code", "markdown", "raw"}, cell.Type) {
+			return nil, fmt.Errorf("has the unknown cell_type %.40q in cell %d; %s", cell.Type, i+1, setType)
+		}
 		if cell.Type == "code" && !slices.Contains(cell.Metadata.Tags, skipTag) {
 			cells = append(cells, Cell{Number: i + 1, Source: strings.ReplaceAll(string(cell.Source), "\r\n", "\n"), Tags: cell.Metadata.Tags})
 		}

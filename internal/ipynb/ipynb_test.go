@@ -45,6 +45,8 @@ func TestRefusesWhatCannotRun(t *testing.T) {
 		`{"nbformat": 4, "cells": "text"}`: "cannot be a JSON string",
 		`{"nbformat": 4, "metadata": {"kernelspec": {"language": "R"}}}`:    `a kernel of "R"`,
 		`{"nbformat": 4, "metadata": {"language_info": {"name": "julia"}}}`: `a kernel of "julia"`,
+		`{"nbformat": 4, "cells": [{"cell_type": "raw"}, {"source": "a"}]}`: "no cell_type in cell 2",
+		`{"nbformat": 4, "cells": [{"cell_type": "Code", "source": "a"}]}`:  `unknown cell_type "Code" in cell 1`,
 	} {
 		if _, err := readText(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "; ") {
 			t.Errorf("%q: got %v, want %q and a fix", text, err, want)
