@@ -3,6 +3,7 @@ package smi
 import (
 	"bytes"
 	"encoding/xml"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,11 +44,16 @@ var (
 	sliceLine = regexp.MustCompile(`^MIG ((?:\d+c\.)?\d+g\.\d+gb[a-z+,.-]{0,20})\s+Device\s+(\d{1,4}): \(UUID: (MIG-(?:GPU-)?[0-9a-fA-F/-]{8,64})\)$`)
 )
 
+// lines takes a carriage return for a line's end too, and leaves out empty lines.
+func lines(output []byte) iter.Seq[[]byte] {
+	return bytes.FieldsFuncSeq(output, func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
 // parseList reads the output of -L.
 func parseList(output []byte) []GPU {
 	var gpus []GPU
 	seen, inGPU := map[string]bool{}, false
-	for raw := range bytes.Lines(output) {
+	for raw := range lines(output) {
 		line := strings.TrimSpace(string(raw))
 		if match := gpuLine.FindStringSubmatch(line); match != nil && !seen[match[3]] {
 			index, _ := strconv.Atoi(match[1])

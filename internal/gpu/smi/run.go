@@ -104,7 +104,7 @@ func run(ctx context.Context, program string, args ...string) ([]byte, error) {
 
 // complaint is the first line of output that lists no device.
 func complaint(output []byte) string {
-	for line := range bytes.Lines(output) {
+	for line := range lines(output) {
 		if line = bytes.TrimSpace(line); len(line) > 0 && !gpuLine.Match(line) && !sliceLine.Match(line) {
 			return strings.ToValidUTF8(string(line[:min(len(line), maxComplaint)]), "?")
 		}

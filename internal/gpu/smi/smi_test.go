@@ -29,7 +29,11 @@ func TestList(t *testing.T) {
 			script: "echo 'GPU 3: A100-SXM4-40GB (UUID: GPU-11111111)\n  MIG 1c.3g.20gb Device 0: (UUID: MIG-GPU-11111111/1/0)'",
 			want:   "3=A100-SXM4-40GB,GPU-11111111,true /0=1c.3g.20gb,MIG-GPU-11111111/1/0",
 		},
-		"carriage returns":      {script: `printf 'GPU 0: Orin (nvgpu) (UUID: 11111111)\r\n'`, want: "0=Orin (nvgpu),GPU-11111111,false"},
+		"carriage returns": {script: `printf 'GPU 0: Orin (nvgpu) (UUID: 11111111)\r\n'`, want: "0=Orin (nvgpu),GPU-11111111,false"},
+		"carriage returns alone": {
+			script: `printf 'GPU 0: T4 (UUID: GPU-11111111)\rGPU 1: A100 (UUID: GPU-22222222)\r  MIG 1g.5gb Device 0: (UUID: MIG-33333333)\rNo handle\r'; exit 15`,
+			want:   "0=T4,GPU-11111111,false 1=A100,GPU-22222222,true /0=1g.5gb,MIG-33333333", fault: "fails: No handle",
+		},
 		"a repeated GPU":        {script: "echo '" + t4 + t4 + "'", want: "0=Tesla T4,GPU-11111111,false"},
 		"an unreadable slice":   {script: "echo '" + t4 + "  MIG 1g.5gb Device 0: (UUID: N/A)'", want: "0=Tesla T4,GPU-11111111,true"},
 		"a slice of no GPU":     {script: "echo '" + t4 + "GPU 1: ???\n  MIG 1g.5gb Device 0: (UUID: MIG-22222222)'", want: "0=Tesla T4,GPU-11111111,false"},
