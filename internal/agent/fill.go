@@ -75,7 +75,10 @@ func (r *replica) borrow(ctx context.Context) error {
 		return r.workspace.Borrow(files, r.saver.opener(ctx, r.Lead))
 	}
 	lead := workspace.Workspace(r.workspace.Path("..", r.Lead))
-	changes, err := lead.Changes(0)
+	changes, err := lead.ChangesInPlace()
+	if changes.Omitted != "" {
+		sayf("warning: this replica does not get all files of %s: %s", r.Lead, changes.Omitted)
+	}
 	if err == nil {
 		err = r.workspace.Borrow(changes.Files, func(file store.File) (io.ReadCloser, error) { return os.Open(lead.Path(file.Path)) })
 	}

@@ -64,6 +64,11 @@ func (t *Tree) Keep(paths []string) error {
 
 // Save makes a model of the tree. On one machine its files are copied, as the job's folder may yet change.
 func (t *Tree) Save(ctx context.Context, files store.Files, draft store.Draft) (store.Model, error) {
+	for _, entry := range t.Files { // before minutes go into digests
+		if entry.Size > store.MaxBlobSize {
+			return store.Model{}, fmt.Errorf("%s is over the %d GiB that a model's file may have; split it, or name the other paths to save", entry.Path, store.MaxBlobSize>>30)
+		}
+	}
 	for i := range t.Files {
 		if err := t.digest(ctx, &t.Files[i]); err != nil {
 			return store.Model{}, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
@@ -98,5 +99,21 @@ func TestWithinIsAsDeepAsItCanBe(t *testing.T) {
 		if got := treeOf(t, files).Within(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAFileTooLargeForTheStoreIsAnOutputInPlaceButNoModel(t *testing.T) {
+	dir := t.TempDir()
+	w := workspace.Workspace(filepath.Join(dir, "master-0"))
+	check(t, w.Fill(nil, ""))
+	check(t, os.WriteFile(w.Path("outputs/huge"), nil, 0o644))
+	check(t, os.Truncate(w.Path("outputs/huge"), store.MaxBlobSize+1)) // a hole takes no room
+	tree, err := Read(t.Context(), Folder(dir))
+	check(t, err)
+	if len(tree.Files) != 1 || tree.Size() != store.MaxBlobSize+1 || len(tree.Warnings) > 0 {
+		t.Fatalf("got %+v, and the warnings %q", tree.Files, tree.Warnings)
+	}
+	if _, err := tree.Save(t.Context(), nil, store.Draft{}); err == nil || !strings.Contains(err.Error(), "huge is over the 128 GiB") {
+		t.Errorf("saving it gives %v", err)
 	}
 }

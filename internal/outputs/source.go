@@ -56,7 +56,7 @@ func (f Folder) Sets(context.Context) ([]store.Outputs, error) {
 	var sets []store.Outputs
 	for _, replica := range replicas {
 		if replica.IsDir() {
-			changes, changesErr := workspace.Workspace(filepath.Join(string(f), replica.Name())).Changes(0)
+			changes, changesErr := workspace.Workspace(filepath.Join(string(f), replica.Name())).ChangesInPlace()
 			sets, err = append(sets, store.Outputs{Replica: replica.Name(), Files: changes.Files, Omitted: changes.Omitted}), errors.Join(err, changesErr)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,9 +24,16 @@ type Changes struct {
 	Omitted string
 }
 
-// Changes lists what is new in the workspace. Outside the output folder it takes at
+// Changes lists what is new in the workspace, for the store. Outside the output folder it takes at
 // most limit bytes, if that is above zero, and first the files that were taken before.
 func (w Workspace) Changes(limit int64, taken ...store.File) (Changes, error) {
+	return w.changes(store.MaxBlobSize, limit, taken)
+}
+
+// ChangesInPlace is Changes for files that are read where they lie, and so may have any size.
+func (w Workspace) ChangesInPlace() (Changes, error) { return w.changes(math.MaxInt64, 0, nil) }
+
+func (w Workspace) changes(largest, limit int64, taken []store.File) (Changes, error) {
 	files, err := w.changed()
 	rank := map[string]int{}
 	for _, file := range taken {
@@ -47,8 +55,8 @@ func (w Workspace) Changes(limit int64, taken ...store.File) (Changes, error) {
 			omitted.add(file.Path, "the job's user may not read them")
 		case !utf8.ValidString(file.Path):
 			omitted.add(file.Path, "their names are not UTF-8")
-		case file.Size > store.MaxBlobSize:
-			omitted.add(file.Path, fmt.Sprintf("a file has at most %d GiB; split it", store.MaxBlobSize>>30))
+		case file.Size > largest:
+			omitted.add(file.Path, fmt.Sprintf("a file has at most %d GiB; split it", largest>>30))
 		case len(changes.Files) >= store.MaxFiles:
 			omitted.add(file.Path, fmt.Sprintf("a replica keeps at most %d files; pack small files into an archive", store.MaxFiles))
 		case limited && file.Size > room:
