@@ -9,7 +9,7 @@ type Origin struct {
 	Script  string `json:"script,omitempty"`
 	// Code is the digest of the project's snapshot.
 	Code string `json:"code,omitempty"`
-	// MaxSize is the limit in bytes that the snapshot was made under, if that was not the default.
+	// MaxSize is the limit in bytes that the snapshot was made under. Zero means that it was not recorded.
 	MaxSize int64 `json:"maxSize,omitempty"`
 	// Omitted are the paths in the project that the command line left out of the snapshot.
 	Omitted []string `json:"omitted,omitempty"`

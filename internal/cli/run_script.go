@@ -145,9 +145,7 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 	s.origin = func() trainyard.Origin {
 		origin := revision()
 		origin.Project, origin.Script, origin.Code, origin.Omitted = s.source.Root, spec.Script, spec.Code, omitted
-		if flags.maxSize != project.DefaultLimit {
-			origin.MaxSize = int64(flags.maxSize)
-		}
+		origin.MaxSize = int64(flags.maxSize)
 		return origin
 	}
 	s.sayOnce(fmt.Sprintf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework))
@@ -200,7 +198,8 @@ func repack(origin trainyard.Origin) (*project.Archive, error) {
 	if err := source.Inspect(true); err != nil {
 		return nil, err
 	}
-	limit := min(max(origin.MaxSize, project.DefaultLimit), store.MaxBlobSize)
+	// Earlier releases recorded no limit, and may have packed under any.
+	limit := min(max(cmp.Or(origin.MaxSize, store.MaxBlobSize), project.DefaultLimit), store.MaxBlobSize)
 	archive, _, err := source.Snapshot(limit, append(ownFolders(), origin.Omitted...)...)
 	return archive, err
 }
