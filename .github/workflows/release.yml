@@ -11,23 +11,19 @@ jobs:
   check:
     uses: ./.github/workflows/ci.yml
 
-  publish:
+  draft:
     needs: check
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
       contents: write
-      packages: write
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - uses: actions/setup-go@v5
         # A release is built from source alone.
         with: {go-version: "1.26.x", cache: false}
-      - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-        env:
-          TOKEN: ${{ github.token }}
-      - run: GOFLAGS=-trimpath make dist VERSION="$GITHUB_REF_NAME" PUSH="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
+      - run: GOFLAGS=-trimpath make dist VERSION="$GITHUB_REF_NAME" IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
       - name: Draft the release, for a maintainer to publish
         run: |
           prerelease=false

@@ -132,6 +132,17 @@ func TestPushedImageCanBePulledByDigest(t *testing.T) {
 	}
 }
 
+func TestAnArchiveIsPushedAsTheImageThatItWasSavedFrom(t *testing.T) {
+	program, destination := buildProgram(t), startRegistry(t)+"/trainyard:v1"
+	images, err := Load(saved(t, program))
+	check(t, err)
+	got, err := Push(destination, images...)
+	check(t, err)
+	if want, err := Push(destination, assembled(t, program)); err != nil || got != want {
+		t.Errorf("the archive is pushed as %s, and the image as %s (%v)", got, want, err)
+	}
+}
+
 func TestProgramThatMayNeedLibcIsRefused(t *testing.T) {
 	program := buildProgram(t)
 	contents, err := os.ReadFile(program)

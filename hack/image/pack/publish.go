@@ -1,6 +1,8 @@
 package pack
 
 import (
+	"fmt"
+
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -19,6 +21,18 @@ func Save(image v1.Image, imageName, archive string) error {
 		return err
 	}
 	return tarball.WriteToFile(archive, tag, image)
+}
+
+// Load reads archives that Save wrote.
+func Load(archives ...string) (images []v1.Image, err error) {
+	for _, archive := range archives {
+		image, err := tarball.ImageFromPath(archive, nil)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", archive, err)
+		}
+		images = append(images, image)
+	}
+	return images, nil
 }
 
 // Push publishes an image, or one for each of several architectures under one name, and returns the reference by digest.
