@@ -156,6 +156,8 @@ func TestTheChartPassesLintAndRefusesBadValues(t *testing.T) {
 	}
 	for flag, want := range map[string]string{
 		"--namespace=default":                                "--namespace trainyard-system",
+		"--set=image=":                                       "/image",
+		"--set=image= --skip-schema-validation":              "image is empty",
 		"--set=replica=2":                                    "'replica'",
 		"--set=replicas=2":                                   "a store that all can reach",
 		"--set=s3.url=s3://bucket,storage.size=1Gi":          "not both",
@@ -166,7 +168,7 @@ func TestTheChartPassesLintAndRefusesBadValues(t *testing.T) {
 		"--set=defaultImages.torch=image":                    "'torch'",
 		"--set=packageIndex=https://me:word@example.invalid": "no credentials",
 	} {
-		if said, err := r.helm(t, "template", "", flag); err == nil || !strings.Contains(said, want) {
+		if said, err := r.helm(t, "template", "", strings.Fields(flag)...); err == nil || !strings.Contains(said, want) {
 			t.Errorf("%s gives %v, want %q in:\n%.500s", flag, err, want, said)
 		}
 	}

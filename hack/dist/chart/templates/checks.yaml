@@ -1,5 +1,7 @@
 {{- /* What the values' schema cannot say. */}}
 {{- $v := .Values }}
+{{- /* The schema asks for it too, but may be skipped. */}}
+{{- $_ := required "image is empty; leave it unset for this release's own, or name a copy of that" $v.image }}
 {{- $sized := or $v.storage.class $v.storage.size }}
 {{- if ne .Release.Namespace "trainyard-system" }}
   {{- fail "the operator always runs in namespace trainyard-system; add: --namespace trainyard-system --create-namespace" }}
