@@ -15,6 +15,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 )
 
+// maxPatch is far more than kfp writes, which is a few lines. Reading one can take hundreds of times its size.
+const maxPatch = 64 << 10
+
 func (r *reader) container(t *template) pipeline.Expr {
 	plain := texts{reader: r, where: t.Name}
 	command := plain
@@ -39,7 +42,12 @@ func (r *reader) container(t *template) pipeline.Expr {
 		}
 		return plain.join(text, false)
 	})
-	patch := plain.document("podSpecPatch", t.PodSpecPatch)
+	var patch pipeline.Expr
+	if len(t.PodSpecPatch) > maxPatch {
+		r.Refusef(t.Name, "its podSpecPatch has more than %d KiB; set those fields on the template or its container", maxPatch>>10)
+	} else {
+		patch = plain.document("podSpecPatch", t.PodSpecPatch)
+	}
 	known := map[pipeline.Name]pipeline.Expr{}
 	for _, input := range t.Inputs.Artifacts {
 		if known[pipeline.File(input.Name)] = pipeline.Input(pipeline.File(input.Name)); input.Raw != nil {
