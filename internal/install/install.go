@@ -15,9 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
-	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
-	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 )
@@ -138,19 +135,22 @@ func Definitions(ctx context.Context, cluster client.Client, leave ...*framework
 	}
 	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(context.Context) (bool, error) {
 		return !slices.ContainsFunc(crds, func(crd *unstructured.Unstructured) bool {
-			// An earlier CRD may have had another version, so the kind's own is asked for.
-			version := v1alpha1.GroupVersion.Version
-			if kind := kindServedBy(crd.GetName()); kind != nil {
-				version = kind.Version
-			} else if isKatibCRD(crd) {
-				version = katibv1.GroupVersion.Version
-			} else if isNotebookCRD(crd) {
-				version = kubeflowv1.GroupVersion.Version
-			}
-			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(version))
+			// An earlier CRD may have had another version, so this one's is asked for.
+			_, err := cluster.RESTMapper().KindFor(schema.ParseGroupResource(crd.GetName()).WithVersion(storedVersion(crd)))
 			return err != nil
 		}), nil
 	})
+}
+
+func storedVersion(crd *unstructured.Unstructured) (name string) {
+	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions") // a copy would include the schemas
+	versions, _ := field.([]any)
+	for _, item := range versions {
+		if version, _ := item.(map[string]any); version["storage"] == true {
+			name, _ = version["name"].(string)
+		}
+	}
+	return name
 }
 
 // find returns the metadata of the cluster's copy of an object, or nil.

@@ -92,3 +92,15 @@ func TestEveryCRDIsForAKindOfJob(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryCRDStoresTheVersionThatItsControllerReads(t *testing.T) {
+	crds, err := JobCRDs()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, crd := range crds {
+		if got, kind := storedVersion(crd), kindServedBy(crd.GetName()); got == "" || kind != nil && got != kind.Version {
+			t.Errorf("%s stores the version %q", crd.GetName(), got)
+		}
+	}
+}
