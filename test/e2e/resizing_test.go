@@ -36,10 +36,10 @@ func resizeElasticScript(s *session) {
 // shrinkAndGrow takes examples/elastic from three workers to two and back.
 func (s *session) shrinkAndGrow(name string) {
 	s.Helper()
-	s.awaitLog(name+"-worker-0", "training as rank 0 of 3")
+	s.awaitSizes(name+"-worker-0", 3)
 	survivor := s.pods()[name+"-worker-1"].UID
 	s.kubectl("scale", "pytorchjob/"+name, "--replicas", "2").ok()
-	s.awaitLog(name+"-worker-0", "training as rank 0 of 2")
+	s.awaitSizes(name+"-worker-0", 3, 2)
 	s.kubectl("scale", "pytorchjob/"+name, "--replicas", "3").ok()
 	s.trainyard("wait", name).ok()
 
@@ -55,6 +55,23 @@ func (s *session) shrinkAndGrow(name string) {
 	if now := s.pods()[name+"-worker-1"].UID; now != survivor {
 		s.Errorf("worker 1 was replaced")
 	}
+}
+
+// awaitSizes waits until a worker has trained among these numbers of ranks, in this order.
+// The order matters: if one worker is slow to start, the other two begin without it.
+func (s *session) awaitSizes(pod string, sizes ...int) {
+	s.Helper()
+	pattern := "(?s)"
+	for _, size := range sizes {
+		pattern += fmt.Sprintf(`training as rank \d of %d .*`, size)
+	}
+	wanted := regexp.MustCompile(pattern)
+	s.await(func() error {
+		if logs := s.kubectl("logs", pod).String(); !wanted.MatchString(logs) {
+			return fmt.Errorf("want %s in:\n%s", wanted, logs)
+		}
+		return nil
+	})
 }
 
 // outliveRendezvousHost deletes the one worker that torchrun cannot do without.
