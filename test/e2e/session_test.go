@@ -96,11 +96,17 @@ func (s *session) command(program string, args ...string) result {
 func (s *session) await(condition func() error) {
 	s.Helper()
 	deadline := time.Now().Add(awaitTimeout)
-	for err := condition(); err != nil; err = condition() {
+	for {
+		start := time.Now()
+		err := condition()
+		if err == nil {
+			return
+		}
 		if time.Now().After(deadline) {
 			s.Fatalf("after %s: %v", awaitTimeout, err)
 		}
-		time.Sleep(500 * time.Millisecond)
+		// A look starts a program, so on a busy machine frequent ones slow down what they wait for.
+		time.Sleep(min(250*time.Millisecond+4*time.Since(start), 2*time.Second))
 	}
 }
 

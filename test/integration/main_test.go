@@ -4,7 +4,6 @@
 package integration
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -67,12 +65,17 @@ func check(t *testing.T, err error) {
 // await waits until observe returns something that contains want.
 func await(t *testing.T, want string, observe func() string) {
 	t.Helper()
-	var last string
-	if wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
-		last = observe()
-		return strings.Contains(last, want), nil
-	}) != nil {
-		t.Fatalf("waited for %q, and last saw:\n%s", want, last)
+	for deadline := time.Now().Add(patience); ; {
+		start := time.Now()
+		last := observe()
+		if strings.Contains(last, want) {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("waited for %q, and last saw:\n%s", want, last)
+		}
+		// Most looks start the program, which takes the CPU from what they wait for.
+		time.Sleep(min(20*time.Millisecond+2*time.Since(start), time.Second))
 	}
 }
 
