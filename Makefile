@@ -26,8 +26,8 @@ test: ## Run the unit and integration tests, which need only Go
 fuzz: ## Fuzz each parser for FUZZTIME, by default 10s; PACKAGES and TARGETS=REGEXP narrow it
 	hack/fuzz $(PACKAGES)
 
-e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES and RUN=REGEXP narrow it
-	hack/e2e $(if $(RUN),--run '$(RUN)') $(ON)
+e2e: bin/trainyard image ## Run real training locally and on a cluster; ON=SUITES, RUN=REGEXP and SHORT=1 narrow it
+	hack/e2e $(if $(SHORT),--short) $(if $(RUN),--run '$(RUN)') $(ON)
 
 chaos: bin/trainyard image ## Run jobs, pipelines and searches under injected faults; SEED=N, FAULTS=N, ON=local or cluster
 	SEED='$(SEED)' FAULTS='$(FAULTS)' hack/e2e $(addprefix chaos-,$(or $(ON),local cluster))

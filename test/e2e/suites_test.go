@@ -119,11 +119,13 @@ func TestOrdinaryUser(t *testing.T) {
 		t.Fatal("this user can create a mount namespace; start this test through hack/as-ordinary-user")
 	}
 	local := startLocal(t, "process")
-	local.playTogether(t, slices.Concat(everywhere, scripts, []scenario{{"pipeline-flow", followEveryKindOfFlow}})...)
+	local.playTogether(t, slices.Concat(everywhere, scripts, []scenario{
+		{"pipeline-flow", followEveryKindOfFlow},
+		{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
+		{"script-mxnet", using("mxnet", trainMXNetScript)},
+	})...)
 	local.play(t,
 		scenario{"script-packages", installMissingPackageOnce},
-		scenario{"mpi", using("openmpi", trainWithMPI("OpenMPI"))},
-		scenario{"script-mxnet", using("mxnet", trainMXNetScript)},
 		scenario{"fault-observed-plain-job", observePlainJob},
 		scenario{"notebook-home", using("jupyter", keepHomeOfNotebook)},
 		scenario{"mount-path", explainMountPathWithoutNamespace},
@@ -174,15 +176,17 @@ func TestCluster(t *testing.T) {
 		cluster.playTogether(t, observed...)
 		playOnTestcluster(entrypoint)
 	}
-	cluster.play(t,
-		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
-		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},
+	cluster.playTogether(t,
 		scenario{"agent-size", checkAgentSize},
 		scenario{"names", resolveReplicaNames},
 		scenario{"names-in-wide-job", resolveReplicaNamesInWideJob},
 		scenario{"shared-memory", fillSharedMemory},
 		scenario{"unpullable-image", explainUnpullableImage},
 		scenario{"operator-privileges", checkOperatorPrivileges},
+	)
+	cluster.play(t,
+		scenario{"script-shipping", as(pluginUser, shipCodeAndDataOnce)},
+		scenario{"script-outage", as(certificateUser, trainThroughStoreOutage)},
 		scenario{"operator-metrics", countJobsInMetrics},
 		scenario{"operator-restart", surviveOperatorRestart},
 	)

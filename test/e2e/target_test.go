@@ -28,8 +28,10 @@ type target struct {
 
 // play runs each scenario as a subtest, in a namespace of its own. Unless its name starts with "fault-", it must raise no alarm.
 func (on *target) play(t *testing.T, scenarios ...scenario) {
+	suite := t.Name()
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
+			skipRepeat(t, suite, scenario.name)
 			s := on.newSession(t)
 			s.faulty = strings.HasPrefix(scenario.name, "fault-")
 			scenario.run(s)
