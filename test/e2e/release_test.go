@@ -12,7 +12,11 @@ import (
 	"time"
 )
 
-const module = "github.com/trainyard-ml/trainyard"
+const (
+	module = "github.com/trainyard-ml/trainyard"
+	// defaultRuntime is in neither the YAML nor the chart, so it shows that their operator works.
+	defaultRuntime = "clustertrainingruntime/deepspeed-distributed"
+)
 
 // TestRelease gets the program as its users do: from what "make dist" has written, and by "go install".
 func TestRelease(t *testing.T) {
@@ -105,6 +109,19 @@ func (s *session) forgetModule(modules, version string) {
 	}
 }
 
+// applyReleasedYAML installs with kubectl alone, in one go, and runs a script with that.
+func applyReleasedYAML(s *session) {
+	s.kubectl("delete", "validatingwebhookconfiguration/other-operator", "--ignore-not-found").ok()
+	s.command("kubectl", "--kubeconfig", s.kubeconfig, "apply", "-f", s.repoPath("release/trainyard-install.yaml")).ok()
+	s.in(operatorNamespace).kubectl("rollout", "status", operatorDeployment, "--timeout", "2m").ok()
+	s.kubectl("wait", "--for", "create", defaultRuntime, "--timeout", "2m").ok()
+	s.await(func() error { return contains(s.trainyard("ls", "--stored").String(), "exit status 0") })
+	s.wantIn(s.runPlain("--", "echo", "hello").ok(), "] hello")
+	s.trainyard("uninstall").ok()
+	s.in(operatorNamespace).awaitNoPods()
+	s.kubectl("delete", defaultRuntime, "--ignore-not-found").ok() // so that the next installation has to bring it
+}
+
 // manageWithHelm moves whatever is left of an installation to the chart, whose operator must then work.
 func manageWithHelm(s *session) {
 	chart := s.repoPath("release/trainyard-0.0.0.tgz")
@@ -114,7 +131,7 @@ func manageWithHelm(s *session) {
 	helm("install", "trainyard", chart, "--create-namespace", "--take-ownership", "--force-conflicts").ok()
 	operator := s.in(operatorNamespace)
 	operator.kubectl("rollout", "status", operatorDeployment, "--timeout", "2m").ok()
-	s.kubectl("wait", "--for", "create", "clustertrainingruntime/deepspeed-distributed", "--timeout", "2m").ok()
+	s.kubectl("wait", "--for", "create", defaultRuntime, "--timeout", "2m").ok()
 	s.await(func() error { return contains(s.trainyard("ls", "--stored").String(), "exit status 0") })
 
 	s.wantIn(s.trainyard("uninstall").exits(1).stderr, "Helm's release trainyard")

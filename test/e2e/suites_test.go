@@ -202,5 +202,5 @@ func TestCluster(t *testing.T) {
 		clusterChaos(shortDose),
 	)
 	cluster.play(t, scenario{"uninstall", uninstallAndKeepJobs}) // last, as it removes the operator
-	playOnTestcluster(scenario{"purge", purgeBesideAnother}, scenario{"helm", manageWithHelm})
+	playOnTestcluster(scenario{"purge", purgeBesideAnother}, scenario{"yaml", applyReleasedYAML}, scenario{"helm", manageWithHelm})
 }
