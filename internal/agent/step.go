@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/wholepath"
 )
 
 const (
@@ -113,7 +114,9 @@ func (s *step) isProcess() bool { return s.dir != handover.Folder }
 func (s *step) isOwn(path string) bool { return strings.HasPrefix(path, s.dir+"/") }
 
 // relocate puts the real folder in a text.
-func (s *step) relocate(text string) string { return strings.ReplaceAll(text, handover.Folder, s.dir) }
+func (s *step) relocate(text string) string {
+	return wholepath.Replace(text, map[string]string{handover.Folder: s.dir})
+}
 
 func (s *step) readSpec(ctx context.Context) error {
 	text := os.Getenv(handover.SpecVariable)

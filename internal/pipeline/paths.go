@@ -2,58 +2,42 @@ package pipeline
 
 import (
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/handover"
+	"github.com/trainyard-ml/trainyard/internal/wholepath"
 )
 
 // Paths are the fixed paths of a v1 step's inputs and outputs. Processes would all share them,
 // so each gets those that its command spells out moved into its own folder.
 type Paths struct {
-	moved   []string
-	pattern *regexp.Regexp
+	moves map[string]string
 }
 
 // NewPaths finds which of the declared paths some texts name.
 func NewPaths(declared, texts []string) Paths {
-	var p Paths
+	p := Paths{map[string]string{}}
 	for _, name := range declared {
-		if path.IsAbs(name) && name != "/" && slices.ContainsFunc(texts, pathPattern(name).MatchString) {
-			p.moved = append(p.moved, name)
+		if path.IsAbs(name) && name != "/" && slices.ContainsFunc(texts, func(text string) bool { return wholepath.In(text, name) }) {
+			p.moves[name] = handover.Folder + name
 		}
-	}
-	if len(p.moved) > 0 {
-		p.pattern = pathPattern(p.moved...)
 	}
 	return p
 }
 
-func pathPattern(names ...string) *regexp.Regexp {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = regexp.QuoteMeta(name)
-	}
-	return regexp.MustCompile(`(^|[^\w./-])(` + strings.Join(quoted, "|") + `)($|[^\w.-])`)
-}
-
 // Of is where a step has a declared path.
 func (p Paths) Of(name string, scope Scope) string {
-	if slices.Contains(p.moved, name) && IsProcess(scope) {
-		return handover.Folder + name
+	if moved := p.moves[name]; moved != "" && IsProcess(scope) {
+		return moved
 	}
 	return name
 }
 
 // In gives a text of the pipeline's own, with its paths as the step has them.
 func (p Paths) In(text string) Expr {
-	if p.pattern == nil || !p.pattern.MatchString(text) {
+	moved := wholepath.Replace(text, p.moves)
+	if moved == text {
 		return Constant(text)
-	}
-	moved := text
-	for range 2 { // one character may both end a path and come before the next
-		moved = p.pattern.ReplaceAllString(moved, "${1}"+handover.Folder+"${2}${3}")
 	}
 	return Compute(func(scope Scope) (any, error) {
 		if IsProcess(scope) {
@@ -66,7 +50,7 @@ func (p Paths) In(text string) Expr {
 // Warn says which paths processes will share.
 func (p Paths) Warn(problems *Problems, task string, declared []string) {
 	for _, name := range declared {
-		if !slices.Contains(p.moved, name) {
+		if p.moves[name] == "" {
 			problems.Warnf(task, "its command does not name %s, so as a process it shares that path with all else on the machine, and such steps take turns; pass the path as an argument", name)
 		}
 	}

@@ -1,19 +1,15 @@
 package node
 
 import (
-	"regexp"
-	"strings"
-
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/wholepath"
 )
 
 // relocate puts each mount's real path in place of its target, wherever a path starts with that.
 func relocate(text string, mounts []shim.Mount) string {
+	moves := make(map[string]string, len(mounts))
 	for _, mount := range mounts {
-		if strings.Contains(text, mount.Target) {
-			whole := regexp.MustCompile(`(^|[^\w./-])` + regexp.QuoteMeta(mount.Target) + `($|[^\w.-])`)
-			text = whole.ReplaceAllString(text, "${1}"+strings.ReplaceAll(mount.Source, "$", "$$")+"${2}")
-		}
+		moves[mount.Target] = mount.Source
 	}
-	return text
+	return wholepath.Replace(text, moves)
 }
