@@ -14,7 +14,7 @@ func neverShipped(path string, isDir bool) Reason {
 		return Private
 	case isCache(name):
 		return Cache
-	case isDir && isEnvironment(path), !isDir && holdsSecrets(name):
+	case isDir && IsEnvironment(path), !isDir && holdsSecrets(name):
 		return Private
 	}
 	return ""
@@ -39,7 +39,8 @@ func holdsSecrets(name string) bool {
 	})
 }
 
-func isEnvironment(dir string) bool {
+// IsEnvironment reports whether a folder is a virtual environment, or one of conda.
+func IsEnvironment(dir string) bool {
 	for _, marker := range []string{"pyvenv.cfg", "conda-meta"} {
 		if _, err := os.Stat(filepath.Join(dir, marker)); err == nil {
 			return true
@@ -48,7 +49,7 @@ func isEnvironment(dir string) bool {
 	return false
 }
 
-// isPartOfEnvironment tells what `python -m venv .` puts beside the code.
-func isPartOfEnvironment(name string) bool {
+// IsPartOfEnvironment tells what `python -m venv .` puts beside the code.
+func IsPartOfEnvironment(name string) bool {
 	return slices.Contains([]string{"pyvenv.cfg", "conda-meta", "bin", "include", "lib", "lib64", "share"}, name)
 }

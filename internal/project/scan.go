@@ -63,7 +63,7 @@ func scan(root string, o Options, tracked []string) (*Listing, error) {
 	s := &scanner{
 		Listing: &Listing{Root: root, isData: o.Everything}, own: gitignore.New(""),
 		keep: map[string]bool{}, tracked: map[string]bool{}, reached: map[string]bool{},
-		rootIsEnvironment: isEnvironment(root),
+		rootIsEnvironment: IsEnvironment(root),
 	}
 	for _, file := range o.Keep {
 		s.mark(s.keep, path.Clean(file))
@@ -170,7 +170,7 @@ func (s *scanner) judge(name string, isDir, leadsToDir bool, within scope) scope
 	if within.left != "" && within.left != Ignored {
 		return within
 	}
-	if s.rootIsEnvironment && isPartOfEnvironment(name) {
+	if s.rootIsEnvironment && IsPartOfEnvironment(name) {
 		return scope{left: Private}
 	}
 	if reason := neverShipped(absolute, leadsToDir); reason != "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -141,15 +142,27 @@ func (w Workspace) walk(folder string, visit func(path string, info fs.FileInfo)
 			return visit(filepath.ToSlash(path[len(w)+1:]), nil)
 		case err != nil:
 			return err
-		case !entry.IsDir():
-			return visit(filepath.ToSlash(path[len(w)+1:]), info)
-		}
-		_, err = os.Lstat(filepath.Join(path, "pyvenv.cfg"))
-		if path == w.Path(OwnFolder) || (err == nil || entry.Name() == "__pycache__") && !strings.HasPrefix(path, w.Path(OutputFolder)) {
+		case entry.IsDir() && w.isNoOutput(path, true):
 			return fs.SkipDir
+		case entry.IsDir() || w.isNoOutput(path, false):
+			return nil
 		}
-		return nil
+		return visit(filepath.ToSlash(path[len(w)+1:]), info)
 	})
+}
+
+// isNoOutput tells the agent's own folder and what Python makes for itself.
+// Of an environment that was made around the code, only its parts count.
+func (w Workspace) isNoOutput(path string, isDir bool) bool {
+	holdsCode := func(dir string) bool { return dir == w.Path("") || dir == w.Path(ProjectFolder) }
+	switch dir, name := filepath.Dir(path), filepath.Base(path); {
+	case holdsCode(path) || strings.HasPrefix(path, w.Path(OutputFolder)):
+		return false
+	case project.IsPartOfEnvironment(name) && holdsCode(dir) && project.IsEnvironment(dir):
+		return true
+	default:
+		return isDir && (path == w.Path(OwnFolder) || name == "__pycache__" || project.IsEnvironment(path))
+	}
 }
 
 // omissions counts the files left out, and remembers the first.

@@ -78,6 +78,16 @@ func TestOnlyWhatTheScriptWroteIsAnOutput(t *testing.T) {
 	}
 }
 
+func TestAnEnvironmentAroundTheCodeHidesOnlyItself(t *testing.T) {
+	for _, top := range []string{"project/", ""} {
+		w, _ := filled(t, nil)
+		for _, name := range []string{top + "pyvenv.cfg", top + "bin/pip", top + "lib/site.py", "project/model.pt", "project/runs/lib/a", "outputs/b"} {
+			write(t, w.Path(name), "")
+		}
+		expectChanges(t, w, 0, "outputs/b", "project/model.pt", "project/runs/lib/a")
+	}
+}
+
 func TestTheLimitSparesTheOutputFolderAndSmallFiles(t *testing.T) {
 	w, _ := filled(t, nil)
 	write(t, w.Path("outputs/model.pt"), strings.Repeat("x", 100))
