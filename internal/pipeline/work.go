@@ -33,7 +33,7 @@ type Work struct {
 
 // Resource is an action on an object in the API.
 type Resource struct {
-	// Action is create, apply, patch, delete or get. MergeStrategy is a patch's: strategic, merge or json.
+	// Action is create, apply, patch, delete or get. MergeStrategy is a patch's: strategic or merge.
 	Action, MergeStrategy string
 	Object                *unstructured.Unstructured
 	// Success and Failure, if set, are the conditions to wait for.
@@ -147,6 +147,7 @@ func (w *Work) harvestArtifact(name string, port Port, results []handover.Result
 			return nil, errors.New("one replica wrote a file there, and another a folder; have them all write the same kind, or only one write")
 		case whole.Digest != part.Stored.Digest:
 			whole.Holders, whole.Digest, whole.Size = slices.Concat(whole.Holders, part.Stored.Holders), Hash(whole.Digest, part.Stored.Digest), whole.Size+part.Stored.Size
+			whole.Beside = slices.Compact(slices.Sorted(slices.Values(slices.Concat(whole.Beside, part.Stored.Beside))))
 		}
 	}
 	// Only v2 has artifacts that are nothing but metadata, and each of its artifacts has a schema.
