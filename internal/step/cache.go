@@ -65,14 +65,14 @@ func (s Site) Identify(call *pipeline.Call, work *pipeline.Work, training *Train
 	}
 	if training != nil {
 		pod.Spec.Containers[0].Image = ""
-		id.inspect(training.Manifest.Object, s)
+		id.inspect(training.Manifest.Object, s, training.ofScript)
 		if id.parts = append(id.parts, training.Manifest.Object); training.Manifest.GroupVersionKind() == framework.TrainJob.GroupVersionKind {
 			id.Unknown = "it is a TrainJob, whose runtime may have changed"
 		}
 	}
 	var fields any
 	_ = pipeline.Unmarshal([]byte(pipeline.JSON(pod)), &fields) // it has just been written
-	id.inspect(fields, s)
+	id.inspect(fields, s, false)
 	if work.External != "" {
 		id.Unknown = fmt.Sprintf("it reads %s, which may have changed", work.External)
 	} else if s.AsProcess && strings.Contains(pipeline.JSON(id.Words), "/"+string(s.Run.UID)+"/") {
@@ -82,11 +82,11 @@ func (s Site) Identify(call *pipeline.Call, work *pipeline.Work, training *Train
 }
 
 // inspect looks through a pod or a job of any kind.
-func (id *Identity) inspect(value any, site Site) {
+func (id *Identity) inspect(value any, site Site, ofScript bool) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			id.inspect(item, site)
+			id.inspect(item, site, ofScript)
 		}
 	case map[string]any:
 		if image, _ := value["image"].(string); image != "" && !site.AsProcess {
@@ -95,13 +95,13 @@ func (id *Identity) inspect(value any, site Site) {
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			id.note(key, value[key], site)
-			id.inspect(value[key], site)
+			id.note(key, value[key], site, ofScript)
+			id.inspect(value[key], site, ofScript)
 		}
 	}
 }
 
-func (id *Identity) note(key string, value any, site Site) {
+func (id *Identity) note(key string, value any, site Site, ofScript bool) {
 	object, _ := value.(map[string]any)
 	name := cmp.Or(pipeline.Text(object["secretName"]), pipeline.Text(object["name"]))
 	switch volumes, _ := value.([]any); {
@@ -112,8 +112,10 @@ func (id *Identity) note(key string, value any, site Site) {
 	case key == "volumes":
 		for _, item := range volumes {
 			volume, _ := item.(map[string]any)
+			// On one machine, a script's job has its agent, its code and its folders as host paths.
+			own := ofScript && site.Local && volume["hostPath"] != nil && strings.HasPrefix(pipeline.Text(volume["name"]), "trainyard")
 			for field := range volume {
-				if own := site.Local && strings.HasPrefix(pipeline.Text(volume["name"]), "trainyard"); !own && !slices.Contains(ownVolumes, field) {
+				if !own && !slices.Contains(ownVolumes, field) {
 					id.Unknown = fmt.Sprintf("it mounts the volume %s, whose files may have changed", volume["name"])
 				}
 			}

@@ -88,6 +88,8 @@ type Training struct {
 	Manifest *unstructured.Unstructured
 	// Code is the archive that it needs in the file store, if any.
 	Code []byte
+	// ofScript says that Trainyard wrote the manifest.
+	ofScript bool
 }
 
 // ScriptSite readies a script's job for where it runs.
@@ -111,7 +113,11 @@ func ReadTraining(work *pipeline.Work, site ScriptSite) (*Training, error) {
 		values[pair[0]] = strings.ReplaceAll(pair[1], "$$", "$")
 	}
 	if recipe.Script != nil {
-		return recipe.Script.training(values, site)
+		training, err := recipe.Script.training(values, site)
+		if err == nil {
+			training.ofScript = true
+		}
+		return training, err
 	}
 	filled, err := pipeline.Tree(recipe.Manifest, func(text string, path []string) pipeline.Expr { return fill(text, path, values) }).Eval(nil)
 	if err != nil {
