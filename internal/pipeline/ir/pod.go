@@ -67,9 +67,14 @@ func (o outfit) value(source *parameterSource) any {
 	return o.scope(pipeline.Ref{Name: pipeline.Parameter(source.input)})
 }
 
-// mount names a volume after what it holds, as init containers refer to it so.
+// mount names a volume after what it holds, as init containers refer to it so. One whose name another has taken gets a hash too.
 func (o outfit) mount(name string, mount corev1.VolumeMount, source corev1.VolumeSource) {
-	if mount.Name = pipeline.Label(name, 63); !slices.ContainsFunc(o.pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name }) {
+	named := func(volume corev1.Volume) bool { return volume.Name == mount.Name }
+	mount.Name = pipeline.Label(name, 63)
+	if i := slices.IndexFunc(o.pod.Volumes, named); i >= 0 && pipeline.JSON(o.pod.Volumes[i].VolumeSource) != pipeline.JSON(source) {
+		mount.Name = pipeline.Label(name, 54) + "-" + pipeline.Hash(source)[:8]
+	}
+	if !slices.ContainsFunc(o.pod.Volumes, named) {
 		o.pod.Volumes = append(o.pod.Volumes, corev1.Volume{Name: mount.Name, VolumeSource: source})
 	}
 	o.main.VolumeMounts = append(o.main.VolumeMounts, mount)
