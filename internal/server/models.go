@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
 
 // keepAlive is how often a client that waits for a long copy is sent a space, well within its patience.
@@ -49,11 +50,14 @@ func (s *server) saveModel(x *exchange) error {
 	for {
 		select {
 		case err := <-saved:
-			if err != nil {
-				return err
+			switch {
+			case err == nil:
+				return x.sendJSON(model)
+			case x.begun && x.request.URL.Query().Has(remote.AskLateFailure):
+				return x.sendJSON(remote.LateFailure{Code: x.noteFailure(err).Code, Message: err.Error()})
 			}
-			return x.sendJSON(model)
-		case <-time.After(keepAlive):
+			return err
+		case <-time.After(s.keepAlive):
 			_, _ = io.WriteString(x, " ") // a client that has gone ends the save
 			_ = x.control.Flush()
 		}

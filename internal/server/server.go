@@ -34,16 +34,16 @@ type Gate interface {
 }
 
 type server struct {
-	files *store.Store
-	gate  Gate
-	stall time.Duration
+	files            *store.Store
+	gate             Gate
+	stall, keepAlive time.Duration
 	// largeLists bounds how many long lists of outputs are in memory.
 	largeLists chan struct{}
 }
 
 // New returns a server that is not yet listening.
 func New(address string, files *store.Store, gate Gate) *http.Server {
-	s := &server{files: files, gate: gate, stall: stallTimeout, largeLists: make(chan struct{}, maxLargeLists)}
+	s := &server{files: files, gate: gate, stall: stallTimeout, keepAlive: keepAlive, largeLists: make(chan struct{}, maxLargeLists)}
 	return &http.Server{Addr: address, Handler: s.routes(), ReadHeaderTimeout: headerTimeout, IdleTimeout: stallTimeout, MaxHeaderBytes: maxHeaderSize}
 }
 
@@ -111,10 +111,7 @@ func finish(x *exchange, err error) {
 		}
 		return
 	}
-	failure := remote.FailureOf(err)
-	if failure.Status >= http.StatusInternalServerError && x.ctx.Err() == nil {
-		klog.ErrorS(err, "The file store failed a request", "method", x.request.Method, "path", x.request.URL.Path)
-	}
+	failure := x.noteFailure(err)
 	switch {
 	case !x.begun:
 		x.response.Header().Set(remote.ErrorHeader, failure.Code)
@@ -122,4 +119,13 @@ func finish(x *exchange, err error) {
 	case !errors.Is(err, store.ErrChecksum): // that one the client finds out for itself
 		panic(http.ErrAbortHandler) // so that the part sent cannot pass for the whole
 	}
+}
+
+// noteFailure classifies an error, and logs one that the client did not cause.
+func (x *exchange) noteFailure(err error) remote.Failure {
+	failure := remote.FailureOf(err)
+	if failure.Status >= http.StatusInternalServerError && x.ctx.Err() == nil {
+		klog.ErrorS(err, "The file store failed a request", "method", x.request.Method, "path", x.request.URL.Path)
+	}
+	return failure
 }

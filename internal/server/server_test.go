@@ -32,7 +32,7 @@ func (gateFunc) JobOf(context.Context, string) (store.Record, error) {
 func admitAll(access.Request) error { return nil }
 
 func serverOn(backend store.Backend, gate gateFunc) *server {
-	return &server{files: store.New(backend), gate: gate, stall: time.Minute, largeLists: make(chan struct{}, 1)}
+	return &server{files: store.New(backend), gate: gate, stall: time.Minute, keepAlive: keepAlive, largeLists: make(chan struct{}, 1)}
 }
 
 func (s *server) answer(route, body string, size int64) *httptest.ResponseRecorder {

@@ -26,8 +26,17 @@ func (c *Client) SaveModel(ctx context.Context, draft store.Draft) (model store.
 	if err := (store.Outputs{Replica: "model", Files: draft.Files}).Validate(); err != nil {
 		return model, err
 	}
-	err := c.call(ctx, http.MethodPut, modelRoute(draft.ModelRef), draft, &model)
-	return model, explainOldServer(err, toKeepModels)
+	var answer struct {
+		store.Model
+		LateFailure
+	}
+	to := modelRoute(draft.ModelRef)
+	to.path += "?" + AskLateFailure
+	err := c.call(ctx, http.MethodPut, to, draft, &answer)
+	if answer.Code != "" {
+		return model, errorOf(answer.Code, printable(answer.Message))
+	}
+	return answer.Model, explainOldServer(err, toKeepModels)
 }
 
 // Models implements store.Models.

@@ -31,6 +31,15 @@ type Registration struct {
 	Missing []store.Digest `json:"missing,omitempty"`
 }
 
+// AskLateFailure is the query with which a client says that it knows a LateFailure. Older ones would take that for a model.
+const AskLateFailure = "late-failure"
+
+// LateFailure stands for a model whose save failed after the answer had begun.
+type LateFailure struct {
+	Code    string `json:"errorCode"`
+	Message string `json:"errorMessage"`
+}
+
 // Failure is how one of the store's errors travels.
 type Failure struct {
 	Code   string

@@ -28,17 +28,20 @@ type serverError struct {
 func (e serverError) Error() string { return e.message }
 func (e serverError) Unwrap() error { return e.kind }
 
+func errorOf(code, message string) error {
+	for _, failure := range failures {
+		if failure.Code == code {
+			return serverError{failure.err, message}
+		}
+	}
+	return serverError{message: message}
+}
+
 // refusal turns an answer that is no success into one of the store's errors.
 func refusal(response *http.Response, body io.Reader) error {
 	data, _ := io.ReadAll(io.LimitReader(body, maxMessage)) // the status says enough without it
 	if code := response.Header.Get(ErrorHeader); code != "" {
-		message := cmp.Or(printable(string(data)), response.Status)
-		for _, failure := range failures {
-			if failure.Code == code {
-				return serverError{failure.err, message}
-			}
-		}
-		return serverError{message: message}
+		return errorOf(code, cmp.Or(printable(string(data)), response.Status))
 	}
 
 	// Something on the way answered: usually the API server's service proxy, with a Status.
