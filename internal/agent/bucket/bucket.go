@@ -45,7 +45,10 @@ func Fetch(ctx context.Context, uri string, save func(within string, content io.
 }
 
 func download(ctx context.Context, bucket store.Backend, key string, save func(string, io.Reader) error) error {
-	object, err := bucket.Stat(ctx, key)
+	object, err := store.Object{}, store.ErrNotFound
+	if key != "" { // a whole bucket is no object
+		object, err = bucket.Stat(ctx, key)
+	}
 	objects := []store.Object{object}
 	if errors.Is(err, store.ErrNotFound) {
 		objects, err = bucket.List(ctx, key)

@@ -126,8 +126,11 @@ func (b *Bucket) Stat(ctx context.Context, key string) (store.Object, error) {
 
 // List implements store.Backend.
 func (b *Bucket) List(ctx context.Context, folder string) ([]store.Object, error) {
+	if folder != "" {
+		folder += "/"
+	}
 	var objects []store.Object
-	for info := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + folder + "/", Recursive: true}) {
+	for info := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + folder, Recursive: true}) {
 		if info.Err != nil {
 			return nil, b.explain(ctx, info.Err)
 		}
