@@ -138,15 +138,24 @@ func (s *saver) save(ctx context.Context, when occasion) error {
 	return err
 }
 
-// withVanished adds the earlier files whose paths are still free.
+// withVanished adds the earlier files whose paths are still free, and lie below no file.
 func withVanished(files, earlier []store.File) []store.File {
-	taken := map[string]bool{}
+	isFile, isFolder := map[string]bool{}, map[string]bool{}
 	for _, file := range files {
-		for name := file.Path; name != "."; name = path.Dir(name) {
-			taken[name] = true
+		isFile[file.Path] = true
+		for name := path.Dir(file.Path); name != "."; name = path.Dir(name) {
+			isFolder[name] = true
 		}
 	}
-	files = append(files, slices.DeleteFunc(slices.Clone(earlier), func(file store.File) bool { return taken[file.Path] })...)
+	for _, file := range earlier {
+		taken := isFolder[file.Path]
+		for name := file.Path; name != "."; name = path.Dir(name) {
+			taken = taken || isFile[name]
+		}
+		if !taken {
+			files = append(files, file)
+		}
+	}
 	return files[:min(len(files), store.MaxFiles)]
 }
 

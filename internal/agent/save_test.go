@@ -174,3 +174,10 @@ func TestTheLastSaveOutlastsAnOutage(t *testing.T) {
 	check(t, r.conclude(t.Context(), 0, time.Time{}))
 	expectSaved(t, files, map[string]string{"outputs/model.pt": "weights"})
 }
+
+func TestAFileThatReplacesAFolderTakesItsFilesAway(t *testing.T) {
+	files := withVanished([]store.File{{Path: "outputs/last"}}, []store.File{{Path: "outputs/last/a/model.pt"}, {Path: "outputs/best"}})
+	if len(files) != 2 || files[1].Path != "outputs/best" {
+		t.Errorf("the set is %v", files)
+	}
+}
