@@ -82,7 +82,9 @@ func byWallClock(times cron.Schedule, zone *time.Location) Times {
 	const longestShift = 2 * time.Hour
 	return func(after time.Time) time.Time {
 		for wall := times.Next(relabel(after.Add(-longestShift).In(zone), time.UTC)); !wall.IsZero(); wall = times.Next(wall) {
-			if due := relabel(wall, zone); due.After(after) {
+			due := relabel(wall, zone)
+			// West of UTC, time.Date puts a time that is left out before the shift.
+			if due = due.Add(max(wall.Sub(relabel(due, time.UTC)), 0)); due.After(after) {
 				return due
 			}
 		}

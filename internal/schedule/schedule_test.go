@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -102,6 +103,25 @@ func TestATimeOfDayIsDueOnceEachDay(t *testing.T) {
 			if shiftsByHalfAnHour := zone == "Australia/Lord_Howe"; count != want && (!shiftsByHalfAnHour || want <= 365) {
 				t.Errorf("%q in %s is due %d times in a year, want %d", cron, zone, count, want)
 			}
+		}
+	}
+}
+
+func TestATimeThatIsLeftOutIsDueAfterTheShift(t *testing.T) {
+	for _, test := range []struct{ cron, zone, after, want string }{
+		{"30 2 * * *", "Europe/Oslo", "2030-03-30T12:00:00Z", "2030-03-31T03:30:00+02:00"},
+		{"30 2 * * *", "America/New_York", "2030-03-09T12:00:00Z", "2030-03-10T03:30:00-04:00"},
+		{"30 2 * * *", "America/New_York", "2030-03-10T07:29:00Z", "2030-03-10T03:30:00-04:00"},
+		{"@daily", "America/Santiago", "2030-09-07T12:00:00Z", "2030-09-08T01:00:00-03:00"},
+	} {
+		times, err := TimesOf(scheduleOf(spec{Cron: test.cron, TimeZone: test.zone}))
+		from, badFrom := time.Parse(time.RFC3339, test.after)
+		want, badWant := time.Parse(time.RFC3339, test.want)
+		if err := errors.Join(err, badFrom, badWant); err != nil {
+			t.Fatal(err)
+		}
+		if got := times(from); !got.Equal(want) {
+			t.Errorf("%q in %s is due at %v, want %v", test.cron, test.zone, got, want.UTC())
 		}
 	}
 }
