@@ -102,7 +102,7 @@ func (p Port) Accept(value any) (any, error) {
 		}
 	}
 	value, err := p.Type.Convert(value)
-	if err == nil && value != nil && len(p.Choices) > 0 && !slices.ContainsFunc(p.Choices, func(choice any) bool { return Text(choice) == Text(value) }) {
+	if err == nil && value != nil && len(p.Choices) > 0 && !slices.ContainsFunc(p.Choices, func(choice any) bool { return Text(Plain(choice)) == Text(Plain(value)) }) {
 		return nil, fmt.Errorf("%s is not allowed; give one of %s", Excerpt(value), Text(p.Choices))
 	}
 	return value, err

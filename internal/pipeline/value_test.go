@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -53,6 +54,15 @@ func TestAValueWithinAShellsCommandKeepsItsDollarSigns(t *testing.T) {
 		joined, err := Join(Constant(c[0]), Constant(c[1]).Verbatim(), Constant(c[2])).Eval(nil)
 		if got := expansion.Expand(Text(joined), variables); err != nil || got != c[3] {
 			t.Errorf("%q gives %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestAChoiceMatchesHoweverItIsSpelled(t *testing.T) {
+	port := Port{Type: Double, Choices: []any{json.Number("1e-7"), json.Number("2.0")}}
+	for text, allowed := range map[string]bool{"1e-7": true, "0.0000001": true, "2": true, "1e-8": false} {
+		if _, err := port.Accept(text); (err == nil) != allowed {
+			t.Errorf("%s gives %v", text, err)
 		}
 	}
 }
