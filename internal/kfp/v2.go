@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
@@ -118,6 +120,11 @@ func (x *request) v2CreateVersion() (any, error) {
 		DisplayName string         `json:"display_name"`
 		Description string         `json:"description"`
 		Spec        map[string]any `json:"pipeline_spec"`
+	}
+	if key, valid := parseID(x.PathValue("pipeline")); valid { // parsing is too much work to do for just anybody
+		if err := x.mayUse("create", &version{}, client.ObjectKey{Namespace: key.Namespace}); err != nil {
+			return nil, err
+		}
 	}
 	if err := x.receive(&body, v2Version(&version{})); err != nil {
 		return nil, err

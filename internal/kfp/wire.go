@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/refusal"
+	"github.com/trainyard-ml/trainyard/internal/treesize"
 )
 
 // maxBody is the most bytes in a request.
@@ -64,6 +65,9 @@ func (x *request) receive(target any, like doc) error {
 	data, err := readAll(http.MaxBytesReader(x.response, x.Body, maxBody))
 	if err != nil {
 		return err
+	}
+	if excess := new(treesize.Meter).Text(string(data)); excess != nil {
+		return refusal.Invalidf("the request is too large: %v", excess)
 	}
 	var fields map[string]any
 	if err := pipeline.Unmarshal(data, &fields); err != nil {
