@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -41,7 +40,10 @@ var (
 	image      = flag.String("image", "unused:1", "for a cluster, an image with a shell")
 )
 
-type bench struct{ trainyard, dir string }
+type bench struct {
+	rig.Machine
+	project string
+}
 
 // way is one way to run a chain, which returns its seconds.
 type way struct {
@@ -53,16 +55,15 @@ func main() {
 	if flag.Parse(); flag.NArg() != 1 {
 		log.Fatal("usage: go run ./bench/pipeline [FLAGS] bin/trainyard")
 	}
-	b := bench{rig.Must(filepath.Abs(flag.Arg(0))), rig.Must(os.MkdirTemp("", "bench"))}
-	defer func() { _ = os.RemoveAll(b.dir) }()
-	rig.Check(os.Mkdir(filepath.Join(b.dir, "project"), 0o700))
-	rig.Check(os.WriteFile(filepath.Join(b.dir, "chain.py"), program, 0o600))
+	machine := rig.NewMachine(flag.Arg(0))
+	defer machine.Close()
+	b := bench{machine, machine.Project(nil)}
+	rig.Check(os.WriteFile(filepath.Join(b.Dir, "chain.py"), program, 0o600))
 	b.python("compile")
 	if *kubeconfig != "" {
 		compare(way{"bare pods", barePods}, way{"shell steps", b.timed("shell", "--no-cache")})
 		return
 	}
-	defer b.run(b.trainyard, "down")
 	b.timed("shell")() // that starts local mode, and fills the cache
 	compare(
 		way{"kfp.local, Python steps", b.kfpLocal},
@@ -76,22 +77,15 @@ func main() {
 }
 
 func (b bench) run(name string, args ...string) string {
-	var stderr strings.Builder
-	cmd := exec.Command(name, args...)
-	cmd.Dir, cmd.Stderr = filepath.Join(b.dir, "project"), &stderr
-	cmd.Env = append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(b.dir, "home"), "TRAINYARD_RUNTIME=process", "TRAINYARD_CONTEXT=")
-	if name == b.trainyard && *kubeconfig != "" {
+	cmd := b.CommandIn(b.project, name, args...)
+	if name == b.Program && *kubeconfig != "" {
 		cmd.Args = append(cmd.Args, "--kubeconfig", *kubeconfig, "-n", metav1.NamespaceDefault)
 	}
-	stdout, err := cmd.Output()
-	if err != nil {
-		log.Panicf("%.300s: %v\n%s%s", cmd, err, stdout, &stderr)
-	}
-	return string(stdout)
+	return rig.Output(cmd)
 }
 
 func (b bench) python(verb string) string {
-	return b.run("python3", filepath.Join(b.dir, "chain.py"), verb, b.dir, *image, strconv.Itoa(*steps))
+	return b.run("python3", filepath.Join(b.Dir, "chain.py"), verb, b.Dir, *image, strconv.Itoa(*steps))
 }
 
 func (b bench) kfpLocal() float64 {
@@ -103,7 +97,7 @@ func (b bench) kfpLocal() float64 {
 func (b bench) timed(pipeline string, flags ...string) func() float64 {
 	return func() float64 {
 		began := time.Now()
-		b.run(b.trainyard, append([]string{"run", filepath.Join(b.dir, pipeline+".yaml")}, flags...)...)
+		b.run(b.Program, append([]string{"run", filepath.Join(b.Dir, pipeline+".yaml")}, flags...)...)
 		return time.Since(began).Seconds()
 	}
 }
@@ -118,11 +112,11 @@ func (b bench) loop(turns int) float64 {
 	var run struct {
 		Outputs struct{ Parameters struct{ Output []int } }
 	}
-	rig.Check(json.Unmarshal([]byte(b.run(b.trainyard, "get", name, "-o", "json")), &run))
+	rig.Check(json.Unmarshal([]byte(b.run(b.Program, "get", name, "-o", "json")), &run))
 	if !slices.Equal(run.Outputs.Parameters.Output, append(items[1:], turns)) {
 		log.Panicf("the loop gave %v", run.Outputs.Parameters.Output)
 	}
-	api := connect(strings.TrimSpace(b.run(b.trainyard, "kubeconfig", "--path"))).RESTClient()
+	api := connect(strings.TrimSpace(b.run(b.Program, "kubeconfig", "--path"))).RESTClient()
 	object := rig.Must(api.Get().AbsPath("/apis/trainyard.dev/v1alpha1/namespaces/default/pipelineruns", name).SetHeader("Accept", "application/json").DoRaw(context.Background()))
 	fmt.Printf("a loop of %4d turns      %7.1f ms a turn, and its object has %.1f KiB\n", turns, 1000*seconds/float64(turns), float64(len(object))/1024)
 	return seconds
@@ -163,12 +157,11 @@ func compare(ways ...way) {
 	for range *rounds {
 		for i, way := range ways {
 			times[i] = append(times[i], 1000*way.run()/float64(*steps))
-			slices.Sort(times[i])
 		}
 	}
-	floor := times[0][*rounds/2]
+	floor := rig.Median(times[0])
 	for i, way := range ways {
-		median := times[i][*rounds/2]
-		fmt.Printf("%-25s %7.1f ms a step (%.1f to %.1f)   %.2f×   %+.0f ms\n", way.name, median, times[i][0], slices.Max(times[i]), median/floor, median-floor)
+		median := rig.Median(times[i])
+		fmt.Printf("%-25s %7.1f ms a step (%.1f to %.1f)   %.2f×   %+.0f ms\n", way.name, median, slices.Min(times[i]), slices.Max(times[i]), median/floor, median-floor)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,24 +29,14 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: go run ./bench/restart bin/trainyard")
 	}
-	program, err := filepath.Abs(os.Args[1])
-	rig.Check(err)
-	dir, err := os.MkdirTemp("", "bench")
-	rig.Check(err)
-	defer func() { _ = os.RemoveAll(dir) }()
-	project := filepath.Join(dir, "project")
-	rig.Check(os.Mkdir(project, 0o700))
-	rig.Check(os.WriteFile(filepath.Join(project, "train.py"), []byte(script), 0o600))
-	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.Command(name, args...)
-		cmd.Dir, cmd.Env = project, append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(dir, "home"))
-		return cmd
-	}
-	defer func() { rig.Check(command(program, "down").Run()) }()
+	machine := rig.NewMachine(os.Args[1])
+	defer machine.Close()
+	project := machine.Project(map[string]string{"train.py": script})
+	command := func(name string, args ...string) *exec.Cmd { return machine.CommandIn(project, name, args...) }
 
 	var floors, restarts []time.Duration
 	for range rounds {
-		run := command(program, "run", "train.py", "--workers", strconv.Itoa(ranks), "--retries", "1")
+		run := command(machine.Program, "run", "train.py", "--workers", strconv.Itoa(ranks), "--retries", "1")
 		output := start(run)
 		victim := awaitRanks(output, "0", ranks)
 		began := time.Now()
@@ -58,11 +47,9 @@ func main() {
 		_ = run.Wait()
 		floors = append(floors, byHand(func() *exec.Cmd { return command("python3", "train.py") }))
 	}
-	slices.Sort(floors)
-	slices.Sort(restarts)
-	median, floor := restarts[rounds/2].Seconds(), floors[rounds/2].Seconds()
+	median, floor := rig.Median(restarts).Seconds(), rig.Median(floors).Seconds()
 	fmt.Printf("from a kill until %d ranks run again: %.2f s (%.2f to %.2f), %.0f× the %.2f s of starting them by hand\n",
-		ranks, median, restarts[0].Seconds(), restarts[rounds-1].Seconds(), median/floor, floor)
+		ranks, median, slices.Min(restarts).Seconds(), slices.Max(restarts).Seconds(), median/floor, floor)
 }
 
 func byHand(rank func() *exec.Cmd) time.Duration {

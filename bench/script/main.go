@@ -68,13 +68,15 @@ func main() {
 
 func (b bench) onMachine() {
 	in := func(home string, args ...string) func() {
-		return func() { run(command([]string{"TRAINYARD_HOME=" + filepath.Join(b.dir, home)}, b.program, args...)) }
+		return func() {
+			rig.Output(command([]string{"TRAINYARD_HOME=" + filepath.Join(b.dir, home)}, b.program, args...))
+		}
 	}
 	script := []string{"run", "train.py", "--workers", "2"}
 	defer in("warm", "down")()
 	compare(
 		way{name: "two processes by hand", run: byHand},
-		way{name: "torchrun", run: func() { run(command(nil, "torchrun", "--standalone", "--nproc-per-node=2", "train.py")) }},
+		way{name: "torchrun", run: func() { rig.Output(command(nil, "torchrun", "--standalone", "--nproc-per-node=2", "train.py")) }},
 		way{name: "run, local mode up", run: in("warm", script...)},
 		way{name: "run, in a new home", run: in("cold", script...), settle: func() {
 			in("cold", "down")()
@@ -93,7 +95,7 @@ func byHand() {
 	}
 	first := rank(0)
 	rig.Check(first.Start())
-	run(rank(1))
+	rig.Output(rank(1))
 	rig.Check(first.Wait())
 }
 
@@ -110,9 +112,9 @@ spec:
 
 func (b bench) onCluster() {
 	on := func(args ...string) func() {
-		return func() { run(command(nil, b.program, append(args, "--kubeconfig", *kubeconfig)...)) }
+		return func() { rig.Output(command(nil, b.program, append(args, "--kubeconfig", *kubeconfig)...)) }
 	}
-	built := strings.TrimSpace(run(command(nil, b.program, "build", "train.py", "--base", *image, "--push", *push, "--insecure-registry="+strconv.FormatBool(*insecure))))
+	built := strings.TrimSpace(rig.Output(command(nil, b.program, "build", "train.py", "--base", *image, "--push", *push, "--insecure-registry="+strconv.FormatBool(*insecure))))
 	script, mount, volume := []string{"run", "train.py", "--workers", "2", "--name", "bench", "--image", *image}, "", ""
 	if claim, path, given := strings.Cut(*data, ":"); given {
 		script = append(script, "--data", *data)
@@ -140,12 +142,11 @@ func compare(ways ...way) {
 	}
 	var floor float64
 	for i, way := range ways {
-		slices.Sort(times[i])
-		median := times[i][len(times[i])/2]
+		median := rig.Median(times[i])
 		if i == 0 {
 			floor = median
 		}
-		fmt.Printf("%-24s %5.2f s (%.2f to %.2f)   %.2f×   %+.2f s\n", way.name, median, times[i][0], slices.Max(times[i]), median/floor, median-floor)
+		fmt.Printf("%-24s %5.2f s (%.2f to %.2f)   %.2f×   %+.2f s\n", way.name, median, slices.Min(times[i]), slices.Max(times[i]), median/floor, median-floor)
 	}
 }
 
@@ -153,14 +154,4 @@ func command(env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Env = append(os.Environ(), env...)
 	return cmd
-}
-
-func run(cmd *exec.Cmd) string {
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		rig.Check(fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, &stderr))
-	}
-	return string(stdout)
 }

@@ -7,14 +7,9 @@ package main
 import (
 	"flag"
 	"fmt"
-	"log"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/trainyard-ml/trainyard/bench/internal/rig"
 )
@@ -31,28 +26,19 @@ func main() {
 	if flag.Parse(); flag.NArg() == 0 {
 		compareRegrets(strings.Split(*algorithms, ","))
 	} else {
-		measureOverhead(rig.Must(filepath.Abs(flag.Arg(0))))
+		measureOverhead(flag.Arg(0))
 	}
 }
 
 // measureOverhead times the whole of "trainyard tune", one trial at a time.
-func measureOverhead(trainyard string) {
-	dir := rig.Must(os.MkdirTemp("", "bench"))
-	defer func() { _ = os.RemoveAll(dir) }()
-	project := filepath.Join(dir, "project")
-	rig.Check(os.Mkdir(project, 0o700))
-	rig.Check(os.WriteFile(filepath.Join(project, "trial.sh"), []byte("echo loss=$2\n"), 0o600))
-	rig.Check(os.WriteFile(filepath.Join(project, "trial.py"), []byte("import sys\nprint(f'loss={sys.argv[2]}')\n"), 0o600))
+func measureOverhead(program string) {
+	machine := rig.NewMachine(program)
+	defer machine.Close()
+	project := machine.Project(map[string]string{"trial.sh": "echo loss=$2\n", "trial.py": "import sys\nprint(f'loss={sys.argv[2]}')\n"})
 	timed := func(name string, args ...string) float64 {
-		cmd, began := exec.Command(name, args...), time.Now()
-		cmd.Dir, cmd.Env = project, append(os.Environ(), "TRAINYARD_HOME="+filepath.Join(dir, "home"), "TRAINYARD_CONTEXT=")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			log.Panicf("%s: %v\n%s", cmd, err, output)
-		}
-		return time.Since(began).Seconds() * 1000
+		return rig.Time(func() { rig.Output(machine.CommandIn(project, name, args...)) }).Seconds() * 1000
 	}
-	timed(trainyard, "up")
-	defer timed(trainyard, "down")
+	machine.Run("up")
 	for _, way := range [][2]string{{"sh trial.sh", "-- sh trial.sh"}, {"python3 trial.py", "trial.py"}} {
 		direct := strings.Fields(way[0])
 		var floors, searches []float64
@@ -61,9 +47,9 @@ func measureOverhead(trainyard string) {
 			for range *trials {
 				floor += timed(direct[0], direct[1], "--x", "0.5")
 			}
-			search := timed(trainyard, append([]string{"tune", "--name", "s", "-p", "x=0:1", "--minimize", "loss", "--trials", strconv.Itoa(*trials)}, strings.Fields(way[1])...)...)
+			search := timed(machine.Program, append([]string{"tune", "--name", "s", "-p", "x=0:1", "--minimize", "loss", "--trials", strconv.Itoa(*trials)}, strings.Fields(way[1])...)...)
 			floors, searches = append(floors, floor/float64(*trials)), append(searches, search/float64(*trials))
-			timed(trainyard, "rm", "s")
+			timed(machine.Program, "rm", "s")
 		}
 		floor, search := rig.Median(floors), rig.Median(searches)
 		fmt.Printf("%-17s %6.1f ms directly, %6.1f ms as a trial (%.1f to %.1f)   %.1f×   %+.0f ms\n", way[0], floor, search, slices.Min(searches), slices.Max(searches), search/floor, search-floor)

@@ -28,8 +28,23 @@ func (m Machine) Home() string { return filepath.Join(m.Dir, "home") }
 
 // Command prepares a program to run in the folder, with trainyard's path in $T.
 func (m Machine) Command(name string, args ...string) *exec.Cmd {
+	return m.CommandIn(m.Dir, name, args...)
+}
+
+// Project makes a folder with these files, apart from the home so that a snapshot holds only them.
+func (m Machine) Project(files map[string]string) string {
+	project := filepath.Join(m.Dir, "project")
+	Check(os.Mkdir(project, 0o700))
+	for name, content := range files {
+		Check(os.WriteFile(filepath.Join(project, name), []byte(content), 0o600))
+	}
+	return project
+}
+
+// CommandIn is Command in another folder.
+func (m Machine) CommandIn(dir, name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
-	command.Dir = m.Dir
+	command.Dir = dir
 	command.Env = append(os.Environ(), "T="+m.Program, "TRAINYARD_HOME="+m.Home(), "TRAINYARD_RUNTIME=process", "TRAINYARD_CONTEXT=")
 	return command
 }
