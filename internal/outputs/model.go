@@ -87,21 +87,6 @@ func (t *Tree) Save(ctx context.Context, files store.Files, draft store.Draft) (
 	return model, err
 }
 
-// Listing gives the files under their paths in the tree.
-func (t *Tree) Listing() (files []store.File) {
-	for _, entry := range t.Files {
-		entry.file.Path = entry.Path
-		files = append(files, entry.file)
-	}
-	return files
-}
-
-// Open gives the content of one of the Listing's.
-func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	entry := t.Files[slices.IndexFunc(t.Files, func(entry Entry) bool { return entry.Path == name })]
-	return t.source.Open(ctx, entry.Replica, entry.file)
-}
-
 // KeepMade leaves out of ReadSteps the values that it shows as files, and what the steps have only imported.
 func (t *Tree) KeepMade(steps []pipeline.Step) {
 	imported := map[string]bool{}

@@ -18,3 +18,18 @@ func (t *Tree) OpenPath(ctx context.Context, path string) (Entry, io.ReadCloser,
 	content, err := t.source.Open(ctx, t.Files[i].Replica, t.Files[i].file)
 	return t.Files[i], content, err
 }
+
+// Open is OpenPath for only the content.
+func (t *Tree) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	_, content, err := t.OpenPath(ctx, path)
+	return content, err
+}
+
+// Listing gives the files under their paths in the tree.
+func (t *Tree) Listing() (files []store.File) {
+	for _, entry := range t.Files {
+		entry.file.Path = entry.Path
+		files = append(files, entry.file)
+	}
+	return files
+}
