@@ -33,7 +33,7 @@ func (r *replica) fetchModel(ctx context.Context, source, folder string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	err = inParallel(ctx, len(model.Files), func(_ context.Context, i int) error { return workspace.Fetch(root, model.Files[i], open) })
+	err = store.InParallel(ctx, parallelTransfers, len(model.Files), func(_ context.Context, i int) error { return workspace.Fetch(root, model.Files[i], open) })
 	if errors.Is(err, store.ErrChecksum) {
 		return fmt.Errorf("%w: a file of model %s is damaged in the store or on its way; try again, or save the model anew", store.ErrChecksum, model.ModelRef)
 	}

@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/wholefile"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -56,7 +54,7 @@ func (s *saver) restore(ctx context.Context) error {
 	defer func() { _ = root.Close() }()
 	s.saved.Files = files
 	s.remember(s.saved.Files)
-	return inParallel(ctx, len(s.saved.Files), func(ctx context.Context, i int) error {
+	return store.InParallel(ctx, parallelTransfers, len(s.saved.Files), func(ctx context.Context, i int) error {
 		return workspace.Fetch(root, s.saved.Files[i], s.opener(ctx, s.saved.Replica))
 	})
 }
@@ -106,7 +104,7 @@ func (s *saver) save(ctx context.Context, when occasion) error {
 		next.Omitted = fmt.Sprintf("%q may be half written, so all outputs but the logs are as they were saved before", workspace.Name(next.Files[i].Path))
 		next.Files = withVanished(slices.DeleteFunc(next.Files, func(file store.File) bool { return !isUsefulUnfinished(file.Path) }), s.saved.Files)
 	}
-	err = inParallel(ctx, len(next.Files), func(ctx context.Context, i int) (err error) {
+	err = store.InParallel(ctx, parallelTransfers, len(next.Files), func(ctx context.Context, i int) (err error) {
 		if next.Files[i].Digest == "" {
 			next.Files[i], err = s.send(ctx, next.Files[i], when)
 		}
@@ -234,18 +232,4 @@ func (s *saver) put(ctx context.Context, file store.File) (store.Blob, error) {
 
 func unchanged(a, b store.File) bool {
 	return a.Path == b.Path && a.Size == b.Size && a.ModifiedAt.Equal(b.ModifiedAt) && a.Executable == b.Executable
-}
-
-func inParallel(ctx context.Context, count int, work func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTransfers)
-	for i := range count {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return work(ctx, i)
-		})
-	}
-	return group.Wait()
 }

@@ -34,7 +34,7 @@ func (s *step) bring(ctx context.Context) error {
 			s.borrowed = append(s.borrowed, input.Path)
 		}
 	}
-	err := inParallel(ctx, len(s.Inputs), func(ctx context.Context, i int) error {
+	err := store.InParallel(ctx, parallelTransfers, len(s.Inputs), func(ctx context.Context, i int) error {
 		switch input := s.Inputs[i]; {
 		case input.Text != nil:
 			return writeInput(input.Path, "", strings.NewReader(*input.Text), false)
@@ -90,7 +90,7 @@ func (s *step) fetchStored(ctx context.Context, to string, stored handover.Store
 			return fmt.Errorf("it is %w any more; run the pipeline again", store.ErrNotFound)
 		}
 		files := slices.DeleteFunc(sets[0].Files, func(file store.File) bool { return !stored.Has(file.Path) || taken[file.Path] })
-		err = inParallel(ctx, len(files), func(ctx context.Context, i int) error {
+		err = store.InParallel(ctx, parallelTransfers, len(files), func(ctx context.Context, i int) error {
 			content, err := s.files.OpenOutput(ctx, s.run, holder, files[i].Digest)
 			if err != nil {
 				return err

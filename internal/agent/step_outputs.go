@@ -164,7 +164,7 @@ func (s *step) keepArtifact(ctx context.Context, output handover.Output, told re
 	if err != nil || len(files) == 0 {
 		return artifact, nil, err
 	}
-	err = inParallel(ctx, len(files), func(ctx context.Context, i int) error {
+	err = store.InParallel(ctx, parallelTransfers, len(files), func(ctx context.Context, i int) error {
 		return persist(ctx, "saving "+files[i].Path, func() error { return s.put(ctx, &files[i]) })
 	})
 	artifact.Stored = &handover.Stored{Holders: []string{s.holder}, Path: name, IsFolder: isFolder, Beside: beside}

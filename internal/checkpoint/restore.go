@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/trainyard-ml/trainyard/internal/bounded"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -57,20 +55,16 @@ func (k *Keeper) fill(ctx context.Context, entries []Entry) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTransfers)
-	for _, entry := range entries {
+	return store.InParallel(ctx, parallelTransfers, len(entries), func(ctx context.Context, i int) error {
+		entry := entries[i]
 		open := func(store.File) (io.ReadCloser, error) {
 			return k.Store.OpenCheckpointFile(ctx, k.Job, entry.Replica, entry.Digest)
 		}
-		group.Go(func() error {
-			if entry.Link {
-				return fetchLink(root, entry.File, open)
-			}
-			return workspace.Fetch(root, entry.File, open)
-		})
-	}
-	return group.Wait()
+		if entry.Link {
+			return fetchLink(root, entry.File, open)
+		}
+		return workspace.Fetch(root, entry.File, open)
+	})
 }
 
 func fetchLink(root *os.Root, file store.File, open workspace.Opener) error {

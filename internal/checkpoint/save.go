@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -167,19 +165,15 @@ func (k *Keeper) upload(ctx context.Context, held *capture) error {
 	for _, file := range k.stored { // a renamed file need not be sent again
 		delete(copies, file.Blob)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTransfers)
-	for blob, name := range copies {
-		group.Go(func() error {
-			content, err := os.Open(name)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = content.Close() }()
-			return k.Store.PutCheckpointFile(ctx, k.Job, k.Replica, blob, content)
-		})
-	}
-	return group.Wait()
+	blobs := slices.Collect(maps.Keys(copies))
+	return store.InParallel(ctx, parallelTransfers, len(blobs), func(ctx context.Context, i int) error {
+		content, err := os.Open(copies[blobs[i]])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = content.Close() }()
+		return k.Store.PutCheckpointFile(ctx, k.Job, k.Replica, blobs[i], content)
+	})
 }
 
 func (k *Keeper) commit(ctx context.Context) error {

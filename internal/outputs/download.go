@@ -9,8 +9,6 @@ import (
 	"os"
 	"path"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -43,23 +41,19 @@ func (t *Tree) Download(ctx context.Context, dir string, overwrite bool) error {
 			wanted = append(wanted, entry)
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDownloads)
-	for _, entry := range wanted {
-		group.Go(func() error {
-			err := t.fetch(ctx, root, entry)
-			switch {
-			case atomicfile.DiskFull(err):
-				return fmt.Errorf("the disk of %s has no room for %s; free some, or name a folder on another disk", dir, entry.Path)
-			case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
-				return fmt.Errorf("the job has replaced %s meanwhile; run the command again", entry.Path)
-			case err != nil:
-				return fmt.Errorf("downloading %s: %w", entry.Path, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return store.InParallel(ctx, parallelDownloads, len(wanted), func(ctx context.Context, i int) error {
+		entry := wanted[i]
+		err := t.fetch(ctx, root, entry)
+		switch {
+		case atomicfile.DiskFull(err):
+			return fmt.Errorf("the disk of %s has no room for %s; free some, or name a folder on another disk", dir, entry.Path)
+		case errors.Is(err, store.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("the job has replaced %s meanwhile; run the command again", entry.Path)
+		case err != nil:
+			return fmt.Errorf("downloading %s: %w", entry.Path, err)
+		}
+		return nil
+	})
 }
 
 func (t *Tree) compare(ctx context.Context, root *os.Root, entry Entry) (present, same bool, err error) {
@@ -81,9 +75,6 @@ func (t *Tree) compare(ctx context.Context, root *os.Root, entry Entry) (present
 }
 
 func (t *Tree) fetch(ctx context.Context, root *os.Root, entry Entry) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	placed := entry.file
 	placed.Path = entry.Path
 	return workspace.Fetch(root, placed, func(store.File) (io.ReadCloser, error) { return t.source.Open(ctx, entry.Replica, entry.file) })

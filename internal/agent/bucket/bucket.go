@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/s3"
@@ -58,17 +57,12 @@ func download(ctx context.Context, bucket store.Backend, key string, save func(s
 	} else if len(objects) == 0 || len(objects) > store.MaxFiles {
 		return fmt.Errorf("it has %d files, and needs from 1 to %d", len(objects), store.MaxFiles)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(downloadsAtOnce)
-	for _, object := range objects {
-		group.Go(func() error {
-			content, err := bucket.Open(ctx, object.Key)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = content.Close() }()
-			return save(strings.TrimPrefix(object.Key[len(key):], "/"), content)
-		})
-	}
-	return group.Wait()
+	return store.InParallel(ctx, downloadsAtOnce, len(objects), func(ctx context.Context, i int) error {
+		content, err := bucket.Open(ctx, objects[i].Key)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = content.Close() }()
+		return save(strings.TrimPrefix(objects[i].Key[len(key):], "/"), content)
+	})
 }

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -143,18 +142,13 @@ func (b *Bucket) List(ctx context.Context, folder string) ([]store.Object, error
 
 // Delete implements store.Backend. It sends a request a key, as not every server deletes in bulk.
 func (b *Bucket) Delete(ctx context.Context, keys ...string) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDeletes)
-	for _, key := range keys {
-		group.Go(func() error {
-			err := b.explain(ctx, b.client.RemoveObject(ctx, b.name, b.prefix+key, minio.RemoveObjectOptions{}))
-			if errors.Is(err, store.ErrNotFound) {
-				return nil
-			}
-			return err
-		})
-	}
-	return group.Wait()
+	return store.InParallel(ctx, parallelDeletes, len(keys), func(ctx context.Context, i int) error {
+		err := b.explain(ctx, b.client.RemoveObject(ctx, b.name, b.prefix+keys[i], minio.RemoveObjectOptions{}))
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
 }
 
 // explain never gives ErrDenied, which would blame the store's user for the operator's credentials.
