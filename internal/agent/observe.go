@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,6 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/store"
+	"github.com/trainyard-ml/trainyard/internal/store/remote"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
@@ -34,16 +33,10 @@ func readReporting(server, tokenFile string) (reporting, error) {
 	r := reporting{Server: server, TokenFile: tokenFile, Job: job, Replica: os.Getenv(trainyard.ReplicaVariable)}
 	r.Attempt, _ = strconv.Atoi(os.Getenv(trainyard.AttemptVariable))
 	r.Peers, _ = strconv.Atoi(os.Getenv(observe.PeersVariable))
-	var claims struct {
-		Bound struct{ Pod struct{ Name, UID string } } `json:"kubernetes.io"`
-	}
-	token, _ := os.ReadFile(tokenFile)
-	if parts := strings.Split(string(token), "."); len(parts) == 3 {
-		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &claims) // a report need not name its pod
-	}
-	if r.Pod = claims.Bound.Pod.UID; r.Replica == "" { // a plain Job without indexes knows its pods by the ends of their names
-		r.Replica = strings.TrimPrefix(claims.Bound.Pod.Name, job.Name+"-")
+	token, _ := os.ReadFile(tokenFile) // a report need not name its pod
+	_, name, uid := remote.PodOfToken(string(token))
+	if r.Pod = uid; r.Replica == "" { // a plain Job without indexes knows its pods by the ends of their names
+		r.Replica = strings.TrimPrefix(name, job.Name+"-")
 	}
 	return r, err
 }

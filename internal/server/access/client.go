@@ -4,16 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/store/remote"
 )
 
 // ClientAudience is that of the token which Kubeflow's pipelines client looks for in a pod.
@@ -32,15 +29,11 @@ func (g *Gate) Account(ctx context.Context, token string) (Account, error) {
 	if known, ok := g.callers.Get(key); ok {
 		return known.(Account), nil
 	}
-	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{ClientAudience}}}
-	if err := g.api.Create(ctx, review); err != nil {
-		return Account{}, cannotAsk(err)
+	user, namespace, err := g.review(ctx, token, ClientAudience)
+	if err != nil {
+		return Account{}, err
 	}
-	namespace, _, err := serviceaccount.SplitUsername(review.Status.User.Username)
-	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, ClientAudience) || err != nil {
-		return Account{}, fmt.Errorf("%w: the token has expired or is not for this server; give a service account's token with audience %s", remote.ErrUnauthenticated, ClientAudience)
-	}
-	account := Account{Namespace: namespace, gate: g, user: review.Status.User}
+	account := Account{Namespace: namespace, gate: g, user: user}
 	g.callers.Add(key, account, rememberFor)
 	return account, nil
 }

@@ -2,8 +2,6 @@ package access
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
+	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
@@ -36,21 +35,29 @@ type boundPod struct {
 	holder string
 }
 
-func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
-	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{settings.TokenAudience}}}
+// review returns the service account whose token for an audience this is, and its namespace.
+func (g *Gate) review(ctx context.Context, token, audience string) (user authenticationv1.UserInfo, namespace string, err error) {
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{audience}}}
 	if err := g.api.Create(ctx, review); err != nil {
-		return caller{}, cannotAsk(err)
+		return user, "", cannotAsk(err)
 	}
+	namespace, _, err = serviceaccount.SplitUsername(review.Status.User.Username)
+	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) || err != nil {
+		return user, "", fmt.Errorf("%w: the token has expired or is not for this server; give a service account's token with audience %s", remote.ErrUnauthenticated, audience)
+	}
+	return review.Status.User, namespace, nil
+}
+
+func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
+	user, namespace, err := g.review(ctx, token, settings.TokenAudience)
 	// A replica that was replaced must hear that, and not that it should log in. This only chooses between two refusals.
-	if namespace, name, uid := podOfToken(token); !review.Status.Authenticated && name != "" {
+	if namespace, name, uid := remote.PodOfToken(token); errors.Is(err, remote.ErrUnauthenticated) && name != "" {
 		if _, err := g.livePod(ctx, namespace, name, uid); errors.Is(err, store.ErrSuperseded) {
 			return caller{}, err
 		}
 	}
-	user := review.Status.User
-	namespace, _, err := serviceaccount.SplitUsername(user.Username)
-	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, settings.TokenAudience) || err != nil {
-		return caller{}, fmt.Errorf("%w: the token has expired or is not for this server; give a service account's token with audience %s", remote.ErrUnauthenticated, settings.TokenAudience)
+	if err != nil {
+		return caller{}, err
 	}
 	name, uid := user.Extra[serviceaccount.PodNameKey], user.Extra[serviceaccount.PodUIDKey]
 	if len(name) != 1 || len(uid) != 1 {
@@ -79,25 +86,10 @@ func (g *Gate) livePod(ctx context.Context, namespace, name, uid string) (*corev
 	if err := g.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &pod); client.IgnoreNotFound(err) != nil {
 		return nil, cannotAsk(err)
 	}
-	if string(pod.UID) != uid || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+	if string(pod.UID) != uid || job.Ended(&pod) {
 		return nil, fmt.Errorf("%w: the token is that of pod %s, which has ended or is gone", store.ErrSuperseded, name)
 	}
 	return &pod, nil
-}
-
-// podOfToken reads which pod a token claims to be from. That proves nothing.
-func podOfToken(token string) (namespace, name, uid string) {
-	var claims struct {
-		Bound struct {
-			Namespace string
-			Pod       struct{ Name, UID string }
-		} `json:"kubernetes.io"`
-	}
-	if parts := strings.Split(token, "."); len(parts) == 3 {
-		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &claims) // what cannot be read names no pod
-	}
-	return claims.Bound.Namespace, claims.Bound.Pod.Name, claims.Bound.Pod.UID
 }
 
 // Current gives store.ErrSuperseded if the pod of a token has ended or is gone.
@@ -121,14 +113,14 @@ func (g *Gate) JobOf(ctx context.Context, token string) (store.Record, error) {
 		return store.Record{}, fmt.Errorf("%w: %s is not a job's pod", store.ErrDenied, who.user.Username)
 	}
 	record := who.pod.record
-	var job metav1.PartialObjectMetadata
-	job.SetGroupVersionKind(who.pod.kind)
-	if err := g.api.Get(ctx, client.ObjectKey{Namespace: record.Namespace, Name: record.Name}, &job); client.IgnoreNotFound(err) != nil {
+	var owner metav1.PartialObjectMetadata
+	owner.SetGroupVersionKind(who.pod.kind)
+	if err := g.api.Get(ctx, client.ObjectKey{Namespace: record.Namespace, Name: record.Name}, &owner); client.IgnoreNotFound(err) != nil {
 		return store.Record{}, cannotAsk(err)
 	}
-	if string(job.UID) != record.UID || job.DeletionTimestamp != nil {
+	if string(owner.UID) != record.UID || owner.DeletionTimestamp != nil {
 		return store.Record{}, fmt.Errorf("job %s/%s is %w: it was removed", record.Namespace, record.Name, store.ErrNotFound)
 	}
-	record.CreatedAt = job.CreationTimestamp.Time
+	record.CreatedAt = owner.CreationTimestamp.Time
 	return record, nil
 }
