@@ -193,11 +193,11 @@ func (r *replica) setUp(ctx context.Context) (launch, error) {
 }
 
 func ownJob() (store.Job, error) {
-	job := strings.Split(os.Getenv(trainyard.JobVariable), "/")
-	if len(job) != 3 {
+	job, ok := store.ParseJob(os.Getenv(trainyard.JobVariable))
+	if !ok {
 		return store.Job{}, fmt.Errorf("%s is not set, so another controller than Trainyard's runs this job; see: trainyard install --help", trainyard.JobVariable)
 	}
-	return store.Job{Namespace: job[0], Name: job[1], UID: job[2]}, nil
+	return job, nil
 }
 
 func newClient(server, tokenFile string) *remote.Client {

@@ -97,15 +97,15 @@ func parseStep(args []string) (*step, error) {
 	flags.BoolVar(&s.serves, "serves", false, "")
 	flags.IntVar(&s.attempt, "attempt", 0, "")
 	err := flags.Parse(args)
-	parts := strings.Split(run, "/")
-	if s.command = flags.Args(); err != nil || len(parts) != 3 || s.dir == "" || len(s.command) == 0 {
+	job, isJob := store.ParseJob(run)
+	if s.command = flags.Args(); err != nil || !isJob || s.dir == "" || len(s.command) == 0 {
 		return nil, errors.Join(err, errors.New("step needs --dir, --run and a command; it is for the pods that a pipeline's run makes"))
 	}
 	client := newClient(server, tokenFile)
 	if token := os.Getenv(handover.TokenVariable); token != "" {
 		client.Token = func(context.Context, bool) (string, error) { return token, nil }
 	}
-	s.files, s.run = client, store.Job{Namespace: parts[0], Name: parts[1], UID: parts[2]}
+	s.files, s.run = client, job
 	return s, os.Unsetenv(handover.TokenVariable)
 }
 

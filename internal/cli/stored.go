@@ -76,7 +76,7 @@ func (a *app) storedJobs(ctx context.Context, namespace, name string) (all []sto
 
 // workFolder holds a local job's workspaces.
 func (a *app) workFolder(job store.Job) string {
-	return filepath.Join(a.target.Home.Work(), job.Namespace, job.Name, job.UID)
+	return a.target.Home.WorkOf(job)
 }
 
 // removeFiles frees a deleted job's logs, outputs and code, and for a run those of its steps' jobs.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
+	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 const (
@@ -113,7 +113,8 @@ func (s Site) template(work *pipeline.Work) *corev1.PodTemplateSpec {
 }
 
 func (s Site) link(step pipeline.Step, work *pipeline.Work, files string) job.Step {
-	link := job.Step{Run: path.Join(s.Run.Namespace, s.Run.Name, string(s.Run.UID)), ID: pipeline.ID(step.Name), Attempt: step.Attempt, Files: files, Index: s.Index}
+	run := store.Job{Namespace: s.Run.Namespace, Name: s.Run.Name, UID: string(s.Run.UID)}
+	link := job.Step{Run: run.Path(), ID: pipeline.ID(step.Name), Attempt: step.Attempt, Files: files, Index: s.Index}
 	for _, input := range work.Files.Inputs {
 		if usual, inBucket := handover.BucketPath(input.URI); inBucket && usual == input.Path {
 			if top := "/" + strings.Split(usual, "/")[1]; !slices.Contains(link.Folders, top) {

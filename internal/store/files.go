@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path"
+	"strings"
 	"time"
 )
 
@@ -45,6 +47,18 @@ type Job struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	UID       string `json:"uid"`
+}
+
+// Path spells a job as NAMESPACE/NAME/UID.
+func (j Job) Path() string { return path.Join(j.Namespace, j.Name, j.UID) }
+
+// ParseJob reads a Path.
+func ParseJob(text string) (job Job, ok bool) {
+	parts := strings.Split(text, "/")
+	if len(parts) != 3 {
+		return Job{}, false
+	}
+	return Job{Namespace: parts[0], Name: parts[1], UID: parts[2]}, true
 }
 
 // Record is what is known of a job once its object is gone.

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	mathrand "math/rand/v2"
 	"net"
-	"path"
 
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
@@ -68,8 +67,7 @@ func (g Gateway) Token(subject string) string { return signature.Of(g.Secret, su
 
 // Admit implements server.Gate. A run's token is good for that run's outputs alone.
 func (g Gateway) Admit(_ context.Context, token string, request access.Request) error {
-	run := request.Job
-	if request.Action != access.ReadOutputs && request.Action != access.WriteOutputs || !signature.Equal(token, g.Token(path.Join(run.Namespace, run.Name, run.UID))) {
+	if request.Action != access.ReadOutputs && request.Action != access.WriteOutputs || !signature.Equal(token, g.Token(request.Job.Path())) {
 		return fmt.Errorf("%w: this is only for a pipeline's steps, with their run's token", remote.ErrUnauthenticated)
 	}
 	return nil

@@ -62,6 +62,9 @@ func (h Home) Store() store.Dir { return store.Dir(h.Path("store")) }
 // Work holds the folders that scripts run in, which are also their outputs.
 func (h Home) Work() string { return h.Path("work") }
 
+// WorkOf is the part of Work that is one job's.
+func (h Home) WorkOf(job store.Job) string { return filepath.Join(h.Work(), job.Path()) }
+
 // Environments holds the Python environments that were made for scripts.
 func (h Home) Environments() string { return h.Path("environments") }
 

@@ -52,7 +52,7 @@ func (m *Machine) ScriptSite(ctx context.Context, submission, namespace string, 
 
 // Work implements controller.Machine.
 func (m *Machine) Work(job store.Job) string {
-	return filepath.Join(m.Home.Work(), job.Namespace, job.Name, job.UID)
+	return m.Home.WorkOf(job)
 }
 
 // Workspace implements controller.Machine. An image may run as any user, and the home is private.
