@@ -45,6 +45,19 @@ func WriteJSON(path string, value any) error {
 	return Write(path, data)
 }
 
+// WriteJSONUnsynced is WriteJSON that does not wait for the disk, for the record of a process, which a power cut ends too.
+// The folder must exist, and the file have one writer.
+func WriteJSONUnsynced(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".partial", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".partial", path)
+}
+
 // ReadJSON reads what WriteJSON wrote. A missing file gives fs.ErrNotExist.
 func ReadJSON(path string, value any) error {
 	data, err := os.ReadFile(path)

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -88,22 +87,12 @@ func (d podDir) read() podRecord {
 	return record
 }
 
-// write does not wait for the disk, as every start would: a power cut also ends
-// the processes that the record is about.
 func (d podDir) write(record podRecord) error {
 	record.Version = podRecordVersion
-	data, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	draft := d.path(podRecordFile + ".partial")
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, d.path(podRecordFile))
+	return atomicfile.WriteJSONUnsynced(d.path(podRecordFile), record)
 }
 
 // runNumbers lists a container's runs, newest first.

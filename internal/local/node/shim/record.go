@@ -14,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 )
 
 const (
@@ -128,18 +130,8 @@ type envelope[T any] struct {
 	Value   T   `json:"value"`
 }
 
-// writeRecord does not sync: a start must not wait for the disk, and what a
-// power cut loses here described a process that the power cut ended.
 func writeRecord[T any](dir, name string, value T) error {
-	data, err := json.Marshal(envelope[T]{recordVersion, value})
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path+".partial", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".partial", path)
+	return atomicfile.WriteJSONUnsynced(filepath.Join(dir, name), envelope[T]{recordVersion, value})
 }
 
 func readRecord[T any](dir, name string) (T, error) {
