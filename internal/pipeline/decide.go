@@ -2,11 +2,9 @@ package pipeline
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -164,6 +162,8 @@ func (d *decision) halt(cause string) {
 
 func (d *decision) cancels(f frame) bool { return d.run.Halt != "" && !f.protected }
 
+func (d *decision) whyCancelled() string { return "the run was halted, as " + d.run.Halt }
+
 func (d *decision) get(name string) Step {
 	step, found := d.changed[name]
 	if !found {
@@ -212,15 +212,6 @@ func sum(steps []Step, outputs Values) Step {
 	return total
 }
 
-// ShortName keeps the end of a long name.
-func ShortName(name string) string {
-	const longest = 120
-	if len(name) > longest {
-		return "…" + name[len(name)-longest:]
-	}
-	return name
-}
-
 func (d *decision) graph(graph *Graph, f frame) Step {
 	f.rooms = d.rooms(f.rooms, f.name, graph.Parallelism)
 	steps := make([]Step, len(graph.Tasks))
@@ -264,7 +255,7 @@ func (d *decision) task(task *Task, f frame) Step {
 			step.Kind = LoopStep
 		}
 		if d.cancels(f) {
-			return d.settle(step, Cancelled, "the run was halted, as "+d.run.Halt)
+			return d.settle(step, Cancelled, d.whyCancelled())
 		} else if bad != nil && !task.Always {
 			return d.settle(step, Cancelled, "it comes after "+ShortName(bad.Name)+", which did not succeed")
 		}
@@ -280,80 +271,6 @@ func kindOf(component *Component) Kind {
 		return GraphStep
 	}
 	return PodStep
-}
-
-func items(task *Task, scope Scope) ([]any, error) {
-	value, err := task.Items.Required("its list").Eval(scope)
-	if err == nil {
-		value, err = List.Convert(value)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("its items: %w", err)
-	}
-	if count := len(value.([]any)); count > MaxSteps/2 {
-		return nil, fmt.Errorf("it has %d items, and a loop takes at most %d; give each turn several", count, MaxSteps/2)
-	}
-	return value.([]any), nil
-}
-
-func (d *decision) loop(task *Task, step Step, f frame) Step {
-	list, err := items(task, d.scope(f, step, task, nil))
-	if err != nil {
-		return d.settle(step, Failed, err.Error())
-	}
-	if step.State == Waiting {
-		if d.Suspended {
-			return step
-		}
-		step.State, step.StartedAt, step.Turns = Running, d.Now, len(list)
-		step = d.put(step)
-	}
-	turns, open := make([]Step, len(list)), 0
-	// Those under way go first, as each that ends makes room for another.
-	for i := range turns {
-		if turns[i] = d.get(step.Name + "." + strconv.Itoa(i)); turns[i].State != Waiting && !turns[i].State.Final() {
-			if turns[i] = d.invoke(task, turns[i], f, list[i]); !turns[i].State.Final() {
-				open++
-			}
-		}
-	}
-	for i := range turns {
-		switch turn := &turns[i]; {
-		case turn.State != Waiting:
-		case d.cancels(f):
-			turn.State, turn.Message = Cancelled, "the run was halted, as "+d.run.Halt
-		case !f.full() && (task.Limit <= 0 || open < task.Limit):
-			turn.Kind, turn.AfterFailure = kindOf(task.Component), f.afterFailure
-			if *turn = d.invoke(task, *turn, f, list[i]); !turn.State.Final() {
-				open++
-			}
-		}
-	}
-	total := sum(turns, Values{})
-	if total.State == Succeeded {
-		total.Outputs = collect(task.Component, turns)
-	} else if !total.State.Final() {
-		return step
-	}
-	return d.put(d.end(step, total))
-}
-
-// collect lists each output of a loop's turns, in the order of its items.
-func collect(component *Component, turns []Step) (outputs Values) {
-	for name := range component.Outputs {
-		values, artifacts := []any{}, []Artifact{}
-		for _, turn := range turns {
-			if value := turn.Outputs.Get(name); value != nil {
-				values, artifacts = append(values, value), append(artifacts, Artifacts(value)...)
-			}
-		}
-		if name.Artifact {
-			outputs.Set(name, artifacts)
-		} else {
-			outputs.Set(name, values)
-		}
-	}
-	return outputs
 }
 
 // invoke carries on with one use of a task's component.
@@ -388,7 +305,7 @@ func (d *decision) invoke(task *Task, step Step, f frame, item any) Step {
 		}
 		call := &Call{Step: step, Task: task, Inputs: inputs, InHandler: f.inHandler, now: d.Now, retry: retry, scope: d.scope(frame{inputs: inputs}, step, task, nil)}
 		if d.cancels(f) {
-			call.Cancel = "the run was halted, as " + d.run.Halt
+			call.Cancel = d.whyCancelled()
 		}
 		d.Calls = append(d.Calls, call)
 		return step
@@ -412,26 +329,4 @@ func (d *decision) excess(f frame) string {
 		return fmt.Sprintf("it has more than %d steps, graphs and turns of loops; give each step more of the work", MaxSteps)
 	}
 	return ""
-}
-
-func bind(task *Task, scope Scope) (inputs Values, err error) {
-	for _, name := range SortedNames(task.Component.Inputs) {
-		port := task.Component.Inputs[name]
-		value, err := task.Arguments[name].Eval(scope)
-		// Compilers guess the types of a graph's inputs, and leave out which may be absent.
-		if task.Component.Graph != nil {
-			port = Port{Default: port.Default, Optional: true}
-		}
-		if err == nil {
-			value, err = port.Accept(value)
-		}
-		if err == nil && value == nil && !port.Optional {
-			err = errors.New("it has no value, as when its task was skipped or failed; give it a default, or put this task under the same condition")
-		}
-		if err != nil {
-			return inputs, fmt.Errorf("input %q: %w", name.Text, err)
-		}
-		inputs.Set(name, value)
-	}
-	return inputs, nil
 }

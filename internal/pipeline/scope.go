@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -105,4 +107,26 @@ func forDisplay(values Values) (shown Values) {
 		shown.Set(File(name), artifacts)
 	}
 	return shown
+}
+
+func bind(task *Task, scope Scope) (inputs Values, err error) {
+	for _, name := range SortedNames(task.Component.Inputs) {
+		port := task.Component.Inputs[name]
+		value, err := task.Arguments[name].Eval(scope)
+		// Compilers guess the types of a graph's inputs, and leave out which may be absent.
+		if task.Component.Graph != nil {
+			port = Port{Default: port.Default, Optional: true}
+		}
+		if err == nil {
+			value, err = port.Accept(value)
+		}
+		if err == nil && value == nil && !port.Optional {
+			err = errors.New("it has no value, as when its task was skipped or failed; give it a default, or put this task under the same condition")
+		}
+		if err != nil {
+			return inputs, fmt.Errorf("input %q: %w", name.Text, err)
+		}
+		inputs.Set(name, value)
+	}
+	return inputs, nil
 }

@@ -195,3 +195,12 @@ func (s Steps) Count() (counts v1alpha1.StepCounts) {
 	}
 	return counts
 }
+
+// ShortName keeps the end of a long name.
+func ShortName(name string) string {
+	const longest = 120
+	if len(name) > longest {
+		return "…" + name[len(name)-longest:]
+	}
+	return name
+}
