@@ -11,11 +11,9 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/catalog"
-	"github.com/trainyard-ml/trainyard/internal/metrics"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
-	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
 // mostMetricFiles is how many steps' metrics a run shows.
@@ -129,10 +127,10 @@ func v1Values(values pipeline.Values) doc {
 // v1Metrics warns of a file that it cannot read in full, and shows what it could.
 func (x *request) v1Metrics(r *run, steps pipeline.Steps) (shown []doc) {
 	having := slices.DeleteFunc(steps.Sorted(""), func(step pipeline.Step) bool {
-		return step.IsGroup() || !slices.ContainsFunc(step.Outputs.Artifacts[metrics.KFPArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil })
+		return step.IsGroup() || !outputs.HasKFPMetrics(step)
 	})
 	for _, step := range having[:min(len(having), mostMetricFiles)] {
-		all, err := outputs.ReadKFPMetrics(x.ctx, outputs.Stored{Files: x.Files, Job: store.Job{Namespace: r.Namespace, Name: r.Name, UID: string(r.UID)}}, step)
+		all, err := outputs.ReadKFPMetrics(x.ctx, outputs.Stored{Files: x.Files, Job: storedAs(r)}, step)
 		if err != nil {
 			x.warn("the metrics of step " + step.Name + " cannot be read: " + err.Error())
 		}

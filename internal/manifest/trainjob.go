@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/kubernetes/pkg/apis/core"
-	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
 
 	trainerv1 "github.com/trainyard-ml/trainyard/api/trainer/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/fit"
@@ -120,9 +118,7 @@ func claimProblems(layout *trainer.Layout) field.ErrorList {
 	for _, template := range layout.Claims() {
 		claim := template.DeepCopy()
 		claim.Namespace = "default"
-		for _, err := range asServer(claim, func(claim *core.PersistentVolumeClaim) field.ErrorList {
-			return corevalidation.ValidatePersistentVolumeClaim(claim, corevalidation.ValidationOptionsForPersistentVolumeClaim(claim, nil))
-		}) {
+		for _, err := range asServer(claim, validateClaim) {
 			err.Field = template.Path.String() + "." + err.Field
 			all = append(all, err)
 		}

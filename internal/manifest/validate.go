@@ -117,11 +117,13 @@ func (f *File) problems(object *Object) field.ErrorList {
 	case *corev1.Namespace:
 		return asServer(typed, corevalidation.ValidateNamespace)
 	case *corev1.PersistentVolumeClaim:
-		return asServer(typed, func(claim *core.PersistentVolumeClaim) field.ErrorList {
-			return corevalidation.ValidatePersistentVolumeClaim(claim, corevalidation.ValidationOptionsForPersistentVolumeClaim(claim, nil))
-		})
+		return asServer(typed, validateClaim)
 	}
 	return nil
+}
+
+func validateClaim(claim *core.PersistentVolumeClaim) field.ErrorList {
+	return corevalidation.ValidatePersistentVolumeClaim(claim, corevalidation.ValidationOptionsForPersistentVolumeClaim(claim, nil))
 }
 
 // asServer validates an object as the API server does: with defaults, in its internal form.

@@ -105,6 +105,11 @@ func (s ofSteps) addFiles(ctx context.Context, tree *Tree, folder string, stored
 	return nil
 }
 
+// HasKFPMetrics reports whether a step has stored the file that ReadKFPMetrics reads.
+func HasKFPMetrics(step pipeline.Step) bool {
+	return slices.ContainsFunc(step.Outputs.Artifacts[metrics.KFPArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil })
+}
+
 // ReadKFPMetrics reads the metrics file of a step of kfp 1.8.
 func ReadKFPMetrics(ctx context.Context, run Stored, step pipeline.Step) ([]metrics.KFPMetric, error) {
 	tree, err := ReadOutput(ctx, run, step, metrics.KFPArtifact)

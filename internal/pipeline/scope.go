@@ -85,7 +85,7 @@ func StepUID(runUID, name string) string {
 // ObjectName is that of the pod or job of a step's attempt. It is the same whenever it is asked for,
 // so that nothing is made twice, and leaves room for the names of a job's replicas.
 func ObjectName(runName, runUID string, step Step) string {
-	name := Label(runName, 22) + "-" + Label(step.Name[strings.LastIndexByte(step.Name, '.')+1:], 14) + "-" + Hash(runUID, step.Name, step.Attempt)[:10]
+	name := Label(runName, 22) + "-" + Label(step.Task(), 14) + "-" + Hash(runUID, step.Name, step.Attempt)[:10]
 	if name[0] <= '9' { // a job's Service could not have it
 		return "s" + name
 	}

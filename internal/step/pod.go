@@ -4,6 +4,7 @@ package step
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,12 +79,7 @@ func (s Site) Pod(step pipeline.Step, work *pipeline.Work, files string) (*corev
 	maps.Copy(pod.Annotations, labels.Set{trainyard.Replica: id, trainyard.Attempt: strconv.Itoa(step.Attempt), trainyard.MainContainer: main.Name})
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	main.Env = append(main.Env, corev1.EnvVar{Name: trainyard.AttemptVariable, Value: strconv.Itoa(step.Attempt)})
-	if len(main.Command) == 0 && work.NeedsAgent() {
-		return nil, pipeline.ErrNoCommand
-	} else if len(main.Command) == 0 && s.AsProcess {
-		return nil, fmt.Errorf("it leaves its command to the image %s, which a process does not have; write that out as its command", main.Image)
-	}
-	if err := checkLength(main); err != nil {
+	if err := cmp.Or(checkCommand(work, s.AsProcess), checkLength(main)); err != nil {
 		return nil, err
 	}
 	if work.NeedsAgent() || s.AsProcess {
@@ -132,6 +128,16 @@ func wordsOf(container *corev1.Container) []string {
 		words = append(words, variable.Name+"="+variable.Value)
 	}
 	return words
+}
+
+func checkCommand(work *pipeline.Work, asProcess bool) error {
+	switch commandless := len(work.Pod.Spec.Containers[0].Command) == 0; {
+	case commandless && work.NeedsAgent():
+		return pipeline.ErrNoCommand
+	case commandless && asProcess:
+		return errors.New("it leaves its command to its image, which a process does not have; write that out as its command")
+	}
+	return nil
 }
 
 func checkLength(container *corev1.Container) error {

@@ -1,7 +1,6 @@
 package step
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/internal/gpu"
@@ -34,15 +33,11 @@ func (s Sample) AsksForGPUs() bool {
 }
 
 // Startable returns what would keep the step from starting, whatever its inputs are.
-func (s Sample) Startable(asProcess bool) (err error) {
-	switch commandless := len(s.Pod.Spec.Containers[0].Command) == 0; {
-	case commandless && s.NeedsAgent():
-		return pipeline.ErrNoCommand
-	case commandless && asProcess:
-		return errors.New("it leaves its command to its image, which a process does not have; write that out as its command")
-	case IsTraining(s.Work):
-		_, err = ReadTraining(s.Work, func(*script.Job) (script.Site, error) { return script.Cluster{}, nil })
+func (s Sample) Startable(asProcess bool) error {
+	if err := checkCommand(s.Work, asProcess); err != nil || !IsTraining(s.Work) {
+		return err
 	}
+	_, err := ReadTraining(s.Work, func(*script.Job) (script.Site, error) { return script.Cluster{}, nil })
 	if err != nil && IsMadeUp(err.Error()) {
 		return nil
 	}

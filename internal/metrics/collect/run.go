@@ -109,7 +109,7 @@ func (s subject) readResults(ctx context.Context, reader *metrics.Reader, step p
 		}
 	}
 	stored := outputs.Stored{Files: s.Files, Job: s.job}
-	if slices.ContainsFunc(step.Outputs.Artifacts[metrics.KFPArtifact], func(a pipeline.Artifact) bool { return a.Stored != nil }) {
+	if outputs.HasKFPMetrics(step) {
 		all, err := outputs.ReadKFPMetrics(ctx, stored, step)
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("%s cannot be read: %v", metrics.KFPArtifact, err))

@@ -144,7 +144,7 @@ func describeFailures(steps any) (any, error) {
 	failures := []any{}
 	for _, step := range steps.([]pipeline.Step) {
 		failure := map[string]any{
-			"displayName": step.Name, "templateName": step.Name[strings.LastIndexByte(step.Name, '.')+1:], "message": step.Message,
+			"displayName": step.Name, "templateName": step.Task(), "message": step.Message,
 			"phase": "Failed", "finishedAt": step.FinishedAt.UTC().Format(time.RFC3339), "podName": cmp.Or(step.Object, &pipeline.Object{}).Name,
 		}
 		if len(failures) < most {
