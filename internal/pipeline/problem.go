@@ -12,6 +12,9 @@ import (
 
 const maxProblems = 100
 
+// ErrUnknownField is how Decode fails on a field that its target lacks.
+var ErrUnknownField = errors.New("there is no field")
+
 // Problem is something wrong with a pipeline. What follows the first "; " of its text is the fix.
 type Problem struct {
 	// Task is the task, template or component that it is about, if any.
@@ -72,7 +75,7 @@ func (p *Problems) Decode(task string, value, target any) bool {
 func Decode(value, target any) error {
 	unknown, err := decode(value, target, false)
 	if err == nil && len(unknown) > 0 {
-		return fmt.Errorf("there is no field %s; correct its name, or take it out", unknown[0])
+		return fmt.Errorf("%w %s; correct its name, or take it out", ErrUnknownField, unknown[0])
 	}
 	return err
 }

@@ -144,7 +144,7 @@ func (o outfit) addObjects() {
 // decode reads a setting that a parameter gives whole.
 func (o outfit) decode(what string, value, target any) error {
 	if err := pipeline.Decode(value, target); err != nil {
-		return fmt.Errorf("its %s: %w", what, err)
+		return fmt.Errorf("its %s: %s", what, err.Error()) // no ErrUnknownField, as another input could mend it
 	}
 	return nil
 }

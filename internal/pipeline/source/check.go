@@ -1,7 +1,7 @@
 package source
 
 import (
-	"strings"
+	"errors"
 
 	"github.com/distribution/reference"
 
@@ -15,7 +15,7 @@ func check(p *pipeline.Pipeline, problems *pipeline.Problems) {
 			continue
 		}
 		work, err := pipeline.Sample(component, false)
-		if err != nil && (len(component.Work.Reads) == 0 && len(component.Inputs) == 0 || strings.HasPrefix(err.Error(), "there is no field")) {
+		if err != nil && (len(component.Work.Reads) == 0 && len(component.Inputs) == 0 || errors.Is(err, pipeline.ErrUnknownField)) {
 			problems.Refusef(component.Name, "%v", err)
 		}
 		if err != nil || work.Pod == nil {
