@@ -117,7 +117,7 @@ func (f *failure) evicted() bool { return f.Pod != nil && f.Pod.Status.Reason ==
 
 // sure reports whether it is known to have failed by itself. One that runs on may have handled its error.
 func (f *failure) sure() bool {
-	return f.blame != blameless && !f.Stopped && (f.Exit != nil || f.Pod == nil && f.traceback.final || f.Pod != nil && f.Pod.Status.Phase == corev1.PodFailed)
+	return f.blame != blameless && !f.Stopped && (f.Exit != nil || f.Pod == nil && (f.traceback == nil || f.traceback.final) || f.Pod != nil && f.Pod.Status.Phase == corev1.PodFailed)
 }
 
 // closing is the end of its log.

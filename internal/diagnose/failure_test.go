@@ -61,6 +61,8 @@ func TestTheFirstFailureIsNotAPeersError(t *testing.T) {
 		"a retried download": says(jobOf(exited(1, 1, peerGone), exited(1, 2, "Retrying after 'Connection reset by peer'\nbad config")), "first-failure", "worker-1 failed first"),
 		"a crash under torchrun": says(jobOf(exited(1, 1, ranked("0", peerGone)+launcher+"Root Cause (first observed failure):\n  rank      : 1 (local_rank: 1)\n  exitcode  : -11 (pid: 9)\n")),
 			"first-failure", "worker-0 (rank 1) failed: signal 11", "SIGSEGV"),
+		"a crash under torchrun, in a pod that is gone": says(jobOf(Replica{Log: exited(1, 1, launcher+"Root Cause (first observed failure):\n  rank      : 0 (local_rank: 0)\n  exitcode  : -11 (pid: 9)\n").Log}),
+			"first-failure", "signal 11", "SIGSEGV"),
 		"a pod that is gone":            says(jobOf(Replica{Log: exited(1, 1, ownError).Log}), "first-failure", "KeyError"),
 		"one that went on, and is gone": says(jobOf(Replica{Log: exited(0, 1, ownError+"done").Log}), ""),
 		"a rank that finished early":    says(jobOf(exited(0, 1, ""), exited(1, 2, peerGone)), "first-failure", "worker-0 ended with status 0 while worker-1 still needed it"),
@@ -107,6 +109,9 @@ func TestFailuresWithAKnownCause(t *testing.T) {
 		"NCCL on slices":        says(jobOf(limited(dies("barrier", sameGPU), "nvidia.com/mig-1g.10gb", "1")), "nccl-unavailable", "NCCL 2.21.5 is too old", "2.31"),
 		"a new NCCL on slices": says(jobOf(limited(dies("barrier", strings.Replace(sameGPU, "2.21.5", "2.31.2", 1)), "nvidia.com/mig-1g.10gb", "1")), "nccl-unavailable",
 			"NCCL_MULTI_RANK_GPU_ENABLE=1"),
+		"a loss that looks like a release": says(jobOf(edited(limited(exited(1, 1, "2.3026\n"+raised("barrier", "RuntimeError: NCCL error: unhandled")), "nvidia.com/mig-1g.10gb", "1"), func(r *Replica) {
+			r.Report = &observe.Report{Processes: []observe.Process{{Versions: map[string]string{"nccl": "2.26.2"}}}}
+		})), "nccl-unavailable", "NCCL 2.26.2 is too old"),
 		"NCCL twice on a GPU":  says(jobOf(limited(dies("barrier", sameGPU), "nvidia.com/gpu", "2")), "nccl-unavailable", "LOCAL_RANK"),
 		"PerReplica elsewhere": says(jobOf(dies("step", "TypeError: 'PerReplica' object is not subscriptable")), "first-failure"),
 		"too large a world":    says(jobOf(dies("init_process_group", noClients), dies("init_process_group", noClients)), "rendezvous", "expected 4 ranks and 2 came, in a job of 2 replicas"),

@@ -37,9 +37,10 @@ func firstFailure(f *Facts, first *failure) *Finding {
 			finding.Fix = fmt.Sprintf("Correct that error; the last of your own code on its way is %s.", place)
 		}
 	default:
-		finding.Message = fmt.Sprintf("%s: it %s.", what, quote(job.Exit(first.Exit)))
-		if first.rank != "" {
+		if first.rank != "" { // the log tells that even where the exit is not known
 			finding.Message = fmt.Sprintf("%s: signal %d ended it.", what, first.status-signalled)
+		} else {
+			finding.Message = fmt.Sprintf("%s: it %s.", what, quote(job.Exit(first.Exit)))
 		}
 		if finding.Evidence == "" {
 			finding.Evidence, finding.Fix = "It printed nothing.", "Check its command, and run that by hand in the same image and folder."

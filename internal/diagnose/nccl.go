@@ -20,7 +20,7 @@ var (
 	ncclAbsent   = regexp.MustCompile(`only supported with GPUs, no GPUs found|doesn't have NCCL built in|No OpKernel was registered to support Op 'Nccl`)
 	ncclSameGPU  = regexp.MustCompile(`Duplicate GPU detected|Multiple Ranks are using the same GPU`)
 	ncclError    = regexp.MustCompile(`NCCL error|nccl\w+(Error|Usage)`)
-	ncclRelease  = regexp.MustCompile(`(?:^|NCCL version )(2\.(\d+)[.\d]*)`)
+	ncclRelease  = regexp.MustCompile(`NCCL version (2\.(\d+)[.\d]*)`)
 	ncclNotBuilt = regexp.MustCompile(`built in`)
 )
 
@@ -58,7 +58,7 @@ func ncclOf(first *failure) (string, int) {
 	texts := []string{first.traceback.text(), first.closing()}
 	if first.Report != nil {
 		for _, process := range first.Report.Processes {
-			texts = append(texts, process.Versions["nccl"])
+			texts = append(texts, "NCCL version "+process.Versions["nccl"])
 		}
 	}
 	for _, text := range texts {
