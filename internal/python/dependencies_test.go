@@ -45,12 +45,17 @@ func TestDeclarations(t *testing.T) {
 			files: tree{"requirements.txt": "a @ http://h/a.zip ; os_name == 'posix'\ngit+http://h/b.git@v1#egg=b\nhttp://h/c.tar.gz\nw/d_e-1-py3-none-any.whl", "w/d_e-1-py3-none-any.whl": ""},
 			want:  "requirements.txt: a @ http://h/a.zip;os_name == 'posix' b @ git+http://h/b.git@v1#egg=b http://h/c.tar.gz d-e @ ROOT/w/d_e-1-py3-none-any.whl",
 		},
-		"frozen in conda": {files: tree{"requirements.txt": "a @ file:///gone/work"}, want: "requirements.txt: a", warning: "taken by name"},
-		"itself":          {files: tree{"requirements.txt": "-e .[all]", "pyproject.toml": project, "src/app/__init__.py": ""}, want: "requirements.txt: a>=1 b c Python >=3.9 PYTHONPATH=COPY/src"},
-		"its own library": {files: tree{"requirements.txt": "./lib", "lib/setup.py": ""}, want: "requirements.txt: PYTHONPATH=COPY/lib", warning: "lib/setup.py is not run"},
-		"pyproject":       {files: tree{"pyproject.toml": project + "[tool.setuptools.packages.find]\nwhere = ['code']"}, want: "pyproject.toml: a>=1 Python >=3.9 PYTHONPATH=COPY/code"},
-		"dynamic":         {files: tree{"pyproject.toml": "[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['r.in']}", "r.in": "a"}, want: "pyproject.toml: a"},
-		"computed":        {files: tree{"pyproject.toml": "[project]\ndynamic = ['dependencies']"}, want: "pyproject.toml:", warning: "are not read"},
+		"URLs that constrain": {
+			files: tree{"requirements.txt": "a\n-c pins.txt", "pins.txt": "git+http://h/b.git@v1#egg=b\n-e git+http://h/c.git#egg=c\nw/d-1-py3-none-any.whl", "w/d-1-py3-none-any.whl": ""},
+			want:  "requirements.txt: a -c b @ git+http://h/b.git@v1#egg=b -c c @ git+http://h/c.git#egg=c -c d @ ROOT/w/d-1-py3-none-any.whl", warning: "not as an editable one",
+		},
+		"extras without a name": {files: tree{"requirements.txt": "./a-1.tar.gz[gpu]", "a-1.tar.gz": ""}, want: "requirements.txt: ROOT/a-1.tar.gz", warning: "NAME[gpu] @ "},
+		"frozen in conda":       {files: tree{"requirements.txt": "a @ file:///gone/work"}, want: "requirements.txt: a", warning: "taken by name"},
+		"itself":                {files: tree{"requirements.txt": "-e .[all]", "pyproject.toml": project, "src/app/__init__.py": ""}, want: "requirements.txt: a>=1 b c Python >=3.9 PYTHONPATH=COPY/src"},
+		"its own library":       {files: tree{"requirements.txt": "./lib", "lib/setup.py": ""}, want: "requirements.txt: PYTHONPATH=COPY/lib", warning: "lib/setup.py is not run"},
+		"pyproject":             {files: tree{"pyproject.toml": project + "[tool.setuptools.packages.find]\nwhere = ['code']"}, want: "pyproject.toml: a>=1 Python >=3.9 PYTHONPATH=COPY/code"},
+		"dynamic":               {files: tree{"pyproject.toml": "[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['r.in']}", "r.in": "a"}, want: "pyproject.toml: a"},
+		"computed":              {files: tree{"pyproject.toml": "[project]\ndynamic = ['dependencies']"}, want: "pyproject.toml:", warning: "are not read"},
 		"Poetry": {
 			files: tree{"pyproject.toml": "[tool.poetry.dependencies]\npython = '^3.9'\na = '^0.2.1'\nb = {version = '~1.2', extras = ['x']}\nc = '*'\nd = '1.0'\ne = {git = 'x'}\nf = {version = '1', optional = true}"},
 			want:  "pyproject.toml: a>=0.2.1,<0.3 b[x]>=1.2,<1.3 c d==1.0 Python >=3.9,<4", warning: "entry for e is not read",
@@ -72,6 +77,11 @@ func TestTheNearestRequirementsAndAllTheyInclude(t *testing.T) {
 			t.Errorf("%q: got %+v, %v", script, d, err)
 		}
 	}
+}
+
+func TestAConstraintNeedsAName(t *testing.T) {
+	_, err := ReadDependencies(tree{"requirements.txt": "-c pins.txt", "pins.txt": "http://h/a.tar.gz"}.create(t), "")
+	wantError(t, err, "pins.txt:1: a constraint needs its package's name")
 }
 
 func TestBadDeclarations(t *testing.T) {

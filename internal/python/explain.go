@@ -64,7 +64,7 @@ func (t *transcript) mentions(signs ...string) bool {
 var (
 	signsOfFullDisk    = []string{"no space left on device", "disk quota exceeded", "quota exceeded (os error"}
 	signsOfCertificate = []string{"certificate_verify_failed", "invalid peer certificate"}
-	signsOfRefusal     = []string{"401 unauthorized", "403 forbidden", "401 error", "http error 40", "authentication credentials"}
+	signsOfRefusal     = []string{"401 unauthorized", "403 forbidden", "401 error", "http error 401", "http error 403", "authentication credentials"}
 	signsOfOutage      = []string{"connection broken by", "max retries exceeded", "error sending request", "timed out", "server error (5"}
 	signsOfBadHash     = []string{"do not match the hashes", "hash mismatch"}
 	signsOfConflict    = []string{"resolutionimpossible", "conflicting dependencies", "no solution found", "double requirement"}

@@ -68,3 +68,11 @@ func TestAFullDiskIsExplained(t *testing.T) {
 	output := &transcript{lines: []string{"Caused by: No space left", "  on device (os error 28)"}}
 	wantError(t, l.explain(t.Context(), output, ""), "the disk filled up", "/cache; free some space")
 }
+
+func TestOnlyARefusalIsBlamedOnCredentials(t *testing.T) {
+	l := &layer{Request: Request{Dependencies: &Dependencies{}}}
+	for status, want := range map[string]string{"401": "refused access", "403": "refused access", "404": "failed (ERROR: HTTP error 404"} {
+		output := &transcript{lines: []string{"ERROR: HTTP error " + status + " while getting http://h/a-1-py3-none-any.whl"}}
+		wantError(t, l.explain(t.Context(), output, ""), want)
+	}
+}

@@ -15,7 +15,7 @@ func isLocation(text string) bool {
 }
 
 // addLocation adds a bare path or URL, which a file in dir names.
-func (d *dependencyReader) addLocation(at place, dir, text string, hashes []string) error {
+func (d *dependencyReader) addLocation(at place, dir, text string, hashes []string, constrains bool) error {
 	r := requirement{place: at, hashes: hashes}
 	r.url, r.marker = cutMarker(text)
 	if _, err := markerHolds(r.marker, nil, ""); err != nil {
@@ -34,14 +34,32 @@ func (d *dependencyReader) addLocation(at place, dir, text string, hashes []stri
 		name, _, _ := strings.Cut(file, "-")
 		r.name = normalize(name)
 	}
+	if constrains {
+		return d.constrain(dir, r)
+	}
 	return d.add(dir, r)
+}
+
+// constrain records a constraint that a file in dir names. It counts only if something requires that package.
+func (d *dependencyReader) constrain(dir string, r requirement) error {
+	if r.name == "" {
+		return r.errorf("a constraint needs its package's name; write it as NAME @ URL")
+	}
+	if path, isLocal := localPath(r.url); isLocal {
+		if path = d.locate(dir, path); isFile(path) {
+			d.ship(path, r.place)
+		}
+		r.url = fileURL(path)
+	}
+	d.constraints = append(d.constraints, r)
+	return nil
 }
 
 // add records a requirement that a file in dir names.
 func (d *dependencyReader) add(dir string, r requirement) error {
 	path, isLocal := localPath(r.url)
 	if !isLocal {
-		d.requirements = append(d.requirements, r)
+		d.require(r)
 		return nil
 	}
 	path = d.locate(dir, path)
@@ -59,8 +77,15 @@ func (d *dependencyReader) add(dir string, r requirement) error {
 	default:
 		return r.errorf("%s does not exist; correct the path, or remove the line", d.name(path))
 	}
-	d.requirements = append(d.requirements, r)
+	d.require(r)
 	return nil
+}
+
+func (d *dependencyReader) require(r requirement) {
+	if r.name == "" && len(r.extras) > 0 {
+		d.warn(r.place, "extras are installed only with their package's name; write it as NAME[%s] @ LOCATION", strings.Join(r.extras, ","))
+	}
+	d.requirements = append(d.requirements, r)
 }
 
 // locate resolves a path beside the file that names it or else, as pip does when it

@@ -17,7 +17,7 @@ const notebookModule = "IPython"
 
 var (
 	// magicLine is a line for IPython, which may assign its result.
-	magicLine = regexp.MustCompile(`(?m)^([ \t]*)(?:[\w, ]+=[ \t]*)?(%%?[a-zA-Z]\w*|![^=\n]).*$`)
+	magicLine = regexp.MustCompile(`^([ \t]*)(?:[\w, ]+=[ \t]*)?(%%?[a-zA-Z]\w*|![^=\n]).*$`)
 	// pythonMagics are those whose cell is still Python.
 	pythonMagics = []string{"%%time", "%%timeit", "%%capture", "%%prun"}
 	// quietMagics neither install nor write modules, nor change the folder.
@@ -26,13 +26,40 @@ var (
 
 // withoutMagics returns a cell's Python, on the same lines, and whether the rest may change what can be imported.
 func withoutMagics(cell string) (code string, altersImports bool) {
-	for _, match := range magicLine.FindAllStringSubmatch(cell, -1) {
-		if strings.HasPrefix(strings.TrimSpace(cell), match[2]) && strings.HasPrefix(match[2], "%%") && !slices.Contains(pythonMagics, match[2]) {
+	var python strings.Builder
+	for rest := cell; rest != ""; {
+		end := endOfLine(rest, 0)
+		switch match := magicLine.FindStringSubmatch(rest[:end]); {
+		case match == nil:
+			end = endOfStatement(rest)
+			python.WriteString(rest[:end])
+		case strings.HasPrefix(strings.TrimSpace(cell), match[2]) && strings.HasPrefix(match[2], "%%") && !slices.Contains(pythonMagics, match[2]):
 			return "", true
+		default:
+			altersImports = altersImports || !slices.Contains(quietMagics, match[2])
+			python.WriteString(match[1] + "pass")
 		}
-		altersImports = altersImports || !slices.Contains(quietMagics, match[2])
+		var more bool
+		if rest, more = strings.CutPrefix(rest[end:], "\n"); more {
+			python.WriteByte('\n')
+		}
 	}
-	return magicLine.ReplaceAllString(cell, "${1}pass"), altersImports
+	return python.String(), altersImports
+}
+
+// endOfStatement finds the first line break that no bracket, string or backslash spans. Only there can a magic follow.
+func endOfStatement(source string) (at int) {
+	for depth := 0; at < len(source) && (source[at] != '\n' || depth > 0); {
+		switch {
+		case source[at] == '#':
+			at = endOfLine(source, at)
+		case strings.HasPrefix(source[at:], "\\\n"):
+			at += 2
+		default:
+			depth, at = max(0, depth+nesting(source[at])), endOfToken(source, at, 0)
+		}
+	}
+	return at
 }
 
 // parseNotebook takes the cells as one module, each under a name of its own.

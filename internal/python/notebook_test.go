@@ -63,6 +63,15 @@ func TestAssignedNames(t *testing.T) {
 	}
 }
 
+func TestAContinuedLineIsNoMagic(t *testing.T) {
+	for _, statement := range []string{"tag = ('run-%d'\n  %seed)", "tag = 'run-%d' \\\n  %seed", "tag = '''run\n%d'''"} {
+		cell := statement + " # (\n%env A=(\nlr = 0.1"
+		if code, altersImports := withoutMagics(cell); code != statement+" # (\npass\nlr = 0.1" || altersImports {
+			t.Errorf("%q became %q, %t", cell, code, altersImports)
+		}
+	}
+}
+
 func TestCheckParameters(t *testing.T) {
 	for _, c := range []struct{ tag, name, want string }{
 		{"parameters", "epochs", ""},

@@ -73,7 +73,7 @@ func (d *dependencyReader) readRequirement(at place, dir, line string, constrain
 	}
 	text = strings.TrimSpace(text)
 	if isLocation(text) {
-		return d.addLocation(at, dir, text, hashes)
+		return d.addLocation(at, dir, text, hashes, constrains)
 	}
 	r, err := parseAt(at, text)
 	if err != nil {
@@ -81,8 +81,7 @@ func (d *dependencyReader) readRequirement(at place, dir, line string, constrain
 	}
 	r.hashes = hashes
 	if constrains {
-		d.constraints = append(d.constraints, r)
-		return nil
+		return d.constrain(dir, r)
 	}
 	return d.add(dir, r)
 }
@@ -137,7 +136,7 @@ func (d *dependencyReader) applyOption(at place, dir, name, value string, constr
 		if strings.Contains(value, "://") && !strings.HasPrefix(value, "file:") {
 			d.warn(at, "%s is installed as an ordinary package, not as an editable one", value)
 		}
-		return d.addLocation(at, dir, value, nil)
+		return d.addLocation(at, dir, value, nil, constrains)
 	case "index-url":
 		d.index.url = value
 	case "extra-index-url":
