@@ -134,11 +134,18 @@ func (x *request) describeJob(ref Ref) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	summary := subject.Live.Summarize(pods, time.Now())
-	if summary.Replicas = summary.Replicas[:min(len(pods), maxReplicas)]; summary.Origin != nil {
+	summary := maskedSummary(*subject.Live, pods, time.Now())
+	summary.Replicas = summary.Replicas[:min(len(pods), maxReplicas)]
+	return map[string]any{"summary": summary, "pods": len(pods), "image": subject.Live.Image(), "command": subject.Live.Command()}, nil
+}
+
+// maskedSummary is a summary for a page, which others may see on the screen.
+func maskedSummary(w workload.Workload, pods []*corev1.Pod, now time.Time) workload.Summary {
+	summary := w.Summarize(pods, now)
+	if summary.Origin != nil {
 		summary.Origin.Command = workload.Masked(summary.Origin.Command)
 	}
-	return map[string]any{"summary": summary, "pods": len(pods), "image": subject.Live.Image(), "command": subject.Live.Command()}, nil
+	return summary
 }
 
 func (x *request) explainJob(ref Ref) (any, error) {

@@ -38,7 +38,7 @@ func (x *request) pipelineRunRow(run *unstructured.Unstructured) pipelineRunRow 
 	title, _, _ := unstructured.NestedString(run.Object, "spec", "displayName")
 	labels := run.GetLabels()
 	return pipelineRunRow{
-		workload.Workload{Unstructured: run}.Summarize(nil, x.now()), string(run.GetUID()), title,
+		maskedSummary(workload.Workload{Unstructured: run}, nil, x.now()), string(run.GetUID()), title,
 		labels[trainyard.Pipeline], labels[trainyard.Version], labels[trainyard.Schedule], labels[trainyard.Experiment],
 	}
 }

@@ -30,7 +30,7 @@ type searchRow struct {
 func (x *request) searchRow(object *unstructured.Unstructured) searchRow {
 	w := workload.Workload{Unstructured: object}
 	spec := w.Experiment().Spec
-	return searchRow{w.Summarize(nil, x.now()), spec.Objective, spec.Algorithm.AlgorithmName, spec.Parameters, spec.MaxTrialCount}
+	return searchRow{maskedSummary(w, nil, x.now()), spec.Objective, spec.Algorithm.AlgorithmName, spec.Parameters, spec.MaxTrialCount}
 }
 
 type trialRow struct {
@@ -73,7 +73,7 @@ func (x *request) showSearch() (any, error) {
 	answer := map[string]any{"summary": x.searchRow(w.Unstructured), "metrics": tune.MetricNames(spec.Objective), "trials": rows}
 	if best := tune.Best(trials); best != nil {
 		if own, whole := workload.OfTrial(best).Origin(), w.Origin(); own != nil && whole != nil && !slices.Equal(own.Command, whole.Command) {
-			answer["repeat"] = own.Command
+			answer["repeat"] = workload.Masked(own.Command)
 		}
 	}
 	return answer, nil
