@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
@@ -121,7 +122,10 @@ func asMPIOperator(k *Kind, j *job.Job, launcherWorks bool) {
 	}
 	j.Policy.BackoffLimit = cmp.Or(j.Policy.BackoffLimit, new(int32(launcherRetries)))
 	if launcher := j.Role(kubeflowv1.ReplicaLauncher); launcher.Restart == kubeflowv1.RestartNever {
-		launcher.Restart, j.Policy.RetryCodes = kubeflowv1.RestartExitCode, job.ExitCodes{{1, 255}}
+		launcher.Restart = kubeflowv1.RestartExitCode
+		if j.Annotations[trainyard.RetryExitCodes] == "" {
+			j.Policy.RetryCodes = job.ExitCodes{{1, 255}}
+		}
 	}
 	j.Adjust = append(j.Adjust, func(self job.Replica, pod *corev1.Pod, _ job.Network) error {
 		pod.Labels[kubeflowv1.JobRoleLabel] = strings.ToLower(string(self.Type))

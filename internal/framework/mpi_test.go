@@ -150,3 +150,17 @@ func TestTheLauncherWaitsForItsWorkers(t *testing.T) {
 		}
 	}
 }
+
+func TestALauncherIsRetriedForTheCodesThatWereAskedFor(t *testing.T) {
+	for annotation, want := range map[string]job.ExitCodes{"": {{1, 255}}, `trainyard.dev/retry-exit-codes: "137"`: {{137, 137}}} {
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, metadata: {name: t, annotations: {%s}}, spec: {mpiReplicaSpecs: {
+			Launcher: {restartPolicy: Never, template: {spec: {containers: [{name: l, image: i}]}}},
+			Worker: {template: {spec: {containers: [{name: w, image: i}]}}}}}}`, annotation), object); err != nil {
+			t.Fatal(err)
+		}
+		if j := framework.MPI.Convert(object); len(j.Errors) > 0 || !slices.Equal(j.Policy.RetryCodes, want) {
+			t.Errorf("with %q: got %v, %v", annotation, j.Policy.RetryCodes, j.Errors)
+		}
+	}
+}

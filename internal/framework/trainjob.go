@@ -166,6 +166,7 @@ func addRoles(j *job.Job, layout *trainer.Layout) {
 		case together, group.Template.Spec.RestartPolicy == corev1.RestartPolicyNever:
 			role.Restart = kubeflowv1.RestartExitCode
 		}
+		role.NewPods = j.Policy.RestartGroup && role.Restart == kubeflowv1.RestartOnFailure
 		for _, dependency := range group.After {
 			role.After = append(role.After, job.Dependency{Type: kubeflowv1.ReplicaType(dependency.Name), Complete: dependency.Status == "Complete"})
 		}
