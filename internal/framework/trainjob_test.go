@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/job"
 )
@@ -305,5 +306,36 @@ func TestATrainJobWarnsOfAnnotationsOnSuccess(t *testing.T) {
 	object.SetAnnotations(map[string]string{"trainyard.dev/wait-for-all": "true"})
 	if j, _ := ConvertTrainJob(object, nil); !strings.Contains(fmt.Sprint(j.Warnings), "successPolicy") {
 		t.Errorf("the warnings are %v", j.Warnings)
+	}
+}
+
+func annotatedTrainJob(t *testing.T, annotation, groups string) *job.Job {
+	t.Helper()
+	j, _ := ConvertTrainJob(
+		trainObject(t, "{kind: TrainJob, metadata: {name: t, namespace: ns, annotations: {"+annotation+"}}, spec: {runtimeRef: {name: r}, trainer: {numNodes: 2}}}"),
+		trainObject(t, "{kind: R, spec: {template: {spec: {replicatedJobs: ["+groups+"]}}}}"))
+	if len(j.Errors) > 0 {
+		t.Fatal(j.Errors)
+	}
+	return j
+}
+
+func TestATrainJobThatRestartsAsAGroupGetsNewPods(t *testing.T) {
+	j := annotatedTrainJob(t, `trainyard.dev/restart-group: "true"`, group("node", "", "", ""))
+	if got := j.Role("node").PodRestartPolicy(); got != corev1.RestartPolicyNever {
+		t.Errorf("its pods have restartPolicy %s, so a container restarts alone", got)
+	}
+}
+
+func TestAnInitializerGetsNoCollector(t *testing.T) {
+	j := annotatedTrainJob(t, `trainyard.dev/trial: '{"name": "t", "experiment": "e", "file": "/m/log"}'`, group("dataset-initializer", "", "", "")+
+		group("node", "dependsOn: [{name: dataset-initializer, status: Complete}]", "", "containers: [{name: node, image: i, command: [c]}]"))
+	for role, want := range map[kubeflowv1.ReplicaType]bool{"dataset-initializer": false, "node": true} {
+		pod, err := j.NewPod(job.Replica{Type: role}, 0, job.ClusterDNS{AgentImage: "agent"})
+		if err != nil {
+			t.Fatal(err)
+		} else if command := pod.Spec.Containers[0].Command; slices.Contains(command, "--file=/m/log") != want || pod.Labels[katibv1.TrialLabel] != "t" {
+			t.Errorf("%s runs %q, and has %v", role, command, pod.Labels)
+		}
 	}
 }

@@ -38,7 +38,8 @@ func (c ClusterDNS) Agent(spec *corev1.PodSpec, container *corev1.Container) err
 
 // AddAgent has an init container copy the agent from an image to AgentPath in a container.
 func AddAgent(spec *corev1.PodSpec, container *corev1.Container, image string) {
-	if !Mount(spec, container, agentVolume, path.Dir(AgentPath), corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
+	isCopied := hasVolume(spec, agentVolume) // for another of its containers
+	if !Mount(spec, container, agentVolume, path.Dir(AgentPath), corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) || isCopied {
 		return
 	}
 	security := Restricted()
@@ -64,11 +65,18 @@ func Restricted() *corev1.SecurityContext {
 }
 
 // Mount gives a container a volume to read, and reports whether it did: what is at that path already stays.
+// Containers that ask for the same name share the volume.
 func Mount(spec *corev1.PodSpec, container *corev1.Container, name, target string, source corev1.VolumeSource) bool {
 	if slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return path.Clean(mount.MountPath) == path.Clean(target) }) {
 		return false
 	}
-	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	if !hasVolume(spec, name) {
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	}
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: target, ReadOnly: true})
 	return true
+}
+
+func hasVolume(spec *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name })
 }
