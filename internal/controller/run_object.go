@@ -185,7 +185,7 @@ func (p *pass) act(ctx context.Context, call *pipeline.Call, ready *readyStep) (
 		verb = "create"
 	}
 	if err := p.permit(ctx, object, verb); err != nil {
-		return nil, invalidError{err}
+		return nil, err
 	}
 	switch verb {
 	case "get":

@@ -19,16 +19,22 @@ import (
 )
 
 // permit keeps a run from lending the operator's rights. For all that isOwnAffair leaves, its service account needs the right too, as under Argo.
+// A refusal is an invalidError; any other may pass.
 func (p *pass) permit(ctx context.Context, object *unstructured.Unstructured, action string) error {
 	kind := object.GroupVersionKind()
 	mapping, err := p.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	switch {
+	case meta.IsNoMatchError(err):
+		return invalidError{fmt.Errorf("%w; install what serves that kind", err)}
 	case err != nil:
-		return fmt.Errorf("%w; install what serves that kind", err)
+		return err
 	case mapping.Scope.Name() != meta.RESTScopeNameNamespace:
-		return fmt.Errorf("a %s is in no namespace, and a step acts only in its run's; make it beforehand", kind.Kind)
-	case p.site.Local || p.isOwnAffair(ctx, object, action):
+		return invalidError{fmt.Errorf("a %s is in no namespace, and a step acts only in its run's; make it beforehand", kind.Kind)}
+	case p.site.Local:
 		return nil
+	}
+	if own, err := p.isOwnAffair(ctx, object, action); own || err != nil {
+		return err
 	}
 	account, verbs := cmp.Or(p.site.ServiceAccount, "default"), []string{action, "get"}
 	if action == "apply" {
@@ -39,10 +45,12 @@ func (p *pass) permit(ctx context.Context, object *unstructured.Unstructured, ac
 			User: serviceaccount.MakeUsername(p.run.Namespace, account), Groups: serviceaccount.MakeGroupNames(p.run.Namespace),
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: p.run.Namespace, Verb: verb, Group: kind.Group, Resource: mapping.Resource.Resource, Name: object.GetName()},
 		}}
-		if err := p.client.Create(ctx, review); err != nil {
+		if err := p.client.Create(ctx, review); apierrors.IsForbidden(err) {
+			return invalidError{err}
+		} else if err != nil {
 			return err
 		} else if !review.Status.Allowed {
-			return fmt.Errorf("the service account %s may not %s %s; give it that right, or name another account", account, verb, mapping.Resource.GroupResource())
+			return invalidError{fmt.Errorf("the service account %s may not %s %s; give it that right, or name another account", account, verb, mapping.Resource.GroupResource())}
 		}
 	}
 	return nil
@@ -50,17 +58,20 @@ func (p *pass) permit(ctx context.Context, object *unstructured.Unstructured, ac
 
 // isOwnAffair reports whether an action gives a run no more than the pods that it may have anyway:
 // it makes a job, a claim, a ConfigMap or a plain Secret, or is on a job or a claim that the run has made.
-func (p *pass) isOwnAffair(ctx context.Context, object *unstructured.Unstructured, action string) bool {
+func (p *pass) isOwnAffair(ctx context.Context, object *unstructured.Unstructured, action string) (bool, error) {
 	isCore := func(kinds ...string) bool {
 		return object.GetAPIVersion() == "v1" && slices.Contains(kinds, object.GetKind())
 	}
 	isJobOrClaim := framework.IsJob(object) || isCore("PersistentVolumeClaim")
 	if action == "create" {
-		return isJobOrClaim || isCore("ConfigMap", "Secret") && object.Object["type"] != string(corev1.SecretTypeServiceAccountToken)
+		return isJobOrClaim || isCore("ConfigMap", "Secret") && object.Object["type"] != string(corev1.SecretTypeServiceAccountToken), nil
 	} else if !isJobOrClaim {
-		return false
+		return false, nil
 	}
 	existing := object.DeepCopy()
 	err := p.live.Get(ctx, client.ObjectKeyFromObject(object), existing)
-	return apierrors.IsNotFound(err) || err == nil && existing.GetLabels()[trainyard.Run] == string(p.run.UID)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return apierrors.IsNotFound(err), nil
+	}
+	return err == nil && existing.GetLabels()[trainyard.Run] == string(p.run.UID), err
 }
