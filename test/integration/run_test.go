@@ -298,3 +298,12 @@ func TestAnExportedJobRunsAgain(t *testing.T) {
 	}
 	expectIn(t, m.output("run", file, "--name", "third", "--dry-run", "--context", "any"), "value: third-0.third", "publishNotReadyAddresses: true")
 }
+
+func TestAPlainJobStallsByItsMainContainer(t *testing.T) {
+	m := newMachine(t)
+	m.run(0, "run", m.write("job.yaml", `{apiVersion: batch/v1, kind: Job, metadata: {name: t, annotations: {trainyard.dev/stall-timeout: 3s}}, spec: {backoffLimit: 0, template: {
+  metadata: {annotations: {trainyard.dev/main-container: train}}, spec: {restartPolicy: Never, containers: [
+    {name: proxy, image: i, command: [sleep, "7"]},
+    {name: train, image: i, command: [sh, -c, "for i in $$(seq 35); do echo step; sleep 0.2; done"]}]}}}}`))
+	expectEqual(t, fmt.Sprint(m.get("t").Attempt), "0")
+}
