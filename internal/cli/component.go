@@ -38,7 +38,7 @@ func (a *app) componentCommand() *cobra.Command {
 			"  trainyard component job.yaml -p lr:Float --output model --result accuracy:Float > train.yaml",
 		ValidArgsFunction: completeRunnable,
 		Args: func(command *cobra.Command, args []string) error {
-			return o.readArguments(args, command.ArgsLenAtDash())
+			return o.readArguments(command, args)
 		},
 	}
 	flags, scriptFlags := command.Flags(), o.script.flags()

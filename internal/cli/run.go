@@ -52,7 +52,7 @@ func (a *app) runCommand() *cobra.Command {
 			"  trainyard run pipeline.py -p epochs=10",
 		ValidArgsFunction: completeRunnable,
 		Args: func(command *cobra.Command, args []string) error {
-			return errors.Join(o.readArguments(args, command.ArgsLenAtDash()), o.checkFlags(scriptFlags))
+			return errors.Join(o.readArguments(command, args), o.checkFlags(scriptFlags))
 		},
 		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context(), &o) },
 	}
@@ -89,7 +89,10 @@ func (a *app) explainScriptsFlag(command *cobra.Command, err error) error {
 
 func isScript(path string) bool { return strings.EqualFold(filepath.Ext(path), ".py") }
 
-func (o *runOptions) readArguments(args []string, dash int) error {
+var errEmptyName = errors.New("the file's or command's name is empty; if it comes from a variable, set that")
+
+func (o *runOptions) readArguments(command *cobra.Command, args []string) error {
+	verb, dash := command.Name(), command.ArgsLenAtDash()
 	// A lone manifest may follow the dashes, as its name could start with one.
 	if dash < 0 || dash == 0 && len(args) == 1 && (args[0] == "-" || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(args[0]))) {
 		dash = len(args)
@@ -102,11 +105,13 @@ func (o *runOptions) readArguments(args []string, dash int) error {
 	case o.again != "" && len(args) > 0:
 		return fmt.Errorf("--again repeats a job as it was, so it cannot take %q", args[0])
 	case o.again == "" && len(args) == 0:
-		return errors.New("run needs a script, a manifest, or a command after --")
+		return fmt.Errorf("%s needs a script, a manifest, or a command after --", verb)
+	case len(args) > 0 && args[0] == "":
+		return errEmptyName
 	case len(files) > 1 && isCode(o.path):
-		return fmt.Errorf("run takes one script, but also got %q; the script's own arguments go after --", files[1])
+		return fmt.Errorf("%s takes one script, but also got %q; the script's own arguments go after --", verb, files[1])
 	case len(files) > 1:
-		return fmt.Errorf("run takes one manifest, but also got %q; to run a command, put -- before it", files[1])
+		return fmt.Errorf("%s takes one manifest, but also got %q; to run a command, put -- before it", verb, files[1])
 	case o.isManifest() && len(o.command) > 0:
 		return fmt.Errorf("only a .py script takes arguments; to run %s as a command, put -- before it", o.path)
 	}

@@ -75,6 +75,8 @@ func (o *scaleOptions) read(args []string, dash int) error {
 	switch {
 	case len(args) == 0 || o.run.isManifest():
 		return errors.New("scale-test needs a .py script, or a command after --; it cannot resize a manifest")
+	case args[0] == "":
+		return errEmptyName
 	case dash > 1:
 		return fmt.Errorf("scale-test takes one script, but also got %q; the script's own arguments go after --", args[1])
 	case len(o.workers) < 2 || len(o.workers) > maxSizes || o.workers[0] < 1 || slices.Max(o.workers) > maxWorkers:

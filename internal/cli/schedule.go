@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -74,12 +75,7 @@ func (a *app) scheduleCommand() *cobra.Command {
 	flags.StringVar(&spec.Cron, "cron", "", "when runs are due: an `EXPRESSION` of five fields, six with the seconds first, or a word such as @daily")
 	flags.StringVar(&spec.TimeZone, "time-zone", "", "the `ZONE` of --cron (default UTC)")
 	flags.Func("every", "the `DURATION` before the first run, and between runs, such as 15m, 6h or 7d", func(text string) (err error) {
-		if days, isDays := strings.CutSuffix(text, "d"); isDays {
-			every, err = time.ParseDuration(days + "h")
-			every = min(every, math.MaxInt64/24) * 24
-			return err
-		}
-		every, err = time.ParseDuration(text)
+		every, err = parseInterval(text)
 		return err
 	})
 	flags.Func("start", "runs are due after this `TIME` (default: now)", moment(&spec.StartAt))
@@ -97,6 +93,19 @@ func (a *app) scheduleCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("cache", "no-cache")
 	command.AddCommand(a.scheduleControls()...)
 	return command
+}
+
+// parseInterval reads a duration, or a number of days.
+func parseInterval(text string) (time.Duration, error) {
+	if !strings.Contains(text, "d") {
+		return time.ParseDuration(text)
+	}
+	days := strings.TrimSuffix(text, "d")
+	asHours, err := time.ParseDuration(days + "h")
+	if err != nil || strings.ContainsFunc(days, unicode.IsLetter) {
+		return 0, errors.New("give days as a number alone, such as 7d, or the whole time in one unit, such as 36h")
+	}
+	return min(max(asHours, math.MinInt64/24), math.MaxInt64/24) * 24, nil
 }
 
 func (a *app) schedule(ctx context.Context, o *runOptions) error {

@@ -59,7 +59,7 @@ func (a *app) tuneCommand() *cobra.Command {
 			if len(args) == 0 {
 				return errors.New("tune needs a script, a manifest, a pipeline, or a command after --")
 			}
-			return cmp.Or(o.readArguments(args, command.ArgsLenAtDash()), o.checkFlags(scriptFlags), o.search.read())
+			return cmp.Or(o.readArguments(command, args), o.checkFlags(scriptFlags), o.search.read())
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.placeValues(command.Flags(), &o)
