@@ -64,7 +64,7 @@ func (a *app) stopLocalJobs(ctx context.Context, h home.Home) (err error) {
 	if err != nil {
 		return err
 	}
-	pods, err := workload.PodsByJob(listing, a.target.Client, "")
+	pods, err := workload.PodsByJob(listing, a.target.Client, "", jobs)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (a *app) list(ctx context.Context, everywhere bool) ([]workload.Summary, er
 	if err != nil {
 		return nil, err
 	}
-	pods, err := workload.PodsByJob(ctx, a.target.Client, namespace)
+	pods, err := workload.PodsByJob(ctx, a.target.Client, namespace, jobs)
 	summaries := []workload.Summary{}
 	for _, w := range jobs {
 		summaries = append(summaries, w.Summarize(pods[w.GetUID()], time.Now()))

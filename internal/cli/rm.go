@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -36,14 +38,14 @@ func (a *app) rmCommand() *cobra.Command {
 }
 
 func (a *app) remove(ctx context.Context, names []string) error {
-	if err := a.makeRoom(names); err != nil {
+	if err := a.connectToRemove(ctx, names); err != nil {
 		return err
 	}
 	var all []remains
 	var jobs []workload.Workload
-	for _, name := range names {
-		found, err := a.findRemains(ctx, name)
-		if errors.Is(err, workload.ErrNoJob) { // an Experiment from a manifest has no files of its own
+	for _, reference := range names {
+		found, err := a.findRemains(ctx, reference)
+		if name, fits := workload.ParseReference(reference); errors.Is(err, workload.ErrNoJob) && fits(katibv1.ExperimentKind.Kind) { // an Experiment from a manifest has no files of its own
 			found = remains{stored: []store.Job{{Namespace: a.ownNamespace(), Name: name}}, kind: katibv1.ExperimentKind.Kind}
 			if trials, _ := a.leftByTrials(ctx, found); len(trials) > 0 {
 				err = nil
@@ -54,6 +56,13 @@ func (a *app) remove(ctx context.Context, names []string) error {
 		}
 		if all = append(all, found); found.live != nil {
 			jobs = append(jobs, *found.live)
+		}
+	}
+	if a.target.IsLocal() && a.target.Home.NearlyFull() { // even a deletion has to be written
+		for _, w := range jobs {
+			if err := a.free(a.workFolder(w.Record().Job)); err != nil {
+				return err
+			}
 		}
 	}
 	for _, w := range jobs {
@@ -121,17 +130,53 @@ func (a *app) leftByTrials(ctx context.Context, found remains) (left []store.Job
 	return left, cmp.Or(err, listErr)
 }
 
-// makeRoom removes the named jobs' workspaces first if they have filled the disk,
-// as local mode could not start to remove anything else.
-func (a *app) makeRoom(names []string) error {
-	h, err := home.Open()
-	if err != nil || !a.isLocal() || !h.NearlyFull() {
-		return nil
+// connectToRemove is connect, but frees the named jobs' workspaces if a full disk keeps local mode from starting.
+// Only then does anything go before all names have been found.
+func (a *app) connectToRemove(ctx context.Context, references []string) error {
+	err := a.connect(ctx)
+	if err == nil || ctx.Err() != nil || !a.isLocal() {
+		return err
 	}
-	for _, name := range names {
-		if len(validation.IsDNS1123Subdomain(name)) == 0 {
-			err = errors.Join(err, rmtree.Remove(filepath.Join(h.Work(), cmp.Or(a.namespace, metav1.NamespaceDefault), name)))
+	h, openErr := home.Open()
+	if openErr != nil || !h.NearlyFull() {
+		return err
+	}
+	for _, reference := range references {
+		for _, folder := range workspacesOf(ctx, h, cmp.Or(a.namespace, metav1.NamespaceDefault), reference) {
+			if err := a.free(folder); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return a.connect(ctx)
+}
+
+// workspacesOf finds a job's folders without the API server.
+func workspacesOf(ctx context.Context, h home.Home, namespace, reference string) (folders []string) {
+	name, fits := workload.ParseReference(reference)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil
+	}
+	namesakes := filepath.Join(h.Work(), namespace, name)
+	if name == reference {
+		return []string{namesakes}
+	}
+	usages, _ := store.New(h.Store()).Jobs(ctx, namespace, name) // nothing goes whose kind is not known
+	for _, usage := range usages {
+		if fits(usage.Kind) {
+			folders = append(folders, filepath.Join(namesakes, usage.UID))
+		}
+	}
+	return folders
+}
+
+// free removes a workspace ahead of its job, and says so, as the job may yet stay.
+func (a *app) free(folder string) error {
+	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err := rmtree.Remove(folder); err != nil {
+		return err
+	}
+	a.sayf("Freed %s first, as its disk is nearly full.", folder)
+	return nil
 }

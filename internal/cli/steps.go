@@ -56,7 +56,7 @@ func (a *app) findPart(ctx context.Context, reference string) (remains, *selecti
 	found, err := a.findRemains(ctx, name)
 	switch {
 	case errors.Is(err, workload.ErrNoJob) && step != "":
-		found, err = a.findRemains(ctx, reference) // the files of a deleted job, whatever its kind was
+		found, err = a.findRemains(ctx, reference) // the files of a deleted job, of a kind that this release does not know
 		return found, nil, err
 	case err != nil:
 		return found, nil, err

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -45,15 +44,19 @@ func (a *app) findRemains(ctx context.Context, name string) (remains, error) {
 	} else if !errors.Is(err, workload.ErrNoJob) {
 		return remains{}, err
 	}
-	return a.findDeleted(ctx, name[strings.IndexByte(name, '/')+1:], err)
+	return a.findDeleted(ctx, name, err)
 }
 
 // findDeleted returns err, which says that there is no such job, unless one has left files.
-func (a *app) findDeleted(ctx context.Context, name string, err error) (remains, error) {
+// The store also lists live jobs, so a namesake of another kind must not count.
+func (a *app) findDeleted(ctx context.Context, reference string, err error) (remains, error) {
 	var gone remains
+	name, fits := workload.ParseReference(reference)
 	usages, listErr := a.storedJobs(ctx, a.ownNamespace(), name)
 	for _, usage := range usages {
-		gone.stored, gone.kind, err = append(gone.stored, usage.Job), usage.Kind, nil
+		if fits(usage.Kind) {
+			gone.stored, gone.kind, err = append(gone.stored, usage.Job), usage.Kind, nil
+		}
 	}
 	if errors.Is(listErr, store.ErrUnavailable) {
 		return gone, fmt.Errorf("%w. If it was deleted, its files cannot be looked for: %w", err, listErr)

@@ -30,9 +30,7 @@ func (a *app) findRef(ctx context.Context, ref web.Ref) (found remains, _ *selec
 		found = remainsOf(workload.Workload{Unstructured: object})
 	} else if apierrors.IsNotFound(err) {
 		absent := fmt.Errorf("%w %q in namespace %s; it may have been deleted", workload.ErrNoJob, ref.Name, ref.Namespace)
-		if found, err = a.findDeleted(ctx, ref.Name, absent); err == nil && found.kind != ref.Kind.Kind {
-			err = absent
-		}
+		found, err = a.findDeleted(ctx, referenceTo(ref), absent)
 	}
 	if err != nil {
 		return found, nil, err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -93,13 +94,19 @@ func List(ctx context.Context, api client.Client, namespace, name string) ([]Wor
 	return all, nil
 }
 
+// ParseReference returns the name in NAME or KIND/NAME, and a test for the kinds that it may refer to.
+func ParseReference(reference string) (name string, fits func(kind string) bool) {
+	prefix, name, hasKind := strings.Cut(reference, "/")
+	if !hasKind {
+		name = reference
+	}
+	return name, func(kind string) bool { return !hasKind || strings.EqualFold(strings.TrimSuffix(prefix, "s"), kind) }
+}
+
 // Find returns the one job that NAME or KIND/NAME refers to. With an empty
 // namespace it looks in all, and prefers the default one.
 func Find(ctx context.Context, api client.Client, namespace, reference string) (Workload, error) {
-	kind, name, hasKind := strings.Cut(reference, "/")
-	if !hasKind {
-		kind, name = "", reference
-	}
+	name, fits := ParseReference(reference)
 	if name == "" {
 		return Workload{}, fmt.Errorf("%q names no job; see: trainyard ls", reference)
 	}
@@ -107,9 +114,7 @@ func Find(ctx context.Context, api client.Client, namespace, reference string) (
 	if err != nil {
 		return Workload{}, err
 	}
-	found = slices.DeleteFunc(found, func(w Workload) bool {
-		return hasKind && !strings.EqualFold(strings.TrimSuffix(kind, "s"), w.GetKind())
-	})
+	found = slices.DeleteFunc(found, func(w Workload) bool { return !fits(w.GetKind()) })
 	elsewhere := func(w Workload) bool { return w.GetNamespace() != metav1.NamespaceDefault }
 	if preferred := slices.DeleteFunc(slices.Clone(found), elsewhere); len(preferred) > 0 {
 		found = preferred
@@ -171,12 +176,21 @@ func (w Workload) Pods(ctx context.Context, api client.Client) ([]*corev1.Pod, e
 	return byOwner[w.GetUID()], err
 }
 
-// PodsByJob returns the pods of all jobs in a namespace, or in all if it is empty.
-func PodsByJob(ctx context.Context, api client.Client, namespace string) (map[types.UID][]*corev1.Pod, error) {
-	byOwner := map[types.UID][]*corev1.Pod{}
+// PodsByJob returns the pods of the jobs that List has found in a namespace, or in all if it is empty.
+func PodsByJob(ctx context.Context, api client.Client, namespace string, jobs []Workload) (byOwner map[types.UID][]*corev1.Pod, err error) {
+	byOwner = map[types.UID][]*corev1.Pod{}
 	for _, label := range []string{kubeflowv1.JobNameLabel, batchv1.JobNameLabel} {
-		if err := collectPods(ctx, api, byOwner, client.InNamespace(namespace), client.HasLabels{label}); err != nil {
+		labelled := map[types.UID][]*corev1.Pod{}
+		if err = collectPods(ctx, api, labelled, client.InNamespace(namespace), client.HasLabels{label}); err != nil {
 			return nil, err
+		}
+		maps.Copy(byOwner, labelled) // a template may have both labels
+	}
+	for _, w := range jobs {
+		if manual, _, _ := unstructured.NestedBool(w.Object, "spec", "manualSelector"); manual { // its pods may have neither
+			if byOwner[w.GetUID()], err = w.Pods(ctx, api); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return byOwner, nil
