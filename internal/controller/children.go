@@ -34,7 +34,7 @@ const (
 	cacheLag = 2 * time.Second
 )
 
-// create makes attachments, makes and releases pods, then makes Services, and returns the first
+// create makes attachments, pods and Services, then releases pods, and returns the first
 // obstacle. The events of what it made start the next pass.
 func (r *jobReconciler) create(ctx context.Context, owner client.Object, j *job.Job, plan *job.Plan) *job.Obstacle {
 	needed, optional := r.attach(ctx, owner, j, plan)

@@ -2,12 +2,17 @@ package controller
 
 import (
 	"context"
+	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/fit"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -36,4 +41,19 @@ func (s Setup) machine(ctx context.Context, cache client.Reader) *fit.Machine {
 	var classes schedulingv1.PriorityClassList
 	_ = cache.List(ctx, &classes)
 	return fit.NewMachine(nodes[0], classes.Items)
+}
+
+// serves reports whether a kind is one of Kinds, and so is cached.
+func (s Setup) serves(kind schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(s.Kinds, func(served *framework.Kind) bool { return served.GroupVersionKind == kind })
+}
+
+// ownJobs has a reconciler woken by the jobs that it makes, of any kind.
+func (s Setup) ownJobs(b *builder.Builder) *builder.Builder {
+	for _, kind := range s.Kinds {
+		object := &unstructured.Unstructured{}
+		object.SetGroupVersionKind(kind.GroupVersionKind)
+		b = b.Owns(object)
+	}
+	return b.Owns(&batchv1.Job{})
 }

@@ -6,9 +6,7 @@ import (
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -59,13 +57,8 @@ func addRunReconciler(ctx context.Context, mgr manager.Manager, r *runReconciler
 	})
 	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.PipelineRun{}, builder.WithPredicates(predicate.Or(
 		predicate.GenerationChangedPredicate{}, predicate.NewPredicateFuncs(func(run client.Object) bool { return run.(*v1alpha1.PipelineRun).Finished() }),
-	))).Owns(&corev1.Pod{}).Owns(&batchv1.Job{})
-	for _, kind := range r.Kinds {
-		object := &unstructured.Unstructured{}
-		object.SetGroupVersionKind(kind.GroupVersionKind)
-		b = b.Owns(object)
-	}
-	return b.WatchesRawSource(results).WatchesRawSource(lostNodes(r.Census, r.queue.kind)).WatchesRawSource(r.queue.source()).
+	))).Owns(&corev1.Pod{})
+	return r.ownJobs(b).WatchesRawSource(results).WatchesRawSource(lostNodes(r.Census, r.queue.kind)).WatchesRawSource(r.queue.source()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).
 		Complete(r)
 }

@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -87,7 +86,7 @@ func (p *pass) advanceObject(ctx context.Context, call *pipeline.Call, ready *re
 }
 
 func (p *pass) watches(object *unstructured.Unstructured) bool {
-	return metav1.IsControlledBy(object, p.run) && slices.ContainsFunc(p.Kinds, func(kind *framework.Kind) bool { return kind.GroupVersionKind == object.GroupVersionKind() })
+	return metav1.IsControlledBy(object, p.run) && p.serves(object.GroupVersionKind())
 }
 
 // fetch returns nil for an object that is gone.
@@ -95,7 +94,7 @@ func (p *pass) fetch(ctx context.Context, named pipeline.Object) (*unstructured.
 	object, key := &unstructured.Unstructured{}, client.ObjectKey{Namespace: p.run.Namespace, Name: named.Name}
 	object.SetAPIVersion(named.APIVersion)
 	object.SetKind(named.Kind)
-	isCached := slices.ContainsFunc(p.Kinds, func(kind *framework.Kind) bool { return kind.GroupVersionKind == object.GroupVersionKind() })
+	isCached := p.serves(object.GroupVersionKind())
 	if isCached && p.client.Get(ctx, key, object) == nil && string(object.GetUID()) == named.UID {
 		return object, nil
 	}

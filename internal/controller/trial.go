@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -59,13 +57,8 @@ func addTrialReconciler(mgr manager.Manager, r *trialReconciler) error {
 	if r.client, r.live = mgr.GetClient(), mgr.GetAPIReader(); r.Machine != nil {
 		r.sources.Work = r.Machine.Work
 	}
-	b := builder.ControllerManagedBy(mgr).For(&katibv1.Trial{}).Owns(&batchv1.Job{}).Owns(&v1alpha1.PipelineRun{})
-	for _, kind := range r.Kinds {
-		object := &unstructured.Unstructured{}
-		object.SetGroupVersionKind(kind.GroupVersionKind)
-		b = b.Owns(object)
-	}
-	return b.WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).Complete(r)
+	b := builder.ControllerManagedBy(mgr).For(&katibv1.Trial{}).Owns(&v1alpha1.PipelineRun{})
+	return r.ownJobs(b).WithOptions(controller.Options{MaxConcurrentReconciles: concurrentJobs, RateLimiter: backoff()}).Complete(r)
 }
 
 // Reconcile makes one pass over a Trial.

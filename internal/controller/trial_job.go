@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -52,7 +51,7 @@ func (r *trialReconciler) jobOf(ctx context.Context, trial *katibv1.Trial) (*wor
 		return nil, err
 	}
 	key, kind := client.ObjectKeyFromObject(trial), object.GroupVersionKind()
-	isCached := slices.ContainsFunc(r.Kinds, func(served *framework.Kind) bool { return served.GroupVersionKind == kind })
+	isCached := r.serves(kind)
 	found := isCached && r.client.Get(ctx, key, object) == nil && metav1.IsControlledBy(object, trial)
 	// A new Trial's first look is its attempt to create the job, and an old one's job has had its time to go.
 	if hasHad := trial.Status.JobUID != ""; !found && (hasHad || trial.Status.Ended() || tune.Paused(trial.Annotations)) {

@@ -77,6 +77,17 @@ func Mount(spec *corev1.PodSpec, container *corev1.Container, name, target strin
 	return true
 }
 
+// mountScratch is Mount for an empty folder to write in.
+func mountScratch(spec *corev1.PodSpec, container *corev1.Container, name, target string) {
+	if Mount(spec, container, name, target, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
+		container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = false
+	}
+}
+
+func mountToken(spec *corev1.PodSpec, container *corev1.Container) {
+	Mount(spec, container, "trainyard-token", TokenFolder, TokenVolume())
+}
+
 func hasVolume(spec *corev1.PodSpec, name string) bool {
 	return slices.ContainsFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name })
 }

@@ -51,10 +51,8 @@ const workspacesPath = "/trainyard-workspaces"
 
 // Workspace implements Network.
 func (c ClusterDNS) Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec {
-	if Mount(spec, container, "trainyard-work", WorkspacePath, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
-		container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = false
-	}
-	Mount(spec, container, "trainyard-token", TokenFolder, TokenVolume())
+	mountScratch(spec, container, "trainyard-work", WorkspacePath)
+	mountToken(spec, container)
 	return agent.Spec{Dir: WorkspacePath, Server: c.ServerURL, TokenFile: TokenFolder + "/token"}
 }
 
@@ -93,14 +91,7 @@ func NeedsCommand(container string) *field.Error {
 
 // checkpoints reports whether a role's replicas get the folder.
 func (j *Job) checkpoints(role *Role) bool {
-	return j.Policy.Checkpoints && role.Replicas > 0 && !j.onlyPrepares(role)
-}
-
-// onlyPrepares reports whether others wait to see a role end.
-func (j *Job) onlyPrepares(role *Role) bool {
-	return slices.ContainsFunc(j.Roles, func(other Role) bool {
-		return slices.Contains(other.After, Dependency{Type: role.Type, Complete: true})
-	})
+	return j.Policy.Checkpoints && role.Replicas > 0 && !j.Prelude(role)
 }
 
 // ReadCheckpoints follows the annotation, once the job's roles and other adjustments are complete.

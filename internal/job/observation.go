@@ -89,10 +89,8 @@ func (c ClusterDNS) Observe(spec *corev1.PodSpec, main *corev1.Container, asked 
 	if err := c.Agent(spec, main); err != nil {
 		return false, err
 	}
-	if Mount(spec, main, observeName, observe.Root, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
-		main.VolumeMounts[len(main.VolumeMounts)-1].ReadOnly = false
-	}
-	Mount(spec, main, "trainyard-token", TokenFolder, TokenVolume())
+	mountScratch(spec, main, observeName, observe.Root)
+	mountToken(spec, main)
 	setVariable(main, observe.FolderVariable, path.Join(observe.Root, observe.ProcessesFolder))
 	setVariable(main, observe.AgentVariable, AgentPath)
 	if len(main.Command) > 0 {

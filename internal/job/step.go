@@ -55,9 +55,7 @@ func (s Step) Equip(pod *corev1.Pod, main *corev1.Container, holder string, netw
 		return err
 	}
 	for i, folder := range append([]string{handover.Folder}, s.Folders...) {
-		if Mount(&pod.Spec, main, MovablePrefix+"files-"+strconv.Itoa(i), folder, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
-			main.VolumeMounts[len(main.VolumeMounts)-1].ReadOnly = false
-		}
+		mountScratch(&pod.Spec, main, MovablePrefix+"files-"+strconv.Itoa(i), folder)
 	}
 	flags := append(network.StepAccess(&pod.Spec, main, s.Run), "--dir="+handover.Folder, "--run="+s.Run, "--holder="+holder, "--attempt="+strconv.Itoa(s.Attempt))
 	if s.Index != "" {
@@ -87,14 +85,14 @@ func (l Loopback) StepAccess(_ *corev1.PodSpec, container *corev1.Container, run
 
 // StepAccess implements Network.
 func (c ClusterDNS) StepAccess(spec *corev1.PodSpec, container *corev1.Container, _ string) []string {
-	Mount(spec, container, "trainyard-token", TokenFolder, TokenVolume())
+	mountToken(spec, container)
 	return []string{"--server=" + c.ServerURL, "--token-file=" + TokenFolder + "/token"}
 }
 
 // asStep follows the job's annotation, if it has one. Each replica gets the inputs, and may add to the outputs.
 func (j *Job) asStep(role *Role, replica Replica, pod *corev1.Pod, network Network) error {
 	annotation := j.Annotations[trainyard.Step]
-	if annotation == "" || j.onlyPrepares(role) {
+	if annotation == "" || j.Prelude(role) {
 		return nil
 	}
 	var step Step

@@ -71,9 +71,8 @@ func (t Trial) Equip(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main string, 
 
 // MountFolder gives a container the folder that its collector reads, if there is one.
 func (t Trial) MountFolder(spec *corev1.PodSpec, primary *corev1.Container) {
-	folder := cmp.Or(t.Events, path.Dir(t.File))
-	if folder != "." && Mount(spec, primary, "trainyard-metrics", folder, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}) {
-		primary.VolumeMounts[len(primary.VolumeMounts)-1].ReadOnly = false
+	if folder := cmp.Or(t.Events, path.Dir(t.File)); folder != "." {
+		mountScratch(spec, primary, "trainyard-metrics", folder)
 	}
 }
 

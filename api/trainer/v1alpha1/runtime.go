@@ -82,7 +82,7 @@ type TorchPolicy struct {
 	ElasticPolicy *TorchElasticPolicy `json:"elasticPolicy,omitempty"`
 }
 
-// TorchElasticPolicy names one gang scheduler.
+// TorchElasticPolicy is read only to be refused by name.
 type TorchElasticPolicy struct {
 	MaxRestarts *int32                     `json:"maxRestarts,omitempty"`
 	MinNodes    *int32                     `json:"minNodes,omitempty"`
@@ -143,7 +143,7 @@ type FluxPolicy struct {
 	NumProcPerNode *int32 `json:"numProcPerNode,omitempty"`
 }
 
-// PodGroupPolicy is read only to be refused by name.
+// PodGroupPolicy names one gang scheduler.
 type PodGroupPolicy struct {
 	Coscheduling *CoschedulingPolicy `json:"coscheduling,omitempty"`
 	Volcano      *VolcanoPolicy      `json:"volcano,omitempty"`
