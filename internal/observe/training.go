@@ -53,7 +53,6 @@ type Input struct {
 const (
 	SourceIterable     = "IterableDataset"
 	SourceTensors      = "tensors"
-	SourceDataset      = "Dataset"
 	SourceAutoShardOff = "AutoShardPolicy.OFF"
 	SourceFunction     = "DatasetsFromFunction"
 )

@@ -23,7 +23,6 @@ const paths = {
   alert: 'M12 4l9 16H3zM12 10v4M12 17v.1',
   lock: 'M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 017 0v3',
   file: 'M6 3h8l4 4v14H6zM14 3v4h4',
-  folder: 'M3 6h6l2 2h10v11H3z',
   external: 'M14 4h6v6M20 4l-9 9M18 14v6H4V6h6',
 };
 

@@ -60,7 +60,7 @@ class Record:
         """Return what changes whenever the training moves."""
         return self.progress.steps, self.group and self.group.get("collectives")
 
-    def describe(self, ended: bool) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         if self.group is not None:
             self.group["collectives"] = self.count_collectives() or self.group.get("collectives")
         return {

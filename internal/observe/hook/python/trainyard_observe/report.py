@@ -33,7 +33,7 @@ class Reporter:
         if owner.helper:
             return
         self.launcher = not works and (self.launcher or program.is_launcher(stack))
-        fields = seen.describe(owner.ended)
+        fields = seen.describe()
         if fields["rank"] is None and not self.launcher:
             fields["rank"] = program.rank()
         fields.update(
