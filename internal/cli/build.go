@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard-ml/trainyard/internal/image"
@@ -76,7 +75,7 @@ func (a *app) imageContent(ctx context.Context, path, root string, limit int64) 
 	if err != nil {
 		return content, adviseOnSize(err, "List what the image does not need in .trainyardignore, or raise --max-size.")
 	}
-	a.sayf("Project %s: %d files, %s.", source.Root, listing.Files, humanize.IBytes(uint64(listing.Size)))
+	a.sayf("Project %s: %d files, %s.", source.Root, listing.Files, humanBytes(listing.Size))
 	var left []string
 	for _, item := range listing.Left {
 		if item.Reason != project.Cache {

@@ -127,23 +127,3 @@ func importsOf(steps pipeline.Steps) (inputs []string) {
 	}
 	return slices.Compact(slices.Sorted(slices.Values(inputs)))
 }
-
-// findModels ties each --model to a version, so that a retry or a repeat gets the same files.
-func (s *scriptOrder) findModels(ctx context.Context) (err error) {
-	for i := range s.job.Data {
-		data := &s.job.Data[i]
-		if data.Model.Name == "" {
-			continue
-		} else if err := s.connect(ctx); err != nil {
-			return err
-		}
-		model, err := s.findModel(ctx, data.Model.String())
-		if err != nil {
-			return err
-		}
-		if data.Model, data.ModelDigest = model.ModelRef, model.Digest; s.target.IsLocal() {
-			data.ModelFolder = s.target.Home.Store().ModelFolder(model.ModelRef)
-		}
-	}
-	return nil
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -116,6 +118,10 @@ func (o *runOptions) readArguments(command *cobra.Command, args []string) error 
 		return fmt.Errorf("only a .py script takes arguments; to run %s as a command, put -- before it", o.path)
 	}
 	return nil
+}
+
+func (o *runOptions) unobserved() bool {
+	return o.noObserve || os.Getenv(observe.SwitchVariable) == "0"
 }
 
 func (o *runOptions) isManifest() bool { return o.path != "" && !isCode(o.path) }

@@ -20,7 +20,6 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
-	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -136,7 +135,7 @@ func (a *app) describeRun(file *manifest.File, o *runOptions) error {
 	}
 	spec := &run.Spec
 	spec.NoCache, spec.Fit, spec.Parallelism = spec.NoCache || flags.noCache, spec.Fit || o.fit, cmp.Or(flags.parallelism, spec.Parallelism)
-	if o.noObserve || os.Getenv(observe.SwitchVariable) == "0" {
+	if o.unobserved() {
 		metav1.SetMetaDataAnnotation(&run.ObjectMeta, trainyard.Observe, "false")
 	}
 	if o.search != nil {

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
@@ -148,7 +146,7 @@ func (s *scriptOrder) readProject(ctx context.Context) (err error) {
 		origin.MaxSize = int64(flags.maxSize)
 		return origin
 	}
-	s.sayOnce(fmt.Sprintf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanize.IBytes(uint64(s.listing.Size)), s.job.Framework))
+	s.sayOnce(fmt.Sprintf("Project %s: %d files, %s; framework %s.", s.source.Root, s.listing.Files, humanBytes(s.listing.Size), s.job.Framework))
 	return nil
 }
 
@@ -202,4 +200,24 @@ func repack(origin trainyard.Origin) (*project.Archive, error) {
 	limit := min(max(cmp.Or(origin.MaxSize, store.MaxBlobSize), project.DefaultLimit), store.MaxBlobSize)
 	archive, _, err := source.Snapshot(limit, append(ownFolders(), origin.Omitted...)...)
 	return archive, err
+}
+
+// findModels ties each --model to a version, so that a retry or a repeat gets the same files.
+func (s *scriptOrder) findModels(ctx context.Context) (err error) {
+	for i := range s.job.Data {
+		data := &s.job.Data[i]
+		if data.Model.Name == "" {
+			continue
+		} else if err := s.connect(ctx); err != nil {
+			return err
+		}
+		model, err := s.findModel(ctx, data.Model.String())
+		if err != nil {
+			return err
+		}
+		if data.Model, data.ModelDigest = model.ModelRef, model.Digest; s.target.IsLocal() {
+			data.ModelFolder = s.target.Home.Store().ModelFolder(model.ModelRef)
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +17,6 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
-	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/submit"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -153,7 +151,7 @@ func (a *app) prepare(ctx context.Context, job *order, o *runOptions) ([]*unstru
 		}
 		a.explainGPUs(job, o)
 	}
-	if o.noObserve || os.Getenv(observe.SwitchVariable) == "0" {
+	if o.unobserved() {
 		submit.DeclineObservation(file)
 	}
 	namespace := ""

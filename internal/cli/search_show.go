@@ -48,13 +48,13 @@ func (a *app) getSearch(s *search, output format) error {
 	return a.printTable(boardOf(tune.Rank(s.trials), true))
 }
 
-// whySearch explains the latest trial that went wrong, or else one under way, or the best: all run the same code.
 // searchExplanation is that of the trial that tells most. Its JSON form is a promise.
 type searchExplanation struct {
 	explanation
 	Trial string `json:"trial,omitempty"`
 }
 
+// explainSearch explains the latest trial that went wrong, or else one under way, or the best: all run the same code.
 func (a *app) explainSearch(ctx context.Context, s *search) (_ searchExplanation, headline string, _ error) {
 	summary := s.Summarize(nil, time.Now())
 	result := searchExplanation{explanation: explanation{Name: s.GetName(), Namespace: s.GetNamespace(), Kind: summary.Kind, State: summary.State, Diagnosis: diagnose.Diagnosis{Findings: []diagnose.Finding{}, Unknown: []diagnose.Unknown{}}}}
@@ -71,9 +71,7 @@ func (a *app) explainSearch(ctx context.Context, s *search) (_ searchExplanation
 		if found, err := a.jobOfTrial(ctx, chosen); err == nil && workload.OfTrial(chosen).IsRun() {
 			headline += "\nSee its steps with: " + a.suggest("why", workload.OfTrial(chosen))
 		} else if err == nil {
-			sources := a.sources()
-			sources.Thorough = true
-			own, _, err := a.explain(ctx, found, sources)
+			own, _, err := a.explain(ctx, found, true)
 			result.Diagnosis = own.Diagnosis
 			return result, headline, err
 		}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trainyard-ml/trainyard/internal/local/rmtree"
@@ -141,7 +140,7 @@ func (a *app) listStored(ctx context.Context, everywhere bool, output format) er
 			state = "deleted"
 		}
 		jobs = append(jobs, job)
-		rows = append(rows, []string{job.Namespace, job.Name, job.Kind, humanize.IBytes(uint64(job.Bytes)), duration.HumanDuration(time.Since(job.CreatedAt)), state})
+		rows = append(rows, []string{job.Namespace, job.Name, job.Kind, humanBytes(job.Bytes), duration.HumanDuration(time.Since(job.CreatedAt)), state})
 	}
 	if output.json {
 		return a.printJSON(jobs)

@@ -80,10 +80,8 @@ func (d dashboardCommands) ExplainJob(ctx context.Context, ref web.Ref) (finding
 		result, _, err = a.explainSearch(ctx, search)
 		explained = []stepExplanation{{pipeline.Step{Name: result.Trial}, result.Diagnosis}}
 	default:
-		sources := a.sources()
-		sources.Thorough = true
 		var result explanation
-		result, _, err = a.explain(ctx, found, sources)
+		result, _, err = a.explain(ctx, found, true)
 		explained = []stepExplanation{{Diagnosis: result.Diagnosis}}
 	}
 	for _, each := range explained {

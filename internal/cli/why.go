@@ -53,9 +53,7 @@ func (a *app) why(ctx context.Context, name string, output format) error {
 	} else if search != nil {
 		return a.whySearch(ctx, search, output)
 	}
-	sources := a.sources()
-	sources.Thorough = true
-	result, headline, err := a.explain(ctx, found, sources)
+	result, headline, err := a.explain(ctx, found, true)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -67,7 +65,9 @@ func (a *app) why(ctx context.Context, name string, output format) error {
 	return nil
 }
 
-func (a *app) explain(ctx context.Context, found remains, sources evidence.Sources) (result explanation, headline string, _ error) {
+func (a *app) explain(ctx context.Context, found remains, thorough bool) (result explanation, headline string, _ error) {
+	sources := a.sources()
+	sources.Thorough = thorough
 	result = explanation{Name: found.latest().Name, Namespace: found.latest().Namespace}
 	w := found.live
 	if w == nil {

@@ -51,7 +51,7 @@ func (a *app) explainSteps(ctx context.Context, s *selection, thorough bool) (ex
 	for _, step := range steps[:min(len(steps), maxExplained)] {
 		each := stepExplanation{step: step}
 		if step.Kind == pipeline.JobStep && step.Object != nil {
-			job, _, _ := a.explain(ctx, a.jobOf(ctx, s.latest(), *step.Object), sources)
+			job, _, _ := a.explain(ctx, a.jobOf(ctx, s.latest(), *step.Object), thorough)
 			each.Diagnosis = job.Diagnosis
 		} else if step.Kind == pipeline.PodStep && (step.Object != nil || step.Active()) {
 			each.Diagnosis = diagnose.Diagnose(sources.GatherStep(ctx, s.latest(), step, pods))

@@ -35,7 +35,7 @@ func checkGangScheduler(cluster client.Client, name string) error {
 // checkKueue keeps us from bringing Kueue down: once TrainJobs are served it watches JobSets, and exits if it cannot.
 func checkKueue(ctx context.Context, cluster client.Client) error {
 	if lacks(cluster, schema.GroupKind{Group: "kueue.x-k8s.io", Kind: "Workload"}) || !lacks(cluster, framework.TrainJob.GroupKind()) ||
-		!lacks(cluster, schema.GroupKind{Group: "jobset.x-k8s.io", Kind: "JobSet"}) {
+		!lacks(cluster, jobSetKind) {
 		return nil
 	}
 	var configs corev1.ConfigMapList

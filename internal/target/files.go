@@ -25,7 +25,7 @@ func (t *Target) Files() store.Files { return t.files }
 
 func (t *Target) newFiles(httpClient *http.Client) store.Files {
 	if t.IsLocal() {
-		return store.New(store.Dir(t.Home.Path("store")))
+		return store.New(t.Home.Store())
 	}
 	proxy := t.Clientset.CoreV1().RESTClient().Get().
 		Namespace(deploy.Namespace).Resource("services").Name(deploy.Name + ":" + deploy.FilesPort).SubResource("proxy")
