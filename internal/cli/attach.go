@@ -120,7 +120,7 @@ func (a *app) followUntil(ctx context.Context, w workload.Workload, logs *follow
 		logs.Start(ctx, watcher, view)
 		end, pods = narrator.observe(ctx, view), view.Pods
 		active = active || end.State != workload.Suspended
-		return end.State.Final() || end.deleted || end.State == workload.Suspended && active && !a.waitsInKueue(ctx, w) || enough()
+		return end.State.Final() || end.deleted || end.State == workload.Suspended && active && !w.WaitsInKueue(ctx, a.target.Client) || enough()
 	})
 	if err != nil {
 		return end, err

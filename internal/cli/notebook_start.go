@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/notebook"
 	"github.com/trainyard-ml/trainyard/internal/notebook/control"
 	"github.com/trainyard-ml/trainyard/internal/notebook/proxy"
@@ -135,12 +135,11 @@ func (a *app) printNotebookDraft(ctx context.Context, key client.ObjectKey, o no
 	}
 	var objects []*unstructured.Unstructured
 	if home != nil {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(home)
+		claim, err := framework.Encode(home)
 		if err != nil {
 			return err
 		}
-		delete(content, "status")
-		objects = append(objects, &unstructured.Unstructured{Object: content})
+		objects = append(objects, claim)
 	}
 	object, err := n.Object()
 	return cmp.Or(err, a.printObjects(append(objects, object)))

@@ -54,7 +54,7 @@ func (a *app) resume(ctx context.Context, names []string, trials int32) error {
 		case state != workload.Suspended:
 			a.sayf("%s is not stopped.", w)
 		default:
-			if err := a.setSuspended(ctx, w, false); err != nil {
+			if err := w.SetStopped(ctx, a.target.Client, false); err != nil {
 				return err
 			}
 			a.sayf("Resumed %s. Follow it with: %s", w, a.suggestFollowing(w))

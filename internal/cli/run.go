@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -164,14 +165,20 @@ func (a *app) run(ctx context.Context, o *runOptions) error {
 	return nil
 }
 
+// runtimeOf also refuses, for a cluster, the flags that are for this machine.
+func (a *app) runtimeOf(o *runOptions) (launch.Runtime, error) {
+	runtime, err := runtimeFrom(o.runtime)
+	if err == nil && !a.isLocal() && (o.fit || o.runtime != "") {
+		err = usagef("--fit and --runtime are for this machine, not for a cluster")
+	}
+	return runtime, err
+}
+
 // start creates the jobs that were asked for.
 func (a *app) start(ctx context.Context, o *runOptions) ([]workload.Workload, error) {
-	runtime, err := runtimeFrom(o.runtime)
+	runtime, err := a.runtimeOf(o)
 	if err != nil {
 		return nil, err
-	}
-	if !a.isLocal() && (o.fit || o.runtime != "") {
-		return nil, usagef("--fit and --runtime are for this machine, not for a cluster")
 	}
 	// What an order does in the background ends with its submission.
 	ordering, cancel := context.WithCancel(ctx)

@@ -48,8 +48,6 @@ func (a *app) scheduleCommand() *cobra.Command {
 				return usagef("--keep cannot be negative")
 			case len(o.name) > longestScheduleName:
 				return usagef("a schedule's name has at most %d characters", longestScheduleName)
-			case !a.isLocal() && (o.fit || o.runtime != ""):
-				return usagef("--fit and --runtime are for this machine, not for a cluster")
 			}
 			o.path, o.compiles, o.pipeline.noCache, spec.IntervalSeconds = args[0], isScript(args[0]), !cache, int32(every.Seconds())
 			o.schedule = &v1alpha1.PipelineSchedule{Spec: spec}
@@ -109,7 +107,7 @@ func parseInterval(text string) (time.Duration, error) {
 }
 
 func (a *app) schedule(ctx context.Context, o *runOptions) error {
-	chosen, err := runtimeFrom(o.runtime)
+	chosen, err := a.runtimeOf(o)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (a *app) stop(ctx context.Context, jobs []workload.Workload) error {
 			}
 			continue
 		}
-		if err := a.setSuspended(ctx, w, true); err != nil {
+		if err := w.SetStopped(ctx, a.target.Client, true); err != nil {
 			return err
 		}
 		a.sayf("Stopping %s.", w)

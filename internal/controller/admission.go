@@ -10,7 +10,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -142,9 +141,7 @@ func seats(j *job.Job, role job.Role, shape *queue.Shape, done map[string]bool) 
 func addDesk(mgr manager.Manager, setup Setup) error {
 	desk, lists := setup.Desk, map[string]client.ObjectList{framework.PlainJob.Kind: &batchv1.JobList{}}
 	for _, kind := range setup.Kinds {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		lists[kind.Kind] = list
+		lists[kind.Kind] = framework.ListOf(kind.GroupVersionKind)
 	}
 	if setup.Files != nil {
 		lists[v1alpha1.PipelineRunKind.Kind] = &v1alpha1.PipelineRunList{}

@@ -64,6 +64,20 @@ func WorkKinds() []schema.GroupVersionKind {
 	return append(JobKinds(), v1alpha1.PipelineRunKind, katibv1.ExperimentKind)
 }
 
+// ListOf returns an empty list for objects of a kind.
+func ListOf(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
+}
+
+// Encode returns a typed object as one that is yet to be created, so without its status.
+func Encode(object any) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	delete(content, "status")
+	return &unstructured.Unstructured{Object: content}, err
+}
+
 // IsWork reports whether an object is of one of the WorkKinds.
 func IsWork(object *unstructured.Unstructured) bool {
 	return IsJob(object) || slices.Contains(WorkKinds(), object.GroupVersionKind())

@@ -14,6 +14,7 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
 
@@ -48,7 +49,7 @@ func (o Options) configure(template *unstructured.Unstructured) ([]*unstructured
 	}
 	var objects []*unstructured.Unstructured
 	for _, object := range append(typed, &deployment) {
-		converted, err := toUnstructured(object)
+		converted, err := framework.Encode(object)
 		if err != nil {
 			return nil, err
 		}
@@ -157,10 +158,4 @@ func configMap(name string, data map[string]string) *corev1.ConfigMap {
 
 func owned(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: deploy.Namespace, Name: name, Labels: map[string]string{managedByLabel: manager}}
-}
-
-func toUnstructured(object any) (*unstructured.Unstructured, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	delete(content, "status")
-	return &unstructured.Unstructured{Object: content}, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/gang"
+	"github.com/trainyard-ml/trainyard/internal/job"
 )
 
 // kueueConfig is the name of Kueue's ConfigMap, in whichever namespace.
@@ -34,7 +35,7 @@ func checkGangScheduler(cluster client.Client, name string) error {
 
 // checkKueue keeps us from bringing Kueue down: once TrainJobs are served it watches JobSets, and exits if it cannot.
 func checkKueue(ctx context.Context, cluster client.Client) error {
-	if lacks(cluster, schema.GroupKind{Group: "kueue.x-k8s.io", Kind: "Workload"}) || !lacks(cluster, framework.TrainJob.GroupKind()) ||
+	if lacks(cluster, job.KueueWorkload) || !lacks(cluster, framework.TrainJob.GroupKind()) ||
 		!lacks(cluster, jobSetKind) {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ml/trainyard/deploy"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 )
 
 const (
@@ -77,7 +78,7 @@ func checkSecret(ctx context.Context, cluster client.Client, name string) error 
 
 // checkClaimChange asks the API server, which knows what may change in a claim.
 func checkClaimChange(ctx context.Context, cluster client.Client, options Options) error {
-	claim, err := toUnstructured(options.newClaim())
+	claim, err := framework.Encode(options.newClaim())
 	if err != nil {
 		return err
 	}

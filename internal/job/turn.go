@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 )
@@ -18,6 +19,9 @@ const (
 	// KueueLabel is how a job names its queue to Kueue.
 	KueueLabel = "kueue.x-k8s.io/queue-name"
 )
+
+// KueueWorkload is the kind that Kueue keeps for each job in its queues.
+var KueueWorkload = schema.GroupKind{Group: "kueue.x-k8s.io", Kind: "Workload"}
 
 // QueuesElsewhere reports whether a job with these labels leaves it to another system when a template's pods start.
 func QueuesElsewhere(labels map[string]string, template *corev1.PodTemplateSpec) bool {

@@ -14,6 +14,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 )
 
 const (
@@ -51,9 +52,7 @@ func From(object *unstructured.Unstructured) (Notebook, error) {
 
 // Object is the reverse of From, without the status.
 func (n Notebook) Object() (*unstructured.Unstructured, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(n.Notebook)
-	delete(content, "status")
-	object := &unstructured.Unstructured{Object: content}
+	object, err := framework.Encode(n.Notebook)
 	object.SetGroupVersionKind(kubeflowv1.NotebookKind)
 	return object, err
 }

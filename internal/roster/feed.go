@@ -66,9 +66,7 @@ func startFeed(api client.WithWatch, namespace string) *feed {
 	var kinds, pods []source
 	for _, kind := range framework.WorkKinds() {
 		kinds = append(kinds, source{api: api, namespace: namespace, change: f.changeRun, report: func(err error) { f.report(kind.Kind, err) }, newList: func() client.ObjectList {
-			list := &unstructured.UnstructuredList{}
-			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			return list
+			return framework.ListOf(kind)
 		}})
 	}
 	// Without the right to pods, a row has what its own status says.

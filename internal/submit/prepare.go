@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -221,9 +220,7 @@ func rank(file *manifest.File, object *manifest.Object, plain *batchv1.Job, loca
 	}
 	service := job.HeadlessService(metav1.ObjectMeta{Name: plain.Name, Namespace: plain.Namespace, Labels: labels.Set{ranksLabel: plain.Name}}, selector)
 	service.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Service"))
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(service)
-	delete(content, "status")
-	return &unstructured.Unstructured{Object: content}, err
+	return framework.Encode(service)
 }
 
 // dropClusterAddress removes the author's address of rank 0: here its name would

@@ -48,12 +48,6 @@ func listRows[Object client.Object, Row any](x *request, page client.ObjectList,
 	return all, nil
 }
 
-func listOfKind(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	return list
-}
-
 func objectOfKind(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
 	"github.com/trainyard-ml/trainyard/internal/wording"
@@ -48,7 +49,7 @@ func (x *request) listPipelineRuns() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listRows(x, listOfKind(v1alpha1.PipelineRunKind), labels, x.pipelineRunRow)
+	return listRows(x, framework.ListOf(v1alpha1.PipelineRunKind), labels, x.pipelineRunRow)
 }
 
 // shownStep has its values as text, as a browser's numbers would round a seed.

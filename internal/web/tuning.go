@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 	"github.com/trainyard-ml/trainyard/internal/wording"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -14,7 +15,7 @@ import (
 
 func tuningRoutes(s *server) {
 	s.api("GET /searches", func(x *request) (any, error) {
-		return listRows(x, listOfKind(katibv1.ExperimentKind), nil, x.searchRow)
+		return listRows(x, framework.ListOf(katibv1.ExperimentKind), nil, x.searchRow)
 	})
 	s.api("GET /searches/{namespace}/{name}", (*request).showSearch)
 }
