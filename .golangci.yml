@@ -63,6 +63,17 @@ linters:
               desc: logic imports nothing that drives it; move the shared name down
             - pkg: github.com/trainyard-ml/trainyard/internal/web
               desc: logic imports nothing that drives it; move the shared name down
+        agent:
+          files: ["**/internal/**", "!$test", "!**/internal/agent/**", "!**/internal/local/sidedoor/**"]
+          list-mode: lax
+          allow: [github.com/trainyard-ml/trainyard/internal/agent/cmdline]
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal/agent
+              desc: only what starts as the agent imports it; shared names belong in internal/agent/cmdline
+        agent-command-line:
+          files: ["**/internal/agent/cmdline/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
         watcher:
           files: ["$all", "!$test", "!**/internal/agent/**", "!**/internal/local/node/**"]
           list-mode: lax

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/checkpoint"
 	"github.com/trainyard-ml/trainyard/internal/handover"
@@ -30,19 +31,6 @@ import (
 )
 
 const (
-	// LocalCommand is the argument under which trainyard acts as the agent.
-	LocalCommand = rsh.AgentPrefix
-	// IdleCommand has the agent do nothing until it is stopped, as a placeholder's pod does.
-	IdleCommand = "idle"
-	// OutputVariable names the folder whose files are kept after the job.
-	OutputVariable = "TRAINYARD_OUTPUT_DIR"
-	// PythonVariable names the interpreter that was chosen for a local job.
-	PythonVariable = "TRAINYARD_PYTHON"
-	// IndexVariable names the package index.
-	IndexVariable = "PIP_INDEX_URL"
-	// Replaceable is the exit status of an elastic worker whose failure is not the job's. It is EX_TEMPFAIL.
-	Replaceable = 75
-
 	saveInterval = time.Minute
 	// outagePatience is how long a replica waits for the store before and after its script.
 	outagePatience = 30 * time.Minute
@@ -55,7 +43,7 @@ const (
 func Main(args []string, fetchBucket FetchBucket) int {
 	var status int
 	var err error
-	if len(args) > 0 && args[0] == rsh.AgentPrefix {
+	if len(args) > 0 && args[0] == cmdline.LocalCommand {
 		args = args[1:]
 	}
 	switch {
@@ -63,26 +51,26 @@ func Main(args []string, fetchBucket FetchBucket) int {
 		return remoteShell(args)
 	case len(args) > 0 && (args[0] == rsh.ServeCommand || args[0] == rsh.ServeOnceCommand):
 		status, err = serveShell(args)
-	case len(args) > 1 && args[0] == mpiRankCommand:
+	case len(args) > 1 && args[0] == cmdline.MPIRankCommand:
 		err = becomeMPIRank(args[1:])
-	case len(args) > 1 && args[0] == ObserveCommand:
-		if status, err = observeManifest(args[1:]); err != nil && args[1] != ObserveExec && args[1] != ObservePrepare {
+	case len(args) > 1 && args[0] == cmdline.ObserveCommand:
+		if status, err = observeManifest(args[1:]); err != nil && args[1] != cmdline.ObserveExec && args[1] != cmdline.ObservePrepare {
 			sayf("%v", err)
 			return failure // the container has not failed, so its termination message is not ours to write
 		}
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
-	case len(args) == 1 && args[0] == IdleCommand:
+	case len(args) == 1 && args[0] == cmdline.IdleCommand:
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		defer stop()
 		<-ctx.Done()
-	case len(args) > 1 && args[0] == NotebookCommand:
+	case len(args) > 1 && args[0] == cmdline.NotebookCommand:
 		err = becomeNotebook(args[1:])
 	case len(args) == 2 && args[0] == "copy":
 		err = copySelf(args[1])
 	case len(args) > 0 && args[0] == "run":
 		status, err = run(args[1:])
-	case len(args) > 0 && args[0] == RelayCommand:
+	case len(args) > 0 && args[0] == cmdline.RelayCommand:
 		status, err = runRelay(args[1:])
 	case len(args) > 0 && args[0] == handover.Verb:
 		status, err = runStep(args[1:], fetchBucket)
@@ -122,7 +110,7 @@ func copySelf(path string) error {
 
 // replica is one run of the agent.
 type replica struct {
-	Spec
+	cmdline.Spec
 	workspace workspace.Workspace
 	// saver is nil on one machine, where the workspace itself is kept.
 	saver *saver
@@ -135,7 +123,7 @@ func run(args []string) (int, error) {
 	defer stop()
 	ctx, cancel := context.WithCancelCause(told)
 	defer cancel(nil)
-	spec, err := ParseSpec(args)
+	spec, err := cmdline.ParseSpec(args)
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 )
 
 const (
@@ -22,7 +24,7 @@ func (r *replica) runElastic(ctx context.Context, start launch) (int, error) {
 		if status != 0 && status < signalled {
 			// Perhaps it only lost the lead. If the script is at fault, the lead fails too, and with it the job.
 			sayf("torchrun ended with code %d; this worker is replaced, unless %s fails too", status, r.Lead)
-			status = Replaceable
+			status = cmdline.Replaceable
 		}
 		return status, err
 	}

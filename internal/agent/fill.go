@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/project"
@@ -117,4 +118,10 @@ func (r *replica) openArchive(ctx context.Context, digest store.Digest) (io.Read
 		return nil, err
 	}
 	return store.Verify(file, digest), nil
+}
+
+// cutFolder splits X:FOLDER. The folder is absolute, and both may hold colons.
+func cutFolder(text string) (first, folder string) {
+	first, folder, _ = strings.Cut(text, ":/")
+	return first, "/" + folder
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -38,7 +39,7 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		return start, nil
 	}
 	root := r.workspace.Path(workspace.ProjectFolder)
-	env := append(os.Environ(), OutputVariable+"="+r.workspace.Path(workspace.OutputFolder))
+	env := append(os.Environ(), cmdline.OutputVariable+"="+r.workspace.Path(workspace.OutputFolder))
 	if r.Code != "" {
 		start.dir = filepath.Join(root, r.Start)
 		if err := os.MkdirAll(start.dir, 0o755); err != nil {
@@ -61,7 +62,7 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		path := append(filepath.SplitList(python.Getenv(env, "PYTHONPATH")), runner)
 		env = append(env, "PYTHONPATH="+strings.Join(path, string(filepath.ListSeparator)))
 	}
-	interpreter := os.Getenv(PythonVariable)
+	interpreter := os.Getenv(cmdline.PythonVariable)
 	if r.Install {
 		var err error
 		if interpreter, err = r.install(ctx, root); err != nil {
@@ -69,14 +70,14 @@ func (r *replica) prepare(ctx context.Context) (launch, error) {
 		}
 	}
 	if interpreter != "" {
-		env = append(python.Activate(interpreter, env), PythonVariable+"="+interpreter)
+		env = append(python.Activate(interpreter, env), cmdline.PythonVariable+"="+interpreter)
 		// The command is looked for in our own PATH.
 		if err := os.Setenv("PATH", python.Getenv(env, "PATH")); err != nil {
 			return start, err
 		}
 	}
 	start.command[0] = withInterpreter(start.command[0], interpreter)
-	ranks, err := r.rankEnvs(os.Getenv)
+	ranks, err := rankEnvs(r.Spec, os.Getenv)
 	for _, own := range ranks {
 		start.envs = append(start.envs, slices.Concat(env, own))
 	}
@@ -93,7 +94,7 @@ func withInterpreter(program, interpreter string) string {
 
 // install returns a Python that has what the project needs, or nothing for a command that needs none.
 func (r *replica) install(ctx context.Context, root string) (string, error) {
-	request, err := Inspect(root, r.Script)
+	request, err := python.Inspect(root, r.Script)
 	if err != nil || r.Script == "" && request.Dependencies.Source == "" {
 		return "", err
 	}
@@ -109,25 +110,14 @@ func (r *replica) install(ctx context.Context, root string) (string, error) {
 // installerEnv is our own environment, with a package index unless that names one.
 func installerEnv(index string) []string {
 	env := os.Environ()
-	if index != "" && os.Getenv(IndexVariable) == "" {
-		env = append(env, IndexVariable+"="+index)
+	if index != "" && os.Getenv(cmdline.IndexVariable) == "" {
+		env = append(env, cmdline.IndexVariable+"="+index)
 		// Unlike uv, pip passes over a plain HTTP index unless it is told to trust the host.
 		if address, err := url.Parse(index); err == nil && address.Scheme == "http" {
 			env = append(env, "PIP_TRUSTED_HOST="+strings.TrimSpace(os.Getenv("PIP_TRUSTED_HOST")+" "+address.Host))
 		}
 	}
 	return env
-}
-
-// Inspect reads what a project needs of Python. The script is relative to root, or empty.
-func Inspect(root, script string) (request python.Request, err error) {
-	if request.Root = root; script != "" {
-		if request.Imports, err = python.ReadImports(root, script); err != nil {
-			return request, err
-		}
-	}
-	request.Dependencies, err = python.ReadDependencies(root, script)
-	return request, err
 }
 
 // importPath turns the entries of a PYTHONPATH that lie in the live project to its copy.

@@ -13,23 +13,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
-
-const (
-	mpiRankCommand = "mpi-rank"
-	// wordMark goes before each word of a rank's command, or mpiexec would take ":" and some options for its own.
-	wordMark = "+"
-)
-
-// MPIRank returns the arguments with which mpiexec has the agent become a rank that runs a command.
-func MPIRank(command []string) []string {
-	args := []string{mpiRankCommand}
-	for _, word := range command {
-		args = append(args, wordMark+word)
-	}
-	return args
-}
 
 // becomeMPIRank replaces the agent with a command, which also gets the variables that other scripts have.
 func becomeMPIRank(command []string) error {
@@ -38,9 +24,9 @@ func becomeMPIRank(command []string) error {
 		return err
 	}
 	for i, word := range command {
-		command[i] = strings.TrimPrefix(word, wordMark)
+		command[i] = strings.TrimPrefix(word, cmdline.WordMark)
 	}
-	command[0] = withInterpreter(command[0], os.Getenv(PythonVariable))
+	command[0] = withInterpreter(command[0], os.Getenv(cmdline.PythonVariable))
 	anchorScript(command)
 	program, err := exec.LookPath(command[0])
 	if err != nil {

@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	// NotebookCommand takes a home folder and perhaps a package index, and becomes JupyterLab.
-	NotebookCommand = "notebook"
-	// containersHome is that folder in a container. A process is told its real path.
+	// containersHome is the home folder in a container. A process is told its real path.
 	containersHome = "/home/jovyan"
 	// Terminals open in the server's folder, so that is the home. There -m would import the user's files in place of Jupyter's.
 	startLab = "import sys; sys.path[:] = filter(None, sys.path); from jupyterlab.labapp import main; sys.exit(main())"

@@ -16,23 +16,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/atomicfile"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/observe/hook"
 	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 )
 
-// A manifest's command stays its container's first process, with its own signals and exit status. So no
-// agent is left above it to watch: the hook starts one beside it, and waits for its last report.
 const (
-	// ObserveCommand is followed by one of the verbs below.
-	ObserveCommand = "observe"
-	// ObserveExec takes SERVER TOKENFILE COMMAND. It readies the container, and becomes the command.
-	ObserveExec = "exec"
-	// ObservePrepare takes SERVER TOKENFILE. It readies a container that has only its image's
-	// ENTRYPOINT, from an init container with the same image and environment.
-	ObservePrepare = "prepare"
-
 	// These are below the root of the hook's folders.
 	reportingFile = "reporting.json"
 	lockFile      = "watcher.lock"
@@ -42,6 +33,8 @@ const (
 	notStarted = 128
 )
 
+// A manifest's command stays its container's first process, with its own signals and exit status. So no
+// agent is left above it to watch: the hook starts one beside it, and waits for its last report.
 func observeManifest(args []string) (int, error) {
 	root := filepath.Dir(os.Getenv(observe.FolderVariable))
 	verb := args[0]
@@ -49,13 +42,13 @@ func observeManifest(args []string) (int, error) {
 		defer awaitLeave()
 	}
 	switch {
-	case verb == ObserveExec && len(args) > 3:
+	case verb == cmdline.ObserveExec && len(args) > 3:
 		if filepath.IsAbs(root) && os.Getenv(observe.SwitchVariable) != "0" && prepareContainer(root, args[1], args[2]) == nil {
 			_ = os.Setenv(observe.PathVariable, observe.HookFirst(filepath.Join(root, observe.HookFolder), os.Getenv(observe.PathVariable)))
 		}
 		return notStarted, become(args[3:])
 	case !filepath.IsAbs(root):
-	case verb == ObservePrepare && len(args) == 3:
+	case verb == cmdline.ObservePrepare && len(args) == 3:
 		err := prepareContainer(root, args[1], args[2])
 		if own := os.Getenv(observe.PathVariable); err == nil && own != "" {
 			err = atomicfile.Copy(filepath.Join(root, observe.HookFolder, hook.PathFile), strings.NewReader(own), 0o644)
@@ -133,7 +126,7 @@ func startWatcher(root string) error {
 	}
 	defer socket.Close()
 	keepFilesFromChildren()
-	watcher := exec.Command(own, ObserveCommand, "watch")
+	watcher := exec.Command(own, cmdline.ObserveCommand, "watch")
 	watcher.Dir, watcher.ExtraFiles, watcher.SysProcAttr = "/", []*os.File{socket, lock}, &syscall.SysProcAttr{Setsid: true}
 	return watcher.Start()
 }

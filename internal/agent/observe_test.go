@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -20,15 +21,15 @@ func TestWhoseRanksGetTheHook(t *testing.T) {
 	const server = "http://127.0.0.1:0" // which refuses every report
 	for _, test := range []struct {
 		name, nodesHook, wanted string
-		spec                    Spec
+		spec                    cmdline.Spec
 		want                    string
 	}{
-		{"the node watches", "/hook", "", Spec{}, "/hook:/own"},
-		{"the node does not", "", "", Spec{}, "/own"},
-		{"a script on a cluster", "", "", Spec{Server: server}, "OWN/observed/hook:/own"},
-		{"one that declines", "", "0", Spec{Server: server}, "/own"},
-		{"a manifest with checkpoints", "", "", Spec{Server: server, Bare: true}, "/own"},
-		{"one that opts in", "", "1", Spec{Server: server, Bare: true}, "OWN/observed/hook:/own"},
+		{"the node watches", "/hook", "", cmdline.Spec{}, "/hook:/own"},
+		{"the node does not", "", "", cmdline.Spec{}, "/own"},
+		{"a script on a cluster", "", "", cmdline.Spec{Server: server}, "OWN/observed/hook:/own"},
+		{"one that declines", "", "0", cmdline.Spec{Server: server}, "/own"},
+		{"a manifest with checkpoints", "", "", cmdline.Spec{Server: server, Bare: true}, "/own"},
+		{"one that opts in", "", "1", cmdline.Spec{Server: server, Bare: true}, "OWN/observed/hook:/own"},
 	} {
 		t.Setenv(observe.HookVariable, test.nodesHook)
 		t.Setenv(observe.SwitchVariable, test.wanted)

@@ -18,15 +18,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/dbmanager"
 	"github.com/trainyard-ml/trainyard/internal/metrics/events"
 )
 
 const (
-	// RelayCommand runs a trial's command, and passes the metrics that it does not print on to its log.
-	// It takes one of --file=PATH, --events=FOLDER and --push.
-	RelayCommand = "relay"
-	relayPause   = 500 * time.Millisecond
+	relayPause = 500 * time.Millisecond
 	// longestRelayed keeps a line in one write, so that the command's own cannot break into it.
 	longestRelayed = 4000
 )
@@ -51,13 +49,13 @@ func progressAt(file io.ReaderAt, length int64) progress {
 
 func runRelay(args []string) (int, error) {
 	r := relay{read: map[string]progress{}}
-	flags := flag.NewFlagSet(RelayCommand, flag.ContinueOnError)
+	flags := flag.NewFlagSet(cmdline.RelayCommand, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&r.file, "file", "", "")
 	flags.StringVar(&r.folder, "events", "", "")
 	push := flags.Bool("push", false, "")
 	if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
-		return 0, fmt.Errorf("%s is for the pods of a trial; if a newer trainyard made this one, upgrade the installation", RelayCommand)
+		return 0, fmt.Errorf("%s is for the pods of a trial; if a newer trainyard made this one, upgrade the installation", cmdline.RelayCommand)
 	}
 	if *push {
 		listener, err := net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", dbmanager.Port))

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
 
@@ -42,7 +43,7 @@ func serveShell(args []string) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		return runRanks(ctx, launch{command: append([]string{own, LocalCommand}, args...), envs: [][]string{os.Environ()}}, os.Stderr)
+		return runRanks(ctx, launch{command: append([]string{own, cmdline.LocalCommand}, args...), envs: [][]string{os.Environ()}}, os.Stderr)
 	}
 	address := os.Getenv(rsh.ListenVariable)
 	if address == "" {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/gpu/smi/smitest"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
@@ -22,7 +23,7 @@ func TestEachRankGetsASliceOfItsOwn(t *testing.T) {
 		"NVIDIA_VISIBLE_DEVICES=all":                                "CUDA_VISIBLE_DEVICES= LOCAL_RANK=1",
 		"CUDA_VISIBLE_DEVICES=GPU-a,GPU-b":                          "CUDA_VISIBLE_DEVICES= LOCAL_RANK=1",
 	} {
-		envs, err := (&Spec{Processes: 2}).rankEnvs(lookupIn(pod + " PET_NODE_RANK=1 PET_NNODES=3"))
+		envs, err := rankEnvs(cmdline.Spec{Processes: 2}, lookupIn(pod+" PET_NODE_RANK=1 PET_NNODES=3"))
 		if err != nil {
 			t.Fatal(err)
 		}

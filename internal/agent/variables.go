@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/python"
 )
 
@@ -42,7 +43,7 @@ var dialects = map[python.Framework]dialect{
 
 // rankEnvs returns what to add to the environment of each process of the replica.
 // Whatever the framework, that includes what torchrun would give it.
-func (s *Spec) rankEnvs(lookup func(string) string) ([][]string, error) {
+func rankEnvs(s cmdline.Spec, lookup func(string) string) ([][]string, error) {
 	dialect, known := dialects[python.Framework(s.Framework)]
 	if s.Framework == "" || s.Framework == string(python.MPI) { // a lone MPI rank runs in a PyTorchJob
 		dialect.read = named("PET_NODE_RANK", "PET_NNODES", "MASTER_ADDR", "MASTER_PORT")

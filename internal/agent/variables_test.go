@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 )
 
 func lookupIn(env string) func(string) string {
@@ -33,7 +35,7 @@ func TestRanksAreToldTheirPlace(t *testing.T) {
 		},
 		{"mxnet", `DMLC_ROLE=worker DMLC_WORKER_ID=1 DMLC_NUM_WORKER=3 MX_CONFIG={"cluster":{"worker":[{"url":"h","port":7}]}}`, "DMLC_WORKER_ID=3 DMLC_NUM_WORKER=6"},
 	} {
-		envs, err := (&Spec{Framework: test.framework, Processes: 2}).rankEnvs(lookupIn(test.pod))
+		envs, err := rankEnvs(cmdline.Spec{Framework: test.framework, Processes: 2}, lookupIn(test.pod))
 		if err != nil || len(envs) != 2 {
 			t.Fatalf("%s: got %q, %v", test.framework, envs, err)
 		}
@@ -47,19 +49,19 @@ func TestRanksAreToldTheirPlace(t *testing.T) {
 
 func TestWhatIsNoRankGetsNoRank(t *testing.T) {
 	for name, test := range map[string]struct {
-		spec      Spec
+		spec      cmdline.Spec
 		pod, want string
 	}{
-		"an MXNet server":  {Spec{Framework: "mxnet", Processes: 2}, "DMLC_ROLE=server DMLC_NUM_WORKER=3", "DMLC_NUM_WORKER=6"},
-		"elastic torchrun": {Spec{Processes: 1}, "PET_NNODES=2:4", ""},
-		"Lightning":        {Spec{Processes: 1, Spawns: true}, "PET_NODE_RANK=1 PET_NNODES=3", "NODE_RANK=1"},
+		"an MXNet server":  {cmdline.Spec{Framework: "mxnet", Processes: 2}, "DMLC_ROLE=server DMLC_NUM_WORKER=3", "DMLC_NUM_WORKER=6"},
+		"elastic torchrun": {cmdline.Spec{Processes: 1}, "PET_NNODES=2:4", ""},
+		"Lightning":        {cmdline.Spec{Processes: 1, Spawns: true}, "PET_NODE_RANK=1 PET_NNODES=3", "NODE_RANK=1"},
 	} {
-		if envs, err := test.spec.rankEnvs(lookupIn(test.pod)); err != nil || len(envs) != 1 || strings.Join(envs[0], " ") != test.want {
+		if envs, err := rankEnvs(test.spec, lookupIn(test.pod)); err != nil || len(envs) != 1 || strings.Join(envs[0], " ") != test.want {
 			t.Errorf("%s: got %q, %v", name, envs, err)
 		}
 	}
 	for framework, want := range map[string]string{"jax": "lacks the variables", "caffe": "upgrade the installation"} {
-		if _, err := (&Spec{Framework: framework, Processes: 1}).rankEnvs(lookupIn("")); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rankEnvs(cmdline.Spec{Framework: framework, Processes: 1}, lookupIn("")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", framework, err, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/script"
@@ -27,7 +27,7 @@ func (a *app) outputsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "outputs NAME[/STEP] [DIR]",
 		Short: "List or download what a script or a pipeline wrote",
-		Long: "Download into DIR, or else list, the files that a script wrote to " + agent.OutputVariable + " or in its working folder.\n\n" +
+		Long: "Download into DIR, or else list, the files that a script wrote to " + cmdline.OutputVariable + " or in its working folder.\n\n" +
 			"Where replicas wrote different files to one path, the first replica's has it and the others are under replicas/.\n" +
 			"A pipeline's run has a folder for each step, with its artifacts and a file for each of its values.",
 		Args: arguments(1, 2, "the name of one job, and perhaps a folder"),
@@ -65,7 +65,7 @@ func (a *app) outputs(ctx context.Context, name string, dir []string, force, che
 	case len(tree.Files) == 0 && run != nil:
 		a.sayf("%s has no outputs. Those are the values and artifacts of the steps that have succeeded.", name)
 	case len(tree.Files) == 0:
-		a.sayf("%s has no outputs. Those are what a script from run writes to %s or in its working folder.", name, agent.OutputVariable)
+		a.sayf("%s has no outputs. Those are what a script from run writes to %s or in its working folder.", name, cmdline.OutputVariable)
 	case running:
 		a.sayf("%s is still running, so these may not be its last outputs.", name)
 	}

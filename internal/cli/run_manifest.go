@@ -16,7 +16,7 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/manifest"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -72,14 +72,14 @@ func (a *app) restorePython(ctx context.Context, job *order) error {
 	if !a.isLocal() || job.settings.Runtime != launch.Process || origin == nil || origin.Script == "" {
 		return nil
 	}
-	request, err := agent.Inspect(origin.Project, origin.Script)
+	request, err := python.Inspect(origin.Project, origin.Script)
 	if err != nil || request.Dependencies.Source == "" {
 		return nil // if the project is gone, the active Python must do
 	}
 	request.Cache, request.Progress = a.target.Home.Environments(), a.stderr
 	environment, err := python.Prepare(ctx, request)
 	if err == nil {
-		job.settings.Env = append(os.Environ(), agent.PythonVariable+"="+environment.Python)
+		job.settings.Env = append(os.Environ(), cmdline.PythonVariable+"="+environment.Python)
 	}
 	return err
 }

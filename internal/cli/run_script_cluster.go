@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
 	"github.com/trainyard-ml/trainyard/internal/script"
@@ -66,15 +66,15 @@ func (s *scriptOrder) onCluster(ctx context.Context) (script.Site, error) {
 // useIndex has the job's pods install from a package index, unless the user has named one.
 func (s *scriptOrder) useIndex(index string) {
 	address, err := url.Parse(index)
-	if index == "" || err != nil || slices.ContainsFunc(s.job.Env, func(variable corev1.EnvVar) bool { return variable.Name == agent.IndexVariable }) {
+	if index == "" || err != nil || slices.ContainsFunc(s.job.Env, func(variable corev1.EnvVar) bool { return variable.Name == cmdline.IndexVariable }) {
 		return
 	}
 	host := address.Hostname()
 	switch {
 	case address.User != nil || address.RawQuery != "":
-		s.sayf("warning: your package index at %s has credentials, which a job must not hold; put %s in a Secret and name it with --secret.", host, agent.IndexVariable)
+		s.sayf("warning: your package index at %s has credentials, which a job must not hold; put %s in a Secret and name it with --secret.", host, cmdline.IndexVariable)
 	case host == "" || !s.isLocal() && (host == "localhost" || net.ParseIP(host).IsLoopback()):
-		s.sayf("warning: the job cannot reach your package index %s; name another with --env %s=URL.", index, agent.IndexVariable)
+		s.sayf("warning: the job cannot reach your package index %s; name another with --env %s=URL.", index, cmdline.IndexVariable)
 	default:
 		s.job.Agent.Index = index
 	}

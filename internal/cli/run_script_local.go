@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/local/home"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/project"
@@ -110,7 +110,7 @@ func (s *scriptOrder) asProcess(ctx context.Context, h home.Home) error {
 		if err != nil {
 			return err
 		}
-		s.settings.Env = append(os.Environ(), agent.PythonVariable+"="+interpreter)
+		s.settings.Env = append(os.Environ(), cmdline.PythonVariable+"="+interpreter)
 		return s.checkProgram(interpreter)
 	}
 	return nil

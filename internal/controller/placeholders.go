@@ -16,7 +16,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/deploy"
 	"github.com/trainyard-ml/trainyard/internal/admission"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
@@ -91,7 +91,7 @@ func (p *placeholders) sync(ctx context.Context, stands map[string]admission.Sta
 			meta := metav1.ObjectMeta{Namespace: deploy.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{
 				{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID},
 			}}
-			return client.IgnoreAlreadyExists(p.client.Create(ctx, stands[name].Pod(meta, p.image, "/trainyard-agent", agent.IdleCommand)))
+			return client.IgnoreAlreadyExists(p.client.Create(ctx, stands[name].Pod(meta, p.image, "/trainyard-agent", cmdline.IdleCommand)))
 		}),
 	)
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
@@ -69,7 +70,7 @@ func (w mpiWiring) attachments(j *job.Job, network job.Network, running []job.Re
 		data[hostFile] = openMPI.String()
 	}
 	if !w.bySSH(network) {
-		agent := fmt.Sprintf(`%sexec "${%s:-%s}" %s `, script, rsh.AgentVariable, job.AgentPath, rsh.AgentPrefix)
+		agent := fmt.Sprintf(`%sexec "${%s:-%s}" %s `, script, rsh.AgentVariable, job.AgentPath, cmdline.LocalCommand)
 		data[hydraHostFile], data[rsh.PeersFile] = hydra.String(), peers.String()
 		data[shellKey], data[serverFile] = agent+rsh.ShellCommand+` "$@"`+"\n", agent+rsh.ServeCommand+"\n"
 		data[rankFile] = agent + rsh.RankCommand + ` "$@"` + "\n"

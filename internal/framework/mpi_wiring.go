@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
 )
@@ -140,7 +141,7 @@ func (w mpiWiring) serve(main *corev1.Container, port int32) {
 			}
 		}
 	}
-	switch server := []string{job.AgentPath, rsh.AgentPrefix, rsh.ServeCommand}; {
+	switch server := []string{job.AgentPath, cmdline.LocalCommand, rsh.ServeCommand}; {
 	case replaced, startsServer(main):
 	case len(main.Command) == 0, slices.Equal(slices.Concat(main.Command, main.Args), idleCommand):
 		main.Command, main.Args = server, nil

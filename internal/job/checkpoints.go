@@ -12,7 +12,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/handover"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 )
@@ -36,13 +36,13 @@ func TokenVolume() corev1.VolumeSource {
 }
 
 // Workspace implements Network.
-func (l Loopback) Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec {
+func (l Loopback) Workspace(spec *corev1.PodSpec, container *corev1.Container) cmdline.Spec {
 	const name = MovablePrefix + "work"
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
 		HostPath: &corev1.HostPathVolumeSource{Path: l.Work, Type: new(corev1.HostPathDirectoryOrCreate)},
 	}})
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: workspacesPath, SubPathExpr: "$(" + trainyard.JobVariable + ")"})
-	return agent.Spec{Dir: workspacesPath + "/$(" + trainyard.ReplicaVariable + ")"}
+	return cmdline.Spec{Dir: workspacesPath + "/$(" + trainyard.ReplicaVariable + ")"}
 }
 
 // workspacesPath holds the folders of all a job's replicas on one machine. A process gets
@@ -50,20 +50,20 @@ func (l Loopback) Workspace(spec *corev1.PodSpec, container *corev1.Container) a
 const workspacesPath = "/trainyard-workspaces"
 
 // Workspace implements Network.
-func (c ClusterDNS) Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec {
+func (c ClusterDNS) Workspace(spec *corev1.PodSpec, container *corev1.Container) cmdline.Spec {
 	mountScratch(spec, container, "trainyard-work", WorkspacePath)
 	mountToken(spec, container)
-	return agent.Spec{Dir: WorkspacePath, Server: c.ServerURL, TokenFile: TokenFolder + "/token"}
+	return cmdline.Spec{Dir: WorkspacePath, Server: c.ServerURL, TokenFile: TokenFolder + "/token"}
 }
 
 // RunsAgent reports whether the agent already starts a container's ranks, as it does a script's.
 func RunsAgent(container *corev1.Container) bool {
 	words := slices.Concat(container.Command, container.Args)
-	if len(words) > 2 && words[1] == agent.LocalCommand && words[2] == handover.Verb { // that only wraps it
+	if len(words) > 2 && words[1] == cmdline.LocalCommand && words[2] == handover.Verb { // that only wraps it
 		words = words[slices.Index(words, "--")+1:]
 	}
 	i := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, "--dir=") })
-	return i == 2 && words[0] == AgentPath && words[1] == "run" || i == 3 && words[1] == agent.LocalCommand && words[2] == "run"
+	return i == 2 && words[0] == AgentPath && words[1] == "run" || i == 3 && words[1] == cmdline.LocalCommand && words[2] == "run"
 }
 
 // KeepCheckpoints has the agent start a container's command, and keep its checkpoint
@@ -79,7 +79,7 @@ func KeepCheckpoints(spec *corev1.PodSpec, container *corev1.Container, network 
 	spec.TerminationGracePeriodSeconds = new(grace + SavingSeconds)
 	run := network.Workspace(spec, container)
 	run.Bare, run.Grace, run.Command = true, max(time.Duration(grace)*time.Second, time.Millisecond), container.Command
-	container.Command = slices.Concat([]string{AgentPath, agent.LocalCommand}, run.Args())
+	container.Command = slices.Concat([]string{AgentPath, cmdline.LocalCommand}, run.Args())
 	return nil
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 )
 
 const (
@@ -51,7 +51,7 @@ type Network interface {
 	// Agent puts the agent at AgentPath in one of a pod's containers.
 	Agent(spec *corev1.PodSpec, container *corev1.Container) error
 	// Workspace gives the agent in a container a folder and a way to the file store, and returns where they are.
-	Workspace(spec *corev1.PodSpec, container *corev1.Container) agent.Spec
+	Workspace(spec *corev1.PodSpec, container *corev1.Container) cmdline.Spec
 	// StepAccess gives a container a way to a run's files, and returns the agent's flags for that.
 	StepAccess(spec *corev1.PodSpec, container *corev1.Container, run string) []string
 	// Observe gives a main container what it needs to be observed, if that was asked for or is the rule, and reports whether the agent then does so.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 )
 
@@ -94,7 +94,7 @@ func (c ClusterDNS) Observe(spec *corev1.PodSpec, main *corev1.Container, asked 
 	setVariable(main, observe.FolderVariable, path.Join(observe.Root, observe.ProcessesFolder))
 	setVariable(main, observe.AgentVariable, AgentPath)
 	if len(main.Command) > 0 {
-		main.Command = slices.Concat([]string{AgentPath, agent.ObserveCommand, agent.ObserveExec, c.ServerURL, TokenFolder + "/token"}, main.Command)
+		main.Command = slices.Concat([]string{AgentPath, cmdline.ObserveCommand, cmdline.ObserveExec, c.ServerURL, TokenFolder + "/token"}, main.Command)
 	} else {
 		prepareEntrypoint(spec, main, c.ServerURL)
 	}
@@ -112,7 +112,7 @@ func prepareEntrypoint(spec *corev1.PodSpec, main *corev1.Container, server stri
 	own := main.DeepCopy()
 	first := corev1.Container{
 		Name: observeName, Image: own.Image, ImagePullPolicy: own.ImagePullPolicy, Env: own.Env, EnvFrom: own.EnvFrom,
-		Command: []string{AgentPath, agent.ObserveCommand, agent.ObservePrepare, server, TokenFolder + "/token"},
+		Command: []string{AgentPath, cmdline.ObserveCommand, cmdline.ObservePrepare, server, TokenFolder + "/token"},
 		// What admits the main container admits this one, and it adds nothing to the pod's requests.
 		Resources: own.Resources, SecurityContext: own.SecurityContext,
 		VolumeMounts: slices.DeleteFunc(own.VolumeMounts, func(mount corev1.VolumeMount) bool {

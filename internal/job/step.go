@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/handover"
 )
 
@@ -66,7 +66,7 @@ func (s Step) Equip(pod *corev1.Pod, main *corev1.Container, holder string, netw
 		pod.Spec.TerminationGracePeriodSeconds = cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(SavingGrace/time.Second)))
 	}
 	setVariable(main, handover.SpecVariable, Literal(s.Files))
-	main.Command = slices.Concat([]string{AgentPath, agent.LocalCommand, handover.Verb}, flags, []string{"--"}, main.Command)
+	main.Command = slices.Concat([]string{AgentPath, cmdline.LocalCommand, handover.Verb}, flags, []string{"--"}, main.Command)
 	_, run, _ := strings.Cut(s.Run, "/")
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, trainyard.StepOf, run+"/"+holder)
 	return nil

@@ -14,7 +14,7 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/dbmanager"
 )
 
@@ -65,7 +65,7 @@ func (t Trial) Equip(pod *metav1.ObjectMeta, spec *corev1.PodSpec, main string, 
 		return err
 	}
 	t.MountFolder(spec, primary)
-	primary.Command = slices.Concat([]string{AgentPath, agent.LocalCommand, agent.RelayCommand, Literal(flag), "--"}, primary.Command)
+	primary.Command = slices.Concat([]string{AgentPath, cmdline.LocalCommand, cmdline.RelayCommand, Literal(flag), "--"}, primary.Command)
 	return nil
 }
 

@@ -18,7 +18,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/gpu"
 	"github.com/trainyard-ml/trainyard/internal/job"
@@ -79,7 +79,7 @@ func New(namespace, name, index, home string) Notebook {
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: home}
 	}
 	server := corev1.Container{
-		Name: name, Command: []string{job.AgentPath, agent.LocalCommand, agent.NotebookCommand, HomePath},
+		Name: name, Command: []string{job.AgentPath, cmdline.LocalCommand, cmdline.NotebookCommand, HomePath},
 		VolumeMounts: []corev1.VolumeMount{{Name: volume.Name, MountPath: HomePath}},
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse(defaultCPUs), corev1.ResourceMemory: resource.MustParse(defaultMemory),

@@ -35,6 +35,17 @@ type Request struct {
 	alone bool
 }
 
+// Inspect reads what a project needs of Python. The script is relative to root, or empty.
+func Inspect(root, script string) (request Request, err error) {
+	if request.Root = root; script != "" {
+		if request.Imports, err = ReadImports(root, script); err != nil {
+			return request, err
+		}
+	}
+	request.Dependencies, err = ReadDependencies(root, script)
+	return request, err
+}
+
 // Environment is the Python to run.
 type Environment struct {
 	// Python is the interpreter's absolute path.

@@ -17,8 +17,6 @@ import (
 
 // What pods hold of this package. They outlive an upgrade, so all of it keeps its meaning.
 const (
-	// AgentPrefix, before a command, makes trainyard act as the agent. The agent itself passes over it.
-	AgentPrefix = "__agent"
 	// ShellCommand is followed by a host and a command, like rsh.
 	ShellCommand = "rsh"
 	// RankCommand is followed by the command of a rank, which it runs in that rank's worker.

@@ -13,7 +13,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/python"
 )
@@ -70,7 +70,7 @@ func elasticLayout(j Job) layout {
 		kind: framework.PyTorch, roles: j.onlyWorkers(), restart: kubeflowv1.RestartExitCode,
 		annotations: map[string]string{
 			trainyard.WaitForAll: "false", trainyard.WaitForRunning: "true", trainyard.RestartGroup: "false",
-			trainyard.RetryExitCodes: fmt.Sprintf("%d,128-255", agent.Replaceable),
+			trainyard.RetryExitCodes: fmt.Sprintf("%d,128-255", cmdline.Replaceable),
 		},
 		spec: map[string]any{
 			"nprocPerNode": strconv.Itoa(ranks),

@@ -16,7 +16,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -29,7 +29,7 @@ type Job struct {
 	Framework python.Framework
 	Image     string
 	// Agent holds the command and the code. The site fills in its paths.
-	Agent agent.Spec
+	Agent cmdline.Spec
 	// IsCommand says that the user wrote the command, which may be a launcher of ranks itself.
 	IsCommand bool
 	// NamesParameterServer says that the code may ask for one of MXNet's.

@@ -13,7 +13,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/rsh"
@@ -67,9 +67,9 @@ func mpiLayout(j Job) layout {
 		// Every worker gets ranks, so it can end with them, and save its outputs before the job succeeds.
 		serve = rsh.ServeOnceCommand
 		launcher.addEnv(corev1.EnvVar{Name: "OMPI_MCA_orte_leave_session_attached", Value: "1"}, corev1.EnvVar{Name: "PRTE_MCA_prte_leave_session_attached", Value: "1"})
-		launcher.Agent.Command = slices.Concat([]string{"mpiexec", "-n", strconv.Itoa(j.Workers * slots), job.AgentPath, agent.LocalCommand}, agent.MPIRank(j.rankCommand()))
+		launcher.Agent.Command = slices.Concat([]string{"mpiexec", "-n", strconv.Itoa(j.Workers * slots), job.AgentPath, cmdline.LocalCommand}, cmdline.MPIRank(j.rankCommand()))
 	}
-	worker.Agent.Command = []string{job.AgentPath, agent.LocalCommand, serve}
+	worker.Agent.Command = []string{job.AgentPath, cmdline.LocalCommand, serve}
 	return layout{
 		kind:        framework.MPI,
 		roles:       []role{{kubeflowv1.ReplicaLauncher, 1, launcher}, {kubeflowv1.ReplicaWorker, j.Workers - 1, worker}},

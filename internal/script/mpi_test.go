@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/python"
 )
 
@@ -29,7 +29,7 @@ func TestWhoStartsTheRanksOfAnMPIJob(t *testing.T) {
 		{"mpirun -n 8 python train.py", 1, 0, "PyTorchJob 1 [mpirun -n 8 python train.py] 0"},
 	} {
 		j := Job{Framework: python.MPI, NeedsMPI4Py: true, Workers: test.workers, IsCommand: !strings.HasPrefix(test.command, "python"),
-			Agent: agent.Spec{Command: strings.Fields(test.command), Processes: test.processes}}
+			Agent: cmdline.Spec{Command: strings.Fields(test.command), Processes: test.processes}}
 		layout := j.layout()
 		got := layout.kind.Kind
 		for _, role := range layout.roles {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubernetes/third_party/forked/golang/expansion"
 	"pgregory.net/rapid"
 
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -21,7 +21,7 @@ import (
 type failer interface{ Fatalf(string, ...any) }
 
 // started returns the job as the controller reads it, and what its lead's agent is told.
-func started(t failer, j Job, site Site) (*job.Job, agent.Spec) {
+func started(t failer, j Job, site Site) (*job.Job, cmdline.Spec) {
 	j.Name, j.Image = "t", "image"
 	if j.Agent.Command == nil {
 		j.Agent.Command = []string{"python3", "train.py"}
@@ -38,7 +38,7 @@ func started(t failer, j Job, site Site) (*job.Job, agent.Spec) {
 	for _, arg := range neutral.Roles[0].Template.Spec.Containers[0].Args {
 		args = append(args, expansion.Expand(arg, func(name string) string { return "<" + name + ">" }))
 	}
-	spec, err := agent.ParseSpec(args[1:])
+	spec, err := cmdline.ParseSpec(args[1:])
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -62,7 +62,7 @@ func TestShapes(t *testing.T) {
 		"Paddle":         {Job{Framework: python.Paddle, Workers: 3, GPUs: two}, "PaddleJob", 3, 2},
 		"MXNet":          {Job{Framework: python.MXNet, Workers: 3}, "MXJob", 5, 1},
 		"MXNet alone":    {Job{Framework: python.MXNet, Workers: 1}, "MXJob", 1, 1},
-		"MXNet, a store": {Job{Framework: python.MXNet, Workers: 1, Agent: agent.Spec{Command: []string{"python3", "--kv=dist_device_sync"}}}, "MXJob", 3, 1},
+		"MXNet, a store": {Job{Framework: python.MXNet, Workers: 1, Agent: cmdline.Spec{Command: []string{"python3", "--kv=dist_device_sync"}}}, "MXJob", 3, 1},
 		"elastic":        {Job{Framework: python.PyTorch, MinWorkers: 2, Workers: 4, GPUs: two}, "PyTorchJob", 4, 1},
 		"no framework":   {Job{Framework: python.None, Workers: 2, GPUs: two}, "PyTorchJob", 2, 1},
 	} {
@@ -121,7 +121,7 @@ func TestRangesOfWorkers(t *testing.T) {
 		{python.Lightning, nil, "a lightning job cannot"},
 		{python.TensorFlow, nil, "such as --workers 4"},
 	} {
-		j := Job{Framework: test.framework, MinWorkers: 2, Workers: 4, IsCommand: test.command != nil, Agent: agent.Spec{Command: test.command}}
+		j := Job{Framework: test.framework, MinWorkers: 2, Workers: 4, IsCommand: test.command != nil, Agent: cmdline.Spec{Command: test.command}}
 		if err := j.CheckWorkers(); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%+v: got %v", test, err)
 		}
@@ -135,7 +135,7 @@ func TestWordsArriveIntact(t *testing.T) {
 	word := rapid.StringOf(rapid.SampledFrom([]rune(`$$()X '"\-한`)))
 	rapid.Check(t, func(t *rapid.T) {
 		command, folder, value := rapid.SliceOfN(word, 1, 4).Draw(t, "command"), "/"+word.Draw(t, "folder"), word.Draw(t, "value")
-		j := Job{Workers: 1, Agent: agent.Spec{Command: command}, Env: []corev1.EnvVar{{Name: "X", Value: value}}}
+		j := Job{Workers: 1, Agent: cmdline.Spec{Command: command}, Env: []corev1.EnvVar{{Name: "X", Value: value}}}
 		neutral, spec := started(t, j, Machine{Work: folder, Project: folder})
 		got := expansion.Expand(neutral.Roles[0].Template.Spec.Containers[0].Env[0].Value, strings.ToLower)
 		if !slices.Equal(spec.Command, command) || spec.InPlace != folder || spec.Dir != folder+"/<TRAINYARD_JOB>/<TRAINYARD_REPLICA>" || got != value {

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
-	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
@@ -54,7 +54,7 @@ type Machine struct {
 func (m Machine) equip(p *pod) {
 	p.isLocal, p.isProcess = true, !m.Container
 	p.agent.Archive, p.agent.InPlace = m.Archive, m.Project
-	p.main.Command = []string{job.Literal(m.Executable), agent.LocalCommand}
+	p.main.Command = []string{job.Literal(m.Executable), cmdline.LocalCommand}
 	if p.isProcess {
 		p.agent.Dir, p.dirSuffix = m.Work, "/"+jobFolder+"/"+replicaFolder
 		return
@@ -85,7 +85,7 @@ func hostPath(path string, kind corev1.HostPathType) corev1.VolumeSource {
 type pod struct {
 	corev1.PodSpec
 	main  corev1.Container
-	agent agent.Spec
+	agent cmdline.Spec
 	// dirSuffix follows the agent's folder, and unlike all else is left for the node to expand.
 	dirSuffix          string
 	isLocal, isProcess bool

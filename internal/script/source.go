@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/ipynb"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/python"
@@ -143,7 +142,7 @@ func (s *Source) scriptAmong(cwd string) string {
 // Inspect reads the imports and the dependencies. Without install, it leaves the latter unread.
 func (s *Source) Inspect(install bool) (err error) {
 	if install {
-		s.Needs, err = agent.Inspect(s.Root, s.Script)
+		s.Needs, err = python.Inspect(s.Root, s.Script)
 	} else if s.Needs.Dependencies = new(python.Dependencies); s.Script != "" {
 		s.Needs.Imports, err = python.ReadImports(s.Root, filepath.Join(s.Root, s.Script))
 	}

@@ -11,13 +11,14 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
 	"github.com/trainyard-ml/trainyard/internal/agent/bucket"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	_ "github.com/trainyard-ml/trainyard/internal/local/sidedoor/quick"      // opens second
 	_ "github.com/trainyard-ml/trainyard/internal/local/sidedoor/supervisor" // opens first
 )
 
 // This door opens late, as the S3 client imports packages of net/http that nothing before k8s.io does.
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == agent.LocalCommand {
+	if len(os.Args) > 1 && os.Args[1] == cmdline.LocalCommand {
 		os.Exit(agent.Main(os.Args[2:], bucket.Fetch))
 	}
 }

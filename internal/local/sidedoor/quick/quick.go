@@ -5,10 +5,11 @@ import (
 	"os"
 
 	"github.com/trainyard-ml/trainyard/internal/agent"
+	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 )
 
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == agent.LocalCommand && !agent.MayFetchBucket() {
+	if len(os.Args) > 1 && os.Args[1] == cmdline.LocalCommand && !agent.MayFetchBucket() {
 		os.Exit(agent.Main(os.Args[2:], nil))
 	}
 }

@@ -1,4 +1,4 @@
-package agent
+package cmdline
 
 import (
 	"reflect"
@@ -19,12 +19,5 @@ func TestASpecSurvivesItsFlags(t *testing.T) {
 	}
 	if got, err := ParseSpec(want.Args()[1:]); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
-func TestTheLiveProjectIsTakenOffPythonPath(t *testing.T) {
-	root := t.TempDir()
-	if got, want := importPath(root, "/live", "/live:/lively:.:/live/not-shipped"), root+":/lively:.:/live/not-shipped"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

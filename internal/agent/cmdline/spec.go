@@ -1,4 +1,4 @@
-package agent
+package cmdline
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -137,10 +136,4 @@ func ParseSpec(args []string) (Spec, error) {
 		return s, errors.New("run needs --dir and a command; make the job with trainyard run")
 	}
 	return s, nil
-}
-
-// cutFolder splits X:FOLDER. The folder is absolute, and both may hold colons.
-func cutFolder(text string) (first, folder string) {
-	first, folder, _ = strings.Cut(text, ":/")
-	return first, "/" + folder
 }
