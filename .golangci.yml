@@ -74,6 +74,18 @@ linters:
           files: ["**/internal/agent/cmdline/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
+        below-workload:
+          files:
+            - "**/internal/local/node/**"
+            - "**/internal/logkeeper/**"
+            - "**/internal/naming/**"
+            - "**/internal/outputs/**"
+            - "**/internal/server/**"
+            - "!$test"
+          list-mode: lax
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal/workload
+              desc: it is what commands do to an API server; shared names belong in internal/naming
         watcher:
           files: ["$all", "!$test", "!**/internal/agent/**", "!**/internal/local/node/**"]
           list-mode: lax

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -125,7 +126,7 @@ func checkReplica(summary workload.Summary, logs *follow.Logs) error {
 	if logs.Replica == "" || len(names) == 0 || slices.Contains(slices.Concat(names, pods), logs.Replica) {
 		return nil
 	}
-	slices.SortFunc(names, workload.CompareReplicas)
+	slices.SortFunc(names, naming.CompareReplicas)
 	return fmt.Errorf("%s has no replica %q; it has %s", summary.Name, logs.Replica, strings.Join(slices.Compact(names), ", "))
 }
 

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/journal"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -30,7 +31,7 @@ func (a *app) logsOfRun(ctx context.Context, s *selection, logs *follow.Logs, st
 		storedOf[log.Replica] = append(storedOf[log.Replica], log)
 	}
 	for _, pod := range pods {
-		podsOf[workload.ReplicaName(pod)] = append(podsOf[workload.ReplicaName(pod)], pod)
+		podsOf[naming.ReplicaName(pod)] = append(podsOf[naming.ReplicaName(pod)], pod)
 	}
 	streaming = streaming && s.live != nil && !s.live.State().Final() && (s.name == "" || !s.step().State.Final())
 	printed, shown := 0, map[string]bool{}
@@ -81,7 +82,7 @@ func (a *app) printJobOfStep(ctx context.Context, job remains, scope string, log
 // followSteps streams until the selection has ended, without the steps that have been shown.
 func (a *app) followSteps(ctx context.Context, s *selection, logs *follow.Logs, shown map[string]bool) error {
 	logs.Admits = func(pod *corev1.Pod) bool {
-		return !shown[workload.ReplicaName(pod)] && (workload.ReplicaName(pod) == pipeline.ID(s.name) || pipeline.Step{Name: workload.StepOf(pod)}.Within(s.name))
+		return !shown[naming.ReplicaName(pod)] && (naming.ReplicaName(pod) == pipeline.ID(s.name) || pipeline.Step{Name: workload.StepOf(pod)}.Within(s.name))
 	}
 	defer a.tellSteps(ctx, *s.live, s.name, func(scope string, line follow.Line) { logs.Emit(scoped(scope, line)) }, s.steps)()
 	_, err := a.followUntil(ctx, *s.live, logs, a.endOfStep(ctx, s))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/follow"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
@@ -44,7 +45,7 @@ func (n *narrator) observe(ctx context.Context, view follow.View) ending {
 			n.lastFailure = job.Failure(pod)
 		}
 		if workload.OnlySidecarsRun(pod) && !now.State.Final() && !w.IsRun() {
-			n.sayOnce(fmt.Sprintf("%s has finished, and its other containers are given time to.", workload.ReplicaName(pod)))
+			n.sayOnce(fmt.Sprintf("%s has finished, and its other containers are given time to.", naming.ReplicaName(pod)))
 		}
 	}
 	// A plain Job deletes the pod whose restarts failed it, and does not say why they happened.

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/agent/cmdline"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/script"
 	"github.com/trainyard-ml/trainyard/internal/store"
@@ -160,7 +161,7 @@ func describeTree(tree *outputs.Tree) string {
 func (a *app) describeOutputs(ctx context.Context, w workload.Workload) {
 	tree, err := a.readOutputs(ctx, w.Record().Job)
 	switch {
-	case err != nil && len(workload.Archives(w)) > 0:
+	case err != nil && len(naming.Archives(w)) > 0:
 		a.sayf("warning: the outputs cannot be listed now: %v. Later: %s", a.target.Explain(err), a.suggest("outputs", w, w.GetName()))
 	case err != nil || len(tree.Files) == 0:
 	case a.target.IsLocal():

@@ -25,9 +25,9 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/census"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/plain"
 	"github.com/trainyard-ml/trainyard/internal/queue"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // maxPlainSeats bounds what is kept of a Job with an absurd parallelism, which no cluster could hold anyway.
@@ -86,7 +86,7 @@ func (r *plainReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 func (r *plainReconciler) gather(ctx context.Context, object *batchv1.Job) (facts plain.Facts, refusal error) {
 	name, policy := client.ObjectKeyFromObject(object), plain.Policy(object)
 	facts.Now = time.Now()
-	main := workload.MainContainer(&corev1.Pod{ObjectMeta: object.Spec.Template.ObjectMeta, Spec: object.Spec.Template.Spec})
+	main := naming.MainContainer(&corev1.Pod{ObjectMeta: object.Spec.Template.ObjectMeta, Spec: object.Spec.Template.Spec})
 	var speakers []speaker
 	for _, pod := range r.census.PodsOf(object.UID) {
 		facts.Pods = append(facts.Pods, plain.Pod{

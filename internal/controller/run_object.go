@@ -20,6 +20,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -128,7 +129,7 @@ func (p *pass) judge(ctx context.Context, call *pipeline.Call, ready *readyStep,
 		if err != nil {
 			return call.Step, false, err
 		}
-		slices.SortFunc(holders, workload.LeadFirst)
+		slices.SortFunc(holders, naming.LeadFirst)
 		return p.harvest(ctx, call, ready, holders, true)
 	case action != nil && action.Failure != nil && action.Failure(object.Object):
 		return call.Fail(strings.TrimSuffix(title+" met its failureCondition: "+summary.Message, ": ")), true, nil

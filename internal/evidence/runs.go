@@ -15,9 +15,9 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // run is one run of a replica's container, and where its log is.
@@ -55,7 +55,7 @@ func arrange(pods []*corev1.Pod, logs []store.Log, jobFailed bool) (latest, earl
 			add(log.Replica, &run{Replica: replica, uid: log.Pod, created: log.PodCreated, stored: &logs[i]})
 		}
 	}
-	for _, place := range slices.SortedFunc(maps.Keys(places), workload.CompareReplicas) {
+	for _, place := range slices.SortedFunc(maps.Keys(places), naming.CompareReplicas) {
 		runs := places[place]
 		slices.SortStableFunc(runs, func(a, b *run) int {
 			return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.created, b.created))
@@ -80,14 +80,14 @@ func arrange(pods []*corev1.Pod, logs []store.Log, jobFailed bool) (latest, earl
 func placeOf(pod *corev1.Pod, pods []*corev1.Pod) string {
 	_, indexed := pod.Annotations[batchv1.JobCompletionIndexAnnotation]
 	if pod.Labels[batchv1.JobNameLabel] == "" || indexed || pod.Status.Phase != corev1.PodFailed {
-		return workload.ReplicaName(pod)
+		return naming.ReplicaName(pod)
 	}
-	return workload.ReplicaName(slices.MaxFunc(append([]*corev1.Pod{pod}, pods...), func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+	return naming.ReplicaName(slices.MaxFunc(append([]*corev1.Pod{pod}, pods...), func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
 }
 
 // runsOf returns a pod's current run, after the one before if that failed.
 func runsOf(pod *corev1.Pod) []*run {
-	name, status := workload.ReplicaName(pod), telling(pod)
+	name, status := naming.ReplicaName(pod), telling(pod)
 	current := &run{uid: string(pod.UID), created: pod.CreationTimestamp.Unix(), Replica: diagnose.Replica{
 		Name: name, Role: roleOf(name), Attempt: job.AttemptOf(pod), Pod: pod, Container: status.Name, Exit: status.State.Terminated,
 		Stopped: pod.DeletionTimestamp != nil || ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == job.StopDeadline || pod.Status.Reason == "DeadlineExceeded",
@@ -116,7 +116,7 @@ func telling(pod *corev1.Pod) corev1.ContainerStatus {
 			return status
 		}
 	}
-	main := workload.MainContainer(pod)
+	main := naming.MainContainer(pod)
 	if i := slices.IndexFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.Name == main }); i >= 0 {
 		return pod.Status.ContainerStatuses[i]
 	}

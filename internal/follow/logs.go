@@ -12,6 +12,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/target"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -57,7 +58,7 @@ func (l *Logs) selects(attempt int, replica, podName string) bool {
 func (l *Logs) containers(pod *corev1.Pod) []string {
 	var names []string
 	for _, status := range job.ContainerStatuses(pod) {
-		if l.selects(job.AttemptOf(pod), workload.ReplicaName(pod), pod.Name) && logstream.Begun(status) && (l.Admits == nil || l.Admits(pod)) {
+		if l.selects(job.AttemptOf(pod), naming.ReplicaName(pod), pod.Name) && logstream.Begun(status) && (l.Admits == nil || l.Admits(pod)) {
 			names = append(names, status.Name)
 		}
 	}
@@ -67,8 +68,8 @@ func (l *Logs) containers(pod *corev1.Pod) []string {
 // open returns a reader of a container's log that has given the stored part,
 // as a node keeps only the end of a log, and only that of the last two runs.
 func (l *Logs) open(ctx context.Context, pod *corev1.Pod, container string) *logstream.Container {
-	line := Line{Attempt: job.AttemptOf(pod), Replica: workload.ReplicaName(pod)}
-	if container != workload.MainContainer(pod) {
+	line := Line{Attempt: job.AttemptOf(pod), Replica: naming.ReplicaName(pod)}
+	if container != naming.MainContainer(pod) {
 		line.Container = container
 	}
 	reader := &logstream.Container{Pods: l.Target.Clientset.CoreV1(), Name: container, Tail: l.Tail, Exact: l.Target.IsLocal(), Emit: func(_ time.Time, text []byte) {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trainyard-ml/trainyard/internal/logstream"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // Stored is a job's logs in the file store. The zero value has none.
@@ -32,7 +32,7 @@ func ListStored(ctx context.Context, files store.Files, job store.Job) (Stored, 
 		err = nil
 	}
 	slices.SortFunc(logs, func(a, b store.Log) int {
-		return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), workload.CompareReplicas(a.Replica, b.Replica),
+		return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), naming.CompareReplicas(a.Replica, b.Replica),
 			cmp.Compare(a.PodCreated, b.PodCreated), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container))
 	})
 	return Stored{files: files, job: job, Logs: logs}, err

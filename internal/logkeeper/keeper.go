@@ -19,8 +19,8 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 const (
@@ -136,7 +136,7 @@ func (k *Keeper) begin(kept *keptPod, status corev1.ContainerStatus) {
 	opened := make(chan struct{})
 	kept.opened[status.Name] = opened
 	c := &copier{
-		files: k.files, record: workload.RecordOf(kept.current), log: workload.LogOf(kept.current, status.Name),
+		files: k.files, record: naming.RecordOf(kept.current), log: naming.LogOf(kept.current, status.Name),
 		reader: logstream.Container{Pods: k.client.CoreV1(), Name: status.Name, Exact: k.ExactNodes, Opened: sync.OnceFunc(func() { close(opened) })},
 	}
 	go c.run(k.ctx, func() (*corev1.Pod, <-chan struct{}) {

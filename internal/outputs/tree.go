@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 	"github.com/trainyard-ml/trainyard/internal/workspace"
 )
 
@@ -42,7 +42,7 @@ func Read(ctx context.Context, source Source) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(sets, func(a, b store.Outputs) int { return workload.CompareReplicas(a.Replica, b.Replica) })
+	slices.SortFunc(sets, func(a, b store.Outputs) int { return naming.CompareReplicas(a.Replica, b.Replica) })
 	tree := &Tree{Files: []Entry{}, Warnings: []string{}, source: source, taken: map[string]*Entry{}}
 	for _, set := range sets {
 		if set.Omitted != "" {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/project"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/workload"
@@ -29,7 +30,7 @@ type Shipment struct {
 func (s *Shipment) Send(ctx context.Context, jobs []*unstructured.Unstructured) error {
 	for _, object := range jobs {
 		w := workload.Workload{Unstructured: object}
-		for _, digest := range workload.Archives(w) {
+		for _, digest := range naming.Archives(w) {
 			has, err := s.Files.HasArchive(ctx, w.GetNamespace(), digest)
 			if has {
 				s.report("The %s is unchanged, so nothing is sent.", contentOf(w, digest))
@@ -48,7 +49,7 @@ func (s *Shipment) Send(ctx context.Context, jobs []*unstructured.Unstructured) 
 // sends one again if that has just happened.
 func (s *Shipment) Claim(ctx context.Context, jobs []workload.Workload) error {
 	for _, w := range jobs {
-		if len(workload.Archives(w)) == 0 {
+		if len(naming.Archives(w)) == 0 {
 			continue
 		}
 		missing, err := s.Files.Register(ctx, w.Record())

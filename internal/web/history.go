@@ -12,6 +12,7 @@ import (
 
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logpage"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )
@@ -87,7 +88,7 @@ func setbacksIn(events []event) map[int]string {
 
 func attemptsOf(logs []listedLog, reports []observe.Report, summary workload.Summary, setbacks map[int]string) []attempt {
 	slices.SortFunc(logs, func(a, b listedLog) int {
-		return cmp.Or(a.Attempt-b.Attempt, cmp.Compare(a.PodCreated, b.PodCreated), workload.LeadFirst(a.Replica, b.Replica), mainFirst(a.Log)-mainFirst(b.Log))
+		return cmp.Or(a.Attempt-b.Attempt, cmp.Compare(a.PodCreated, b.PodCreated), naming.LeadFirst(a.Replica, b.Replica), mainFirst(a.Log)-mainFirst(b.Log))
 	})
 	// The pods of a plain Job carry no attempt, and each that failed counts as one.
 	unnumbered := summary.Kind == "Job" && len(logs) > 0 && logs[len(logs)-1].Attempt == 0

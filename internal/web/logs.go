@@ -15,10 +15,10 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/logpage"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/refusal"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/target"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 const (
@@ -60,7 +60,7 @@ func (x *request) listLogs(ref Ref) (any, error) {
 		if subject.Kind == framework.PlainJob.Kind && a.PodCreated != b.PodCreated { // its pods carry no attempt
 			return cmp.Compare(b.PodCreated, a.PodCreated)
 		}
-		return cmp.Or(b.Attempt-a.Attempt, cmp.Compare(a.Step, b.Step), workload.LeadFirst(a.Replica, b.Replica), cmp.Compare(b.PodCreated, a.PodCreated), mainFirst(a.Log)-mainFirst(b.Log))
+		return cmp.Or(b.Attempt-a.Attempt, cmp.Compare(a.Step, b.Step), naming.LeadFirst(a.Replica, b.Replica), cmp.Compare(b.PodCreated, a.PodCreated), mainFirst(a.Log)-mainFirst(b.Log))
 	})
 	return map[string]any{"logs": logs[:min(len(logs), maxLogs)], "ended": subject.Live == nil || subject.Live.State().Final()}, nil
 }
@@ -96,9 +96,9 @@ func (x *request) logsOf(owner Subject) (logs []listedLog, _ error) {
 	for _, pod := range pods {
 		for _, status := range job.ContainerStatuses(pod) {
 			// One that prepared the pod is offered only while it runs, or if it failed or printed.
-			prepared := status.Name != workload.MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+			prepared := status.Name != naming.MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 			if _, known := places[string(pod.UID)+"/"+status.Name]; known || logstream.Begun(status) && !prepared {
-				add(workload.LogOf(pod, status.Name)).PodName = pod.Name
+				add(naming.LogOf(pod, status.Name)).PodName = pod.Name
 			}
 		}
 	}

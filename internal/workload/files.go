@@ -2,13 +2,12 @@ package workload
 
 import (
 	"encoding/json"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
 
@@ -16,19 +15,8 @@ import (
 func (w Workload) Record() store.Record {
 	return store.Record{
 		Job:  store.Job{Namespace: w.GetNamespace(), Name: w.GetName(), UID: string(w.GetUID())},
-		Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp().Time, Archives: Archives(w), Experiment: w.GetLabels()[katibv1.ExperimentLabel],
+		Kind: w.GetKind(), CreatedAt: w.GetCreationTimestamp().Time, Archives: naming.Archives(w), Experiment: w.GetLabels()[katibv1.ExperimentLabel],
 	}
-}
-
-// Archives lists what a job or its pod takes from the file store.
-func Archives(object metav1.Object) []store.Digest {
-	var digests []store.Digest
-	for text := range strings.SplitSeq(object.GetAnnotations()[trainyard.Archives], ",") {
-		if digest := store.Digest(text); digest.Validate() == nil {
-			digests = append(digests, digest)
-		}
-	}
-	return digests
 }
 
 // Origin says what made the job, or is nil if that is not known.

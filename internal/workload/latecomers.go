@@ -8,6 +8,7 @@ import (
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 )
 
 // patienceBesideServers is short because the workers of parameter servers often serve for ever too.
@@ -25,10 +26,10 @@ func isParameterServer(pod *corev1.Pod) bool { return pod.Labels[kubeflowv1.Repl
 func Latecomers(pods []*corev1.Pod) (replicas []string, patience time.Duration) {
 	for _, pod := range pods {
 		if !job.Ended(pod) && EndsByItself(pod) {
-			replicas = append(replicas, ReplicaName(pod))
+			replicas = append(replicas, naming.ReplicaName(pod))
 		}
 	}
-	slices.SortFunc(replicas, CompareReplicas)
+	slices.SortFunc(replicas, naming.CompareReplicas)
 	if slices.ContainsFunc(pods, isParameterServer) {
 		return replicas, patienceBesideServers
 	}
@@ -42,7 +43,7 @@ func CutShort(pods []*corev1.Pod) (replicas []string) {
 	}
 	for _, pod := range pods {
 		if wasStopped(pod) && !job.Serves(pod) && !succeededBesideSidecars(pod) {
-			replicas = append(replicas, ReplicaName(pod))
+			replicas = append(replicas, naming.ReplicaName(pod))
 		}
 	}
 	return replicas

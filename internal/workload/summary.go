@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	plainjob "github.com/trainyard-ml/trainyard/internal/plain"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 )
@@ -126,7 +127,7 @@ func (s Summary) Running() (count int) {
 func (w Workload) State() State { return w.Summarize(nil, time.Now()).State }
 
 func summarizePod(pod *corev1.Pod) Replica {
-	replica := Replica{Name: ReplicaName(pod), Pod: pod.Name, State: string(pod.Status.Phase), Node: pod.Spec.NodeName, Restarts: job.Restarts(pod)}
+	replica := Replica{Name: naming.ReplicaName(pod), Pod: pod.Name, State: string(pod.Status.Phase), Node: pod.Spec.NodeName, Restarts: job.Restarts(pod)}
 	switch obstacle := job.ObstacleOf(pod); {
 	case pod.DeletionTimestamp != nil:
 		replica.State = "Terminating"

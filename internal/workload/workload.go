@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +28,7 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 )
 
@@ -207,33 +207,8 @@ func collectPods(ctx context.Context, api client.Client, byOwner map[types.UID][
 	return err
 }
 
-// ReplicaName is a pod's name within its job: "worker-0", an index, or the
-// random end of its own name.
-func ReplicaName(pod *corev1.Pod) string {
-	if name := pod.Annotations[trainyard.Replica]; name != "" {
-		return name
-	}
-	if replicaType := pod.Labels[kubeflowv1.ReplicaTypeLabel]; replicaType != "" {
-		return replicaType + "-" + cmp.Or(pod.Labels[kubeflowv1.ReplicaIndexLabel], "0")
-	}
-	return cmp.Or(pod.Annotations[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, pod.GenerateName))
-}
-
 // StepOf names the step that a pipeline's pod is of. A very long name lacks its start.
 func StepOf(pod *corev1.Pod) string { return pod.Annotations[trainyard.StepName] }
-
-// MainContainer names the container of a pod that trains.
-func MainContainer(pod *corev1.Pod) string {
-	if name := pod.Annotations[trainyard.MainContainer]; job.ContainerNamed(&pod.Spec, name) != nil {
-		return name
-	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if kind := framework.KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)); kind != nil && kind.Container != "" {
-			return kind.Container
-		}
-	}
-	return pod.Spec.Containers[0].Name
-}
 
 // OnlySidecarsRun reports whether a pod runs on although its main container has succeeded.
 func OnlySidecarsRun(pod *corev1.Pod) bool {
@@ -242,30 +217,15 @@ func OnlySidecarsRun(pod *corev1.Pod) bool {
 
 func succeededBesideSidecars(pod *corev1.Pod) bool {
 	return len(pod.Spec.Containers) > 1 && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
-		return status.Name == MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+		return status.Name == naming.MainContainer(pod) && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 	})
 }
 
 // SortPods puts pods in the order of their replicas.
 func SortPods(pods []*corev1.Pod) {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(CompareReplicas(ReplicaName(a), ReplicaName(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+		return cmp.Or(naming.CompareReplicas(naming.ReplicaName(a), naming.ReplicaName(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
-}
-
-// CompareReplicas orders the names of replicas, with worker-2 before worker-10.
-func CompareReplicas(a, b string) int {
-	role := func(name string) string { return name[:strings.LastIndexByte(name, '-')+1] }
-	return cmp.Or(cmp.Compare(role(a), role(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-}
-
-// LeadFirst is CompareReplicas with the replica that leads before all. A step's name and a dot may come before each.
-func LeadFirst(a, b string) int {
-	leads := func(name string) int {
-		role, _, _ := strings.Cut(name[strings.LastIndexByte(name, '.')+1:], "-")
-		return slices.Index([]string{"launcher", "chief", "master"}, role)
-	}
-	return cmp.Or(cmp.Compare(leads(b), leads(a)), CompareReplicas(a, b))
 }
 
 // Named stands in for anything that has only a name, so that a command can be suggested for it.

@@ -22,10 +22,10 @@ import (
 	"github.com/trainyard-ml/trainyard/internal/local/node/engine"
 	"github.com/trainyard-ml/trainyard/internal/local/node/podenv"
 	"github.com/trainyard-ml/trainyard/internal/local/node/shim"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/observe/watch"
 	"github.com/trainyard-ml/trainyard/internal/store"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // briefRun is how long a run lasts before it is worth a search for its processes.
@@ -38,7 +38,7 @@ func kindOf(owner *metav1.OwnerReference) schema.GroupVersionKind {
 // observable reports whether a container with some environment is one that trains, and may be observed.
 func (l *launching) observable(env podenv.Variables) bool {
 	owner := metav1.GetControllerOfNoCopy(l.pod)
-	return owner != nil && slices.Contains(framework.JobKinds(), kindOf(owner)) && l.container.Name == workload.MainContainer(l.pod) &&
+	return owner != nil && slices.Contains(framework.JobKinds(), kindOf(owner)) && l.container.Name == naming.MainContainer(l.pod) &&
 		!job.ObservationOff(l.pod) && !l.unobserved && env[observe.SwitchVariable] != "0"
 }
 
@@ -146,14 +146,14 @@ func (w *worker) startWatcher(ctx context.Context, c *container, pod *corev1.Pod
 	}
 	return watch.Start(ctx, watch.Config{
 		Folder: folder, Meter: meter,
-		Run: observe.Report{Replica: workload.ReplicaName(pod), Attempt: job.AttemptOf(pod), Pod: string(pod.UID), Started: c.Current.StartedAt},
+		Run: observe.Report{Replica: naming.ReplicaName(pod), Attempt: job.AttemptOf(pod), Pod: string(pod.UID), Started: c.Current.StartedAt},
 		Put: func(ctx context.Context, report observe.Report) error { return w.node.putReport(ctx, pod, report) },
 	})
 }
 
 // putReport registers a job that nobody has yet, unless that would undo its removal.
 func (n *node) putReport(ctx context.Context, pod *corev1.Pod, report observe.Report) error {
-	record := workload.RecordOf(pod)
+	record := naming.RecordOf(pod)
 	err := n.Files.PutReport(ctx, record.Job, report)
 	if !errors.Is(err, store.ErrNotFound) || len(report.Processes) == 0 {
 		return err

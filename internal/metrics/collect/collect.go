@@ -19,10 +19,10 @@ import (
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/internal/logstream"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/observe"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/tune"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // Sources are where metrics are read, with the rights of whoever asks.
@@ -101,7 +101,7 @@ func (s Sources) list(ctx context.Context, owner store.Job, pods []*corev1.Pod, 
 	}
 	for _, pod := range pods {
 		for _, status := range pod.Status.ContainerStatuses {
-			own := workload.LogOf(pod, status.Name)
+			own := naming.LogOf(pod, status.Name)
 			if i := slices.IndexFunc(all, func(l log) bool { return l.Pod == own.Pod && l.Container == own.Container }); i >= 0 {
 				all[i].pod = pod
 			} else if logstream.Begun(status) {
@@ -173,14 +173,14 @@ func (s Sources) Job(ctx context.Context, owner store.Job, pods []*corev1.Pod, q
 func (s subject) choose(replicas []string, pods []*corev1.Pod) []string {
 	var primary []string
 	for _, pod := range pods {
-		if len(s.PodLabels) > 0 && labels.SelectorFromValidatedSet(s.PodLabels).Matches(labels.Set(pod.Labels)) && len(s.logs[workload.ReplicaName(pod)]) > 0 {
-			primary = append(primary, workload.ReplicaName(pod))
+		if len(s.PodLabels) > 0 && labels.SelectorFromValidatedSet(s.PodLabels).Matches(labels.Set(pod.Labels)) && len(s.logs[naming.ReplicaName(pod)]) > 0 {
+			primary = append(primary, naming.ReplicaName(pod))
 		}
 	}
 	if len(primary) > 0 {
 		replicas = primary
 	}
-	slices.SortFunc(replicas, workload.LeadFirst)
+	slices.SortFunc(replicas, naming.LeadFirst)
 	return slices.DeleteFunc(slices.Compact(replicas), func(replica string) bool { return s.Replica != "" && replica != s.Replica })
 }
 

@@ -17,10 +17,10 @@ import (
 	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/framework"
 	"github.com/trainyard-ml/trainyard/internal/job"
+	"github.com/trainyard-ml/trainyard/internal/naming"
 	"github.com/trainyard-ml/trainyard/internal/settings"
 	"github.com/trainyard-ml/trainyard/internal/store"
 	"github.com/trainyard-ml/trainyard/internal/store/remote"
-	"github.com/trainyard-ml/trainyard/internal/workload"
 )
 
 // boundPod is the pod that a token was issued to.
@@ -67,10 +67,10 @@ func (g *Gate) identifyPod(ctx context.Context, token string) (caller, error) {
 	if err != nil {
 		return caller{}, err
 	}
-	bound := &boundPod{name: name[0], uid: uid[0], record: workload.RecordOf(pod)}
+	bound := &boundPod{name: name[0], uid: uid[0], record: naming.RecordOf(pod)}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		if kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); slices.Contains(framework.JobKinds(), kind) {
-			bound.kind, bound.replica = kind, workload.ReplicaName(pod)
+			bound.kind, bound.replica = kind, naming.ReplicaName(pod)
 		}
 	}
 	// Whoever may write that annotation may also make a pod that the run owns.

@@ -1,10 +1,13 @@
-package workload
+package naming
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/api/trainyard"
 	"github.com/trainyard-ml/trainyard/internal/job"
 	"github.com/trainyard-ml/trainyard/internal/store"
 )
@@ -24,4 +27,15 @@ func LogOf(pod *corev1.Pod, container string) store.Log {
 		Attempt: job.AttemptOf(pod), Replica: ReplicaName(pod), Pod: string(pod.UID), PodCreated: pod.CreationTimestamp.Unix(),
 		Container: container, Main: container == MainContainer(pod),
 	}
+}
+
+// Archives lists what a job or its pod takes from the file store.
+func Archives(object metav1.Object) []store.Digest {
+	var digests []store.Digest
+	for text := range strings.SplitSeq(object.GetAnnotations()[trainyard.Archives], ",") {
+		if digest := store.Digest(text); digest.Validate() == nil {
+			digests = append(digests, digest)
+		}
+	}
+	return digests
 }
