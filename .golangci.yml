@@ -78,14 +78,26 @@ linters:
           files:
             - "**/internal/local/node/**"
             - "**/internal/logkeeper/**"
-            - "**/internal/naming/**"
-            - "**/internal/outputs/**"
             - "**/internal/server/**"
             - "!$test"
           list-mode: lax
           deny:
             - pkg: github.com/trainyard-ml/trainyard/internal/workload
               desc: it is what commands do to an API server; shared names belong in internal/naming
+        no-client:
+          files:
+            - "**/internal/metrics/**"
+            - "**/internal/naming/**"
+            - "**/internal/outputs/**"
+            - "!$test"
+          list-mode: lax
+          deny:
+            - pkg: github.com/trainyard-ml/trainyard/internal/workload
+              desc: this logic asks no API server; its caller does
+            - pkg: k8s.io/client-go
+              desc: this logic asks no API server; its caller does
+            - pkg: sigs.k8s.io/controller-runtime
+              desc: this logic asks no API server; its caller does
         watcher:
           files: ["$all", "!$test", "!**/internal/agent/**", "!**/internal/local/node/**"]
           list-mode: lax

@@ -22,7 +22,7 @@ func (a *app) agentNetwork(ctx context.Context) (job.Network, error) {
 func (a *app) readCheckpoint(ctx context.Context, owner store.Job) (*outputs.Tree, error) {
 	source := outputs.Checkpoint{Files: a.target.Files(), Job: owner}
 	if a.target.IsLocal() {
-		source.Files, source.Job = checkpoint.Local(a.workFolder(owner))
+		source.Files, source.Job = checkpoint.Local(a.target.Home.WorkOf(owner))
 	}
 	return source.Read(ctx)
 }

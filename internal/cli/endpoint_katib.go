@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
+	"github.com/trainyard-ml/trainyard/internal/collect"
 	"github.com/trainyard-ml/trainyard/internal/dbmanager"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
-	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 	"github.com/trainyard-ml/trainyard/internal/workload"
 )

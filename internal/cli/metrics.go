@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/trainyard-ml/trainyard/internal/collect"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
-	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/metrics/plot"
 	"github.com/trainyard-ml/trainyard/internal/spelling"
 	"github.com/trainyard-ml/trainyard/internal/tune"
@@ -162,7 +162,7 @@ func (a *app) argumentsOf(ctx context.Context, found remains, part *selection) [
 func (a *app) readMetrics(ctx context.Context, found remains, part *selection, replica string, query collect.Query) (_ []metrics.Series, err error) {
 	sources := collect.Sources{Files: a.target.Files(), Pods: a.target.Clientset.CoreV1()}
 	if a.target.IsLocal() {
-		sources.Work = a.workFolder
+		sources.Work = a.target.Home.WorkOf
 	}
 	if trial := a.trialOf(ctx, found); trial != nil {
 		query = query.Of(trial)

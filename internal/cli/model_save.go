@@ -11,10 +11,10 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard"
+	"github.com/trainyard-ml/trainyard/internal/collect"
 	"github.com/trainyard-ml/trainyard/internal/lineage"
 	"github.com/trainyard-ml/trainyard/internal/local/launch"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
-	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/pipeline/source"
 	"github.com/trainyard-ml/trainyard/internal/store"

@@ -141,7 +141,7 @@ func keepOutOfProject(found remains, dir string) {
 func (a *app) readOutputs(ctx context.Context, owner store.Job) (*outputs.Tree, error) {
 	var source outputs.Source = outputs.Stored{Files: a.target.Files(), Job: owner}
 	if a.target.IsLocal() {
-		source = outputs.Folder(a.workFolder(owner))
+		source = outputs.Folder(a.target.Home.WorkOf(owner))
 	}
 	tree, err := outputs.Read(ctx, source)
 	if err != nil {
@@ -165,7 +165,7 @@ func (a *app) describeOutputs(ctx context.Context, w workload.Workload) {
 		a.sayf("warning: the outputs cannot be listed now: %v. Later: %s", a.target.Explain(err), a.suggest("outputs", w, w.GetName()))
 	case err != nil || len(tree.Files) == 0:
 	case a.target.IsLocal():
-		a.sayf("Outputs: %s\n  In:      %s\n  Copy:    %s", describeTree(tree), filepath.Join(a.workFolder(w.Record().Job), tree.Within()), a.suggest("outputs", w, w.GetName()))
+		a.sayf("Outputs: %s\n  In:      %s\n  Copy:    %s", describeTree(tree), filepath.Join(a.target.Home.WorkOf(w.Record().Job), tree.Within()), a.suggest("outputs", w, w.GetName()))
 	default:
 		a.sayf("Outputs: %s, in the cluster's file store\n  Download: %s", describeTree(tree), a.suggest("outputs", w, w.GetName()))
 	}

@@ -60,7 +60,7 @@ func (a *app) remove(ctx context.Context, names []string) error {
 	}
 	if a.target.IsLocal() && a.target.Home.NearlyFull() { // even a deletion has to be written
 		for _, w := range jobs {
-			if err := a.free(a.workFolder(w.Record().Job)); err != nil {
+			if err := a.free(a.target.Home.WorkOf(w.Record().Job)); err != nil {
 				return err
 			}
 		}

@@ -76,11 +76,6 @@ func (a *app) storedJobs(ctx context.Context, namespace, name string) (all []sto
 	return all, err
 }
 
-// workFolder holds a local job's workspaces.
-func (a *app) workFolder(job store.Job) string {
-	return a.target.Home.WorkOf(job)
-}
-
 // removeFiles frees a deleted job's logs, outputs and code, and for a run those of its steps' jobs.
 func (a *app) removeFiles(ctx context.Context, job store.Job) error {
 	steps, _ := journal.Read(ctx, a.target.Files(), job) // if the store is down, the removal says so
@@ -93,10 +88,10 @@ func (a *app) removeFiles(ctx context.Context, job store.Job) error {
 	}
 	// The record goes last, so that what remains can still be found.
 	if a.target.IsLocal() {
-		if err := rmtree.Remove(a.workFolder(job)); err != nil {
+		if err := rmtree.Remove(a.target.Home.WorkOf(job)); err != nil {
 			return err
 		}
-		_ = os.Remove(filepath.Dir(a.workFolder(job))) // unless a namesake uses it
+		_ = os.Remove(filepath.Dir(a.target.Home.WorkOf(job))) // unless a namesake uses it
 	}
 	err := a.target.Files().Remove(ctx, job)
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, target.ErrNotInstalled) {
@@ -133,7 +128,7 @@ func (a *app) listStored(ctx context.Context, everywhere bool, output format) er
 	for _, usage := range usages {
 		job := storedJob{Job: usage.Job, Kind: usage.Kind, Bytes: usage.Bytes, CreatedAt: usage.CreatedAt}
 		if a.target.IsLocal() {
-			job.Bytes += folderSize(a.workFolder(job.Job))
+			job.Bytes += folderSize(a.target.Home.WorkOf(job.Job))
 		}
 		state := "exists"
 		if job.Deleted = !slices.ContainsFunc(live, func(w workload.Workload) bool { return string(w.GetUID()) == job.UID }); job.Deleted {

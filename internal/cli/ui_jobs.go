@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ml/trainyard/internal/collect"
 	"github.com/trainyard-ml/trainyard/internal/diagnose"
-	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/outputs"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/web"

@@ -22,8 +22,8 @@ import (
 
 	katibv1 "github.com/trainyard-ml/trainyard/api/katib/v1beta1"
 	"github.com/trainyard-ml/trainyard/api/trainyard/v1alpha1"
+	"github.com/trainyard-ml/trainyard/internal/collect"
 	"github.com/trainyard-ml/trainyard/internal/metrics"
-	"github.com/trainyard-ml/trainyard/internal/metrics/collect"
 	"github.com/trainyard-ml/trainyard/internal/pipeline"
 	"github.com/trainyard-ml/trainyard/internal/tune"
 	"github.com/trainyard-ml/trainyard/internal/wording"
