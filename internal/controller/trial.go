@@ -123,7 +123,7 @@ func (r *trialReconciler) advance(ctx context.Context, trial *katibv1.Trial, now
 		return err
 	}
 	if time.Now().After(r.dueAt(trial)) {
-		if pods, err := workload.PodsOf(ctx, r.sources.Pods.Pods(trial.Namespace), w.GetKind(), w.GetName(), status.JobUID); err == nil {
+		if pods, err := w.LivePods(ctx, r.sources.Pods.Pods(trial.Namespace)); err == nil {
 			summary = w.Summarize(pods, now.Time)
 			_, _ = r.observe(ctx, trial, *w, pods) // the last reading is the one that must work
 		}
@@ -183,7 +183,7 @@ func (r *trialReconciler) read(ctx context.Context, w workload.Workload, pods []
 
 // conclude ends a Trial whose job has ended.
 func (r *trialReconciler) conclude(ctx context.Context, trial *katibv1.Trial, w workload.Workload, summary workload.Summary, now metav1.Time) error {
-	pods, err := workload.PodsOf(ctx, r.sources.Pods.Pods(trial.Namespace), w.GetKind(), w.GetName(), string(w.GetUID()))
+	pods, err := w.LivePods(ctx, r.sources.Pods.Pods(trial.Namespace))
 	if err != nil {
 		return err
 	}

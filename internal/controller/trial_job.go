@@ -185,7 +185,7 @@ func (r *trialReconciler) putAway(ctx context.Context, trial *katibv1.Trial) (re
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	var pods []*corev1.Pod
-	if pods, err = workload.PodsOf(ctx, r.sources.Pods.Pods(trial.Namespace), w.GetKind(), w.GetName(), string(w.GetUID())); err != nil {
+	if pods, err = w.LivePods(ctx, r.sources.Pods.Pods(trial.Namespace)); err != nil {
 		return reconcile.Result{}, err
 	}
 	r.secureLogs(ctx, pods...)

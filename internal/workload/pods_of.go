@@ -13,12 +13,22 @@ import (
 )
 
 // PodsOf returns the pods of a job or a run whose object is not at hand.
-func PodsOf(ctx context.Context, api typedcorev1.PodInterface, kind, name, uid string) (pods []*corev1.Pod, _ error) {
+// It misses those of a plain Job with manualSelector, as only the Job tells their labels.
+func PodsOf(ctx context.Context, api typedcorev1.PodInterface, kind, name, uid string) ([]*corev1.Pod, error) {
 	label := kubeflowv1.JobNameLabel
 	if kind == framework.PlainJob.Kind {
 		label = batchv1.JobNameLabel
 	}
-	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: label + "=" + name})
+	return controlledPods(ctx, api, label+"="+name, uid)
+}
+
+// LivePods is Pods for a caller whose client reads from a cache.
+func (w Workload) LivePods(ctx context.Context, api typedcorev1.PodInterface) ([]*corev1.Pod, error) {
+	return controlledPods(ctx, api, w.PodSelector().String(), string(w.GetUID()))
+}
+
+func controlledPods(ctx context.Context, api typedcorev1.PodInterface, selector, uid string) (pods []*corev1.Pod, _ error) {
+	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kubeflowv1 "github.com/trainyard-ml/trainyard/api/kubeflow/v1"
@@ -30,14 +31,29 @@ func (c labelledPods) List(_ context.Context, list client.ObjectList, options ..
 	return nil
 }
 
+type livePods struct {
+	typedcorev1.PodInterface
+	all labelledPods
+}
+
+func (c livePods) List(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+	selector, err := labels.Parse(options.LabelSelector)
+	if err != nil {
+		return nil, err
+	}
+	pods := &corev1.PodList{}
+	return pods, c.all.List(ctx, pods, client.MatchingLabelsSelector{Selector: selector})
+}
+
 func TestEachPodOfAPlainJobIsListedOnce(t *testing.T) {
 	var api labelledPods
 	var jobs []Workload
 	for name, podLabels := range map[string]labels.Set{
 		"usual":  {batchv1.JobNameLabel: "usual"},
 		"both":   {batchv1.JobNameLabel: "both", kubeflowv1.JobNameLabel: "both"},
-		"manual": {"app": "manual"},
+		"manual": {},
 	} {
+		podLabels["app"] = name
 		w := Named("ns", name)
 		w.SetGroupVersionKind(framework.PlainJob)
 		w.SetUID(types.UID(name))
@@ -49,6 +65,9 @@ func TestEachPodOfAPlainJobIsListedOnce(t *testing.T) {
 	for _, w := range jobs {
 		if got := len(pods[w.GetUID()]); got != 1 || err != nil {
 			t.Errorf("%s has %d pods, %v", w, got, err)
+		}
+		if live, err := w.LivePods(t.Context(), livePods{all: api}); len(live) != 1 || err != nil {
+			t.Errorf("%s has %d live pods, %v", w, len(live), err)
 		}
 	}
 }
