@@ -1,11 +1,23 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/trainyard-ml/trainyard/internal/local/home"
 )
+
+func TestMain(m *testing.M) {
+	// Local mode starts its own program as the background process. This one would run the tests again, without end.
+	if len(os.Args) > 1 && os.Args[1] == home.DaemonCommand {
+		fmt.Fprintln(os.Stderr, "a test of cli has started local mode; set TRAINYARD_CONTEXT in it")
+		os.Exit(exitUsage)
+	}
+	m.Run()
+}
 
 func TestMistakesAreRefusedInTheCommandsOwnName(t *testing.T) {
 	t.Setenv("TRAINYARD_HOME", t.TempDir())
