@@ -1,5 +1,5 @@
 // Package cmdline is the agent's command line: its verbs, flags, variables and exit status.
-// What makes a pod imports it in place of the agent.
+// What makes a pod imports it in place of the agent. Pods outlive an upgrade, so all of it keeps its meaning.
 package cmdline
 
 const (
