@@ -327,9 +327,10 @@ func TestATrainJobThatRestartsAsAGroupGetsNewPods(t *testing.T) {
 	}
 }
 
-func TestAnInitializerGetsNoCollector(t *testing.T) {
+func TestAnInitializerGetsNoCollectorButAnAwaitedTrainerDoes(t *testing.T) {
 	j := annotatedTrainJob(t, `trainyard.dev/trial: '{"name": "t", "experiment": "e", "file": "/m/log"}'`, group("dataset-initializer", "", "", "")+
-		group("node", "dependsOn: [{name: dataset-initializer, status: Complete}]", "", "containers: [{name: node, image: i, command: [c]}]"))
+		group("node", "dependsOn: [{name: dataset-initializer, status: Complete}]", "", "containers: [{name: node, image: i, command: [c]}]")+
+		group("export", "dependsOn: [{name: node, status: Complete}]", "", "containers: [{name: node, image: i, command: [c]}]"))
 	for role, want := range map[kubeflowv1.ReplicaType]bool{"dataset-initializer": false, "node": true} {
 		pod, err := j.NewPod(job.Replica{Type: role}, 0, job.ClusterDNS{AgentImage: "agent"})
 		if err != nil {

@@ -91,7 +91,7 @@ func NeedsCommand(container string) *field.Error {
 
 // checkpoints reports whether a role's replicas get the folder.
 func (j *Job) checkpoints(role *Role) bool {
-	return j.Policy.Checkpoints && role.Replicas > 0 && !j.Prelude(role)
+	return j.Policy.Checkpoints && role.Replicas > 0 && !j.onlyPrepares(role)
 }
 
 // ReadCheckpoints follows the annotation, once the job's roles and other adjustments are complete.

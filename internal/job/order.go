@@ -24,6 +24,9 @@ func (j *Job) Prelude(role *Role) bool {
 	})
 }
 
+// onlyPrepares reports whether a role is a prelude that does none of the training. The lead's may be followed by an export.
+func (j *Job) onlyPrepares(role *Role) bool { return role.Type != j.Lead.Type && j.Prelude(role) }
+
 // StartWith lets the job start with so many pods, and do without its last workers until there is room.
 func (j *Job) StartWith(least int) {
 	workers := j.Role(kubeflowv1.ReplicaWorker)

@@ -82,7 +82,7 @@ func (j *Job) NewPod(replica Replica, attempt int, network Network) (*corev1.Pod
 		}
 	}
 	main, wish := ContainerNamed(&pod.Spec, j.MainContainer(role)), Wish(j.Annotations)
-	if main != nil && (!j.Prelude(role) || wish != nil && !*wish) {
+	if main != nil && (!j.onlyPrepares(role) || wish != nil && !*wish) {
 		if err := Observe(&pod.ObjectMeta, &pod.Spec, main, wish, j.Size(), network); err != nil {
 			return nil, err
 		}

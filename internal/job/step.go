@@ -92,7 +92,7 @@ func (c ClusterDNS) StepAccess(spec *corev1.PodSpec, container *corev1.Container
 // asStep follows the job's annotation, if it has one. Each replica gets the inputs, and may add to the outputs.
 func (j *Job) asStep(role *Role, replica Replica, pod *corev1.Pod, network Network) error {
 	annotation := j.Annotations[trainyard.Step]
-	if annotation == "" || j.Prelude(role) {
+	if annotation == "" || j.onlyPrepares(role) {
 		return nil
 	}
 	var step Step

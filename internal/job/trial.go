@@ -86,7 +86,7 @@ func (j *Job) asTrial(role *Role, pod *corev1.Pod, network Network) error {
 	if err := json.Unmarshal([]byte(annotation), &trial); err != nil {
 		return fmt.Errorf("the annotation %s is only for the jobs that an Experiment makes; remove it", trainyard.Trial)
 	}
-	if j.Prelude(role) { // it has no metrics to collect
+	if j.onlyPrepares(role) { // it has no metrics to collect
 		trial.File, trial.Events, trial.Push = "", "", false
 	}
 	return trial.Equip(&pod.ObjectMeta, &pod.Spec, j.MainContainer(role), network)
