@@ -7,11 +7,11 @@ import (
 )
 
 // lookBehind is enough bytes for the longest match of opening, and one more.
-const lookBehind = 9
+const lookBehind = 16
 
 var (
-	// opening matches what a path may follow: a separator or its escape in JSON, then perhaps the - of ${A:-/a} or a flag such as -o; or file://.
-	opening = regexp.MustCompile(`(^|[^\w./\x{80}-\x{10FFFF}-]|\\[nrt]|\\u[0-9a-f]{4})(-[a-zA-Z]?)?$|:///?$`)
+	// opening matches what a path may follow: a separator or its escape in JSON, then perhaps the - of ${A:-/a} or flags such as -cf; or file://.
+	opening = regexp.MustCompile(`(^|[^\w./\x{80}-\x{10FFFF}-]|\\[nrt]|\\u[0-9a-f]{4})(-[a-zA-Z]{0,8})?$|:///?$`)
 	// moreOfName matches what makes another name of a path's last.
 	moreOfName = regexp.MustCompile(`^[\w.\x{80}-\x{10FFFF}-]`)
 )

@@ -8,6 +8,7 @@ func TestOnlyWholePathsMove(t *testing.T) {
 		"/a /a/x:/a":        "/b/1 /b/1/x:/b/1",
 		"/a/in/x /a/inner":  "/2/x /b/1/inner",
 		"${X:-/b} -I/b":     "${X:-/3} -I/3",
+		"tar -cf/b x-cf/b":  "tar -cf/3 x-cf/b",
 		"file:///b":         "file:///3",
 		`"\n/b\u003e-o/b"`:  `"\n/3\u003e-o/3"`,
 		"/x/b ./b x-y/b":    "/x/b ./b x-y/b",
