@@ -27,6 +27,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Args:              arguments(1, -1, "a manifest or a script"),
 		ValidArgsFunction: completeRunnable,
 		RunE: func(command *cobra.Command, paths []string) error {
+			if slices.Contains(paths, "") {
+				return usagef("%v", errEmptyName)
+			}
 			if plan.Workers < 1 {
 				return usagef("--workers is %d; give 1 or more", plan.Workers)
 			}

@@ -38,6 +38,8 @@ func TestMistakesAreRefusedInTheCommandsOwnName(t *testing.T) {
 		{[]string{"run", "--", ""}, "name is empty"},
 		{[]string{"component", ""}, "name is empty"},
 		{[]string{"scale-test", "", "--workers", "1,2"}, "name is empty"},
+		{[]string{"schedule", "", "--every", "1h"}, "name is empty"},
+		{[]string{"check", "a.py", ""}, "name is empty"},
 		{[]string{"tune", "", "-p", "x=1,2", "--minimize", "a"}, "name is empty"},
 	} {
 		var said strings.Builder

@@ -37,9 +37,7 @@ func (a *app) componentCommand() *cobra.Command {
 		Example: "  trainyard component train.py --workers 2 -p epochs=3 --input data --output model > train.yaml\n" +
 			"  trainyard component job.yaml -p lr:Float --output model --result accuracy:Float > train.yaml",
 		ValidArgsFunction: completeRunnable,
-		Args: func(command *cobra.Command, args []string) error {
-			return o.readArguments(command, args)
-		},
+		Args:              o.readArguments,
 	}
 	flags, scriptFlags := command.Flags(), o.script.flags()
 	flags.SortFlags = false

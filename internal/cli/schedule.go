@@ -40,6 +40,8 @@ func (a *app) scheduleCommand() *cobra.Command {
 		Args:              arguments(1, 1, "one pipeline"),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
+			case args[0] == "":
+				return usagef("%v", errEmptyName)
 			case every < 0 || every%time.Second != 0 || every.Seconds() > math.MaxInt32:
 				return usagef("--every takes whole seconds, such as 90s, 15m or 24h")
 			case spec.MaxConcurrency < 1 || spec.MaxConcurrency > mostConcurrentRuns:
