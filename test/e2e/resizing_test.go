@@ -57,13 +57,13 @@ func (s *session) shrinkAndGrow(name string) {
 	}
 }
 
-// awaitSizes waits until a worker has trained among these numbers of ranks, in this order.
+// awaitSizes waits until a worker has been rank 0 of these numbers of ranks, in this order.
 // The order matters: if one worker is slow to start, the other two begin without it.
 func (s *session) awaitSizes(pod string, sizes ...int) {
 	s.Helper()
 	pattern := "(?s)"
 	for _, size := range sizes {
-		pattern += fmt.Sprintf(`training as rank \d of %d .*`, size)
+		pattern += fmt.Sprintf("training as rank 0 of %d .*", size)
 	}
 	wanted := regexp.MustCompile(pattern)
 	s.await(func() error {
