@@ -109,13 +109,19 @@ func (s *session) forgetModule(modules, version string) {
 	}
 }
 
+// awaitReleasedOperator waits until it has added its runtimes and serves its files.
+func (s *session) awaitReleasedOperator() {
+	s.Helper()
+	s.in(operatorNamespace).kubectl("rollout", "status", operatorDeployment, "--timeout", "2m").ok()
+	s.kubectl("wait", "--for", "create", defaultRuntime, "--timeout", "2m").ok()
+	s.await(func() error { return contains(s.trainyard("ls", "--stored").String(), "exit status 0") })
+}
+
 // applyReleasedYAML installs with kubectl alone, in one go, and runs a script with that.
 func applyReleasedYAML(s *session) {
 	s.kubectl("delete", "validatingwebhookconfiguration/other-operator", "--ignore-not-found").ok()
 	s.command("kubectl", "--kubeconfig", s.kubeconfig, "apply", "-f", s.repoPath("release/trainyard-install.yaml")).ok()
-	s.in(operatorNamespace).kubectl("rollout", "status", operatorDeployment, "--timeout", "2m").ok()
-	s.kubectl("wait", "--for", "create", defaultRuntime, "--timeout", "2m").ok()
-	s.await(func() error { return contains(s.trainyard("ls", "--stored").String(), "exit status 0") })
+	s.awaitReleasedOperator()
 	s.wantIn(s.runPlain("--", "echo", "hello").ok(), "] hello")
 	s.trainyard("uninstall").ok()
 	s.in(operatorNamespace).awaitNoPods()
@@ -130,9 +136,7 @@ func manageWithHelm(s *session) {
 	}
 	helm("install", "trainyard", chart, "--create-namespace", "--take-ownership", "--force-conflicts").ok()
 	operator := s.in(operatorNamespace)
-	operator.kubectl("rollout", "status", operatorDeployment, "--timeout", "2m").ok()
-	s.kubectl("wait", "--for", "create", defaultRuntime, "--timeout", "2m").ok()
-	s.await(func() error { return contains(s.trainyard("ls", "--stored").String(), "exit status 0") })
+	s.awaitReleasedOperator()
 
 	s.wantIn(s.trainyard("uninstall").exits(1).stderr, "Helm's release trainyard")
 	s.wantIn(helm("upgrade", "trainyard", chart, "--set", "storage.claim=another").exits(1).stderr, "switchStore")
